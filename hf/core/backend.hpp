@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "hf/core/op.hpp"
+
+namespace hf {
+
+struct BackendInfo {
+  Device device = Device::cpu;
+  Math math = Math::exact;  ///< What float32 products use, which may be stricter than what was asked for.
+  std::string description;
+};
+
+/// Work that is prepared once and run many times.
+using Loop = std::function<void()>;
+
+/// Memory and arithmetic on one device. Work runs in the order it was asked for, but may be unfinished when
+/// a call returns: only `download` and `synchronize` wait. One thread uses a backend at a time.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual const BackendInfo& info() const = 0;
+
+  /// Zeroed memory, aligned to at least 16 bytes, and never null. Use it through Buffer.
+  virtual void* allocate(std::size_t bytes) = 0;
+  virtual void release(void* memory) noexcept = 0;
+
+  /// Copies between tensors of one shape and type. The host's may be reused as soon as the call returns.
+  virtual void upload(const Tensor& host, const Tensor& target) = 0;
+  virtual void download(const Tensor& source, const Tensor& host) = 0;
+
+  virtual void synchronize() = 0;
+
+  /// Validates the operation, then executes it or, if it is a composite that is not fused, its lowering.
+  void run(const Op& op);
+
+  /// Whether `execute` takes this composite whole. It may depend on shapes.
+  virtual bool fuses(const Op& composite) const = 0;
+
+  /// Prepares `while (condition != 0) body();` for an f64 scalar in backend memory. A backend may record the
+  /// body once and replay it, so the body must only call `run`, with the same arguments every time.
+  virtual Loop make_loop(const Tensor& condition, std::function<void()> body) {
+    return make_host_loop(condition, std::move(body));
+  }
+
+  /// The same loop, driven from the host. Its body may do anything.
+  Loop make_host_loop(const Tensor& condition, std::function<void()> body);
+
+  /// The value of an f64 scalar. Waits for it.
+  double read(const Tensor& scalar);
+
+  /// Whether a user's pointer is to memory on this backend's GPU.
+  virtual bool is_device_pointer(const void* /*pointer*/) const { return false; }
+
+  /// The cudaStream_t that work is queued on, if there is one.
+  virtual void* stream() const { return nullptr; }
+
+ protected:
+  virtual void execute(const Op& op) = 0;
+};
+
+/// The base of wrappers: a backend that passes everything on to another.
+class BackendWrapper : public Backend {
+ public:
+  explicit BackendWrapper(std::shared_ptr<Backend> inner) : inner_(std::move(inner)) {}
+
+  const BackendInfo& info() const override { return inner_->info(); }
+  void* allocate(std::size_t bytes) override { return inner_->allocate(bytes); }
+  void release(void* memory) noexcept override { inner_->release(memory); }
+  void upload(const Tensor& host, const Tensor& target) override { inner_->upload(host, target); }
+  void download(const Tensor& source, const Tensor& host) override { inner_->download(source, host); }
+  void synchronize() override { inner_->synchronize(); }
+  bool fuses(const Op& composite) const override { return inner_->fuses(composite); }
+  bool is_device_pointer(const void* pointer) const override { return inner_->is_device_pointer(pointer); }
+  void* stream() const override { return inner_->stream(); }
+
+ protected:
+  void execute(const Op& op) override { inner_->run(op); }
+  Backend& inner() const { return *inner_; }
+
+ private:
+  std::shared_ptr<Backend> inner_;
+};
+
+}  // namespace hf

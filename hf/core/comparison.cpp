@@ -1,0 +1,151 @@
+#include "hf/core/comparison.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "hf/core/buffer.hpp"
+#include "hf/core/tolerance.hpp"
+#include "hf/core/transfer.hpp"
+
+namespace hf {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+double element(const Tensor& host, Index row, Index col) {
+  return host.dtype == DType::i32 ? host.row<std::int32_t>(row)[col] : host.row<double>(row)[col];
+}
+
+/// An operation on host copies of its operands, with the real ones in f64. Pure outputs start as zeros.
+class HostCopy {
+ public:
+  HostCopy(const Op& original, Backend& from, Backend& host) : op_(original) {
+    for (const Operand& operand : operands_of(op_)) {
+      const Tensor& source = *operand.tensor;
+      Buffer copy(host, is_real(source.dtype) ? DType::f64 : source.dtype, source.rows, source.cols);
+      if (operand.is_read) {
+        copy_out(from, source, is_real(copy.dtype) ? view<double>(copy) : view<std::int32_t>(copy));
+      }
+      *operand.tensor = copy;
+      operands_.push_back(std::move(copy));
+    }
+  }
+
+  const Op& op() const { return op_; }
+  /// In the order of operands_of.
+  const Tensor& operator[](std::size_t position) const { return operands_[position]; }
+
+  void take_absolute_values() {
+    for (const Buffer& operand : operands_) {
+      if (!is_real(operand.dtype)) continue;
+      auto* first = operand.row<double>(0);
+      std::transform(first, operand.row<double>(operand.rows), first, [](double x) { return std::abs(x); });
+    }
+  }
+
+ private:
+  template <class T>
+  static View view(const Tensor& host) {
+    return {host.row<T>(0), host.rows, host.cols, host.stride};
+  }
+
+  Op op_;
+  std::vector<Buffer> operands_;
+};
+
+/// Drops the sign of every constant factor. On absolute values, nothing that it computes can then cancel.
+class WithoutCancellation : public BackendWrapper {
+ public:
+  using BackendWrapper::BackendWrapper;
+  bool fuses(const Op& /*composite*/) const override { return false; }
+
+ protected:
+  void execute(const Op& op) override {
+    Op positive = op;
+    std::visit(
+        [](auto& operation) {
+          if constexpr (requires { operation.factor; }) operation.factor = std::abs(operation.factor);
+        },
+        positive);
+    inner().run(positive);
+  }
+};
+
+/// `range_used` is the largest value that may arise on the way to the result.
+double share_of_tolerance(double got, double expected, double tolerance, double range_used, DType dtype) {
+  if (got == expected || (std::isnan(got) && std::isnan(expected))) return 0;
+  const bool may_overflow = range_used + tolerance > largest_finite(dtype);
+  if (!std::isfinite(got) && may_overflow) return 0;
+  const double share = std::abs(got - expected) / tolerance;
+  return std::isnan(share) ? infinity : share;
+}
+
+/// One output, as the subject computed it and as it should be.
+struct Output {
+  std::string_view name;
+  Precision precision;
+  Tolerance tolerance;
+  Matrix got;
+  Tensor expected;
+  Tensor magnitudes;  ///< The absolute sum of products, or else the absolute value before the operation.
+};
+
+Deviation worst_element(const Output& output, const Op& host_op) {
+  const bool exact = !is_real(output.precision.output);
+  // Below this, numbers lose digits or are flushed to zero.
+  const double underflow = output.precision.arithmetic == DType::f32 ? 0x1p-110 : 0x1p-1000;
+  Deviation worst{.operand = output.name};
+  for (Index row = 0; row < output.got.rows(); ++row) {
+    for (Index col = 0; col < output.got.cols(); ++col) {
+      const double got = output.got(row, col);
+      const double expected = element(output.expected, row, col);
+      if (got == expected) continue;
+      if (exact && is_rounded_tie(host_op, row, static_cast<Index>(got), static_cast<Index>(expected)))
+        continue;
+      const double magnitude =
+          element(output.magnitudes, row, col) + (output.tolerance.sums_products ? 0 : std::abs(expected));
+      const double tolerance =
+          exact ? 0 : output.tolerance.relative * (magnitude + output.tolerance.floor) + underflow;
+      const double share =
+          share_of_tolerance(got, expected, tolerance, magnitude, output.precision.arithmetic);
+      if (share > worst.share) worst = {output.name, row, col, got, expected, tolerance, share};
+    }
+  }
+  return worst;
+}
+
+}  // namespace
+
+Deviation run_and_compare(Op op, Backend& subject, const std::shared_ptr<Backend>& reference) {
+  const std::vector<Operand> operands = operands_of(op);
+  const bool single =
+      std::ranges::any_of(operands, [](const Operand& o) { return o.tensor->dtype == DType::f32; });
+  const HostCopy expected(op, subject, *reference);
+  HostCopy magnitudes(expected.op(), *reference, *reference);
+  magnitudes.take_absolute_values();
+
+  subject.run(op);
+  subject.synchronize();
+
+  std::vector<Output> outputs;
+  for (std::size_t position = 0; position < operands.size(); ++position) {
+    const Operand& operand = operands[position];
+    if (!operand.is_written) continue;
+    const Precision precision{single ? DType::f32 : DType::f64, operand.tensor->dtype, subject.info().math};
+    outputs.push_back({operand.name, precision, tolerance_for(expected.op(), operand.name, precision),
+                       to_matrix(subject, *operand.tensor), expected[position], magnitudes[position]});
+  }
+  reference->run(expected.op());
+  if (outputs.front().tolerance.sums_products) WithoutCancellation(reference).run(magnitudes.op());
+
+  Deviation worst;
+  for (const Output& output : outputs) {
+    const Deviation deviation = worst_element(output, expected.op());
+    if (deviation.share > worst.share) worst = deviation;
+  }
+  return worst;
+}
+
+}  // namespace hf

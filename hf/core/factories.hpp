@@ -1,0 +1,29 @@
+#pragma once
+
+// Declared here and defined by cpu/ and gpu/, so that hf/ includes neither.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "hf/core/backend.hpp"
+#include "hf/core/backend_handle.hpp"
+
+namespace hf {
+
+enum class Fusion { on, off };
+
+std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion = Fusion::on);
+
+/// Throws DeviceError if that GPU cannot be used.
+std::shared_ptr<Backend> make_gpu_backend(const BackendOptions& options);
+
+struct GpuSurvey {
+  std::string toolkit;                    ///< What this build has of CUDA.
+  std::vector<std::string> descriptions;  ///< One for each GPU.
+  std::string why_none;
+};
+
+GpuSurvey survey_gpus();
+
+}  // namespace hf

@@ -1,0 +1,84 @@
+#include "hf/core/lowering.hpp"
+
+#include <stdexcept>
+
+#include "hf/core/buffer.hpp"
+
+namespace hf {
+namespace {
+
+/// Runs `op` without its bias, on a copy of `op.*input` to which the bias has been added.
+template <class Operation>
+void add_bias_first(Backend& backend, Operation op, op::In Operation::*input) {
+  const Buffer biased = Buffer::like(backend, op.*input);
+  backend.run(op::Copy{op.*input, biased});
+  backend.run(op::AddBias{biased, op.bias});
+  op.*input = biased;
+  op.bias = {};
+  backend.run(op);
+}
+
+void steps(Backend& backend, const op::Activate& op) { add_bias_first(backend, op, &op::Activate::in); }
+void steps(Backend& backend, const op::Softmax& op) { add_bias_first(backend, op, &op::Softmax::logits); }
+
+void steps(Backend& backend, const op::SoftmaxLoss& op) {
+  add_bias_first(backend, op, &op::SoftmaxLoss::logits);
+}
+
+void steps(Backend& backend, const op::AddBias& op) {
+  backend.run(op::AddBias{op.matrix, op.bias});
+  backend.run(op::Multiply{op.matrix, op.slopes, op.matrix});
+}
+
+void steps(Backend& backend, const op::CgShift& op) {
+  backend.run(op::Scale{op.p, op::add_to(op.ap), 1, op.shift});
+  if (op.mask) backend.run(op::Multiply{op.ap, op.mask, op.ap});
+  backend.run(op::Dot{op.p, op.ap, op.p_dot_ap});
+}
+
+void steps(Backend& backend, const op::CgAdvance& op) {
+  const auto sum = [&](Index which) { return op::Out(op.sums.slice_cols(which, 1), op.sums.accumulate); };
+  backend.run(op::Scale{op.p, op::add_to(op.x), 1, op.alpha});
+  backend.run(op::Scale{op.ap, op::add_to(op.r), -1, op.alpha});
+  backend.run(op::Dot{op.r, op.r, sum(0)});
+  backend.run(op::Dot{op.x, op.b, sum(1)});
+  backend.run(op::Dot{op.x, op.r, sum(2)});
+}
+
+void steps(Backend& backend, const op::CgTurn& op) {
+  backend.run(op::Scale{op.p, op.p, 1, op.beta});
+  backend.run(op::Scale{op.z, op::add_to(op.p)});
+}
+
+template <class Operation>
+constexpr bool has_steps = requires(Backend& backend, const Operation& op) {
+  steps(backend, op);
+};
+
+// Some operations are composites only with an optional operand, and primitives without it.
+bool needs_steps(const op::AddBias& op) { return static_cast<bool>(op.slopes); }
+bool needs_steps(const op::Activate& op) { return static_cast<bool>(op.bias); }
+bool needs_steps(const op::Softmax& op) { return static_cast<bool>(op.bias); }
+bool needs_steps(const op::SoftmaxLoss& op) { return static_cast<bool>(op.bias); }
+
+template <class Operation>
+bool needs_steps(const Operation& /*op*/) {
+  return has_steps<Operation>;
+}
+
+}  // namespace
+
+bool is_composite(const Op& op) {
+  return std::visit([](const auto& operation) { return needs_steps(operation); }, op);
+}
+
+void lower(Backend& backend, const Op& op) {
+  if (!is_composite(op)) throw std::logic_error(describe(op) + " is a primitive and has no lowering");
+  std::visit(
+      [&]<class Operation>(const Operation& operation) {
+        if constexpr (has_steps<Operation>) steps(backend, operation);
+      },
+      op);
+}
+
+}  // namespace hf

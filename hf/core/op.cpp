@@ -1,0 +1,59 @@
+#include "hf/core/op.hpp"
+
+#include <utility>
+
+#include "hf/core/require.hpp"
+
+namespace hf {
+namespace {
+
+Operand as_operand(std::string_view name, op::In& in) { return {name, &in, true, false}; }
+Operand as_operand(std::string_view name, op::Out& out) { return {name, &out, out.accumulate, true}; }
+Operand as_operand(std::string_view name, op::InOut& both) { return {name, &both, true, true}; }
+
+template <class Operation>
+std::vector<Operand> all_operands(Operation& operation) {
+  const auto* name = Operation::signature.operands.data();
+  return std::apply([&](auto&... each) { return std::vector<Operand>{as_operand(*name++, each)...}; },
+                    operation.operands());
+}
+
+template <class... Operations>
+std::vector<std::string_view> names_in(const std::variant<Operations...>& /*any*/) {
+  return {Operations::signature.name...};
+}
+
+}  // namespace
+
+std::vector<Operand> operands_of(Op& op) {
+  std::vector<Operand> operands = std::visit([](auto& operation) { return all_operands(operation); }, op);
+  std::erase_if(operands, [](const Operand& operand) { return !*operand.tensor; });
+  return operands;
+}
+
+std::string_view name_of(const Op& op) {
+  return std::visit([](const auto& operation) { return operation.signature.name; }, op);
+}
+
+std::vector<std::string_view> operation_names() { return names_in(Op{}); }
+
+std::string describe(Op op) {
+  std::string list;
+  for (const Operand& operand : operands_of(op)) {
+    const Tensor& tensor = *operand.tensor;
+    list += fmt::format("{}{} {}[{}x{}]", list.empty() ? "" : ", ", operand.name, to_string(tensor.dtype),
+                        tensor.rows, tensor.cols);
+  }
+  return fmt::format("{}({})", name_of(op), list);
+}
+
+void reject_label(Index row, Index label, Index classes) {
+  reject("the label in row {} (from 0) is {}, but the classes are 0 to {}, and {} marks a row without one",
+         row, label, classes - 1, ignore_label);
+}
+
+void reject_index(Index row, Index index, Index source_rows) {
+  reject("the index in row {} (from 0) is {}, but there are {} rows to gather from", row, index, source_rows);
+}
+
+}  // namespace hf

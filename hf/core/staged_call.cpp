@@ -1,0 +1,55 @@
+#include "hf/core/staged_call.hpp"
+
+#include "hf/core/backend_access.hpp"
+#include "hf/core/require.hpp"
+#include "hf/core/transfer.hpp"
+
+namespace hf {
+
+StagedCall::StagedCall(const BackendHandle& handle, DType dtype)
+    : backend_(BackendAccess::backend(handle)), dtype_(dtype) {
+  require(is_real(dtype), "a kernel's output must be f32 or f64, not {}", to_string(dtype));
+}
+
+Tensor StagedCall::integers_in(const ConstView& view, std::string_view name) {
+  return stage(as_column(view), name, DType::i32, true);
+}
+
+op::Out StagedCall::out(const View& view, std::string_view name, bool accumulate) {
+  return {stage_output(view, name, dtype_, accumulate), accumulate};
+}
+
+Tensor StagedCall::integers_out(const View& view, std::string_view name) {
+  return stage_output(as_column(view), name, DType::i32, false);
+}
+
+op::Out StagedCall::scalar_out(const View& view, bool accumulate) {
+  require(is_real(view.dtype), "out must be f32 or f64, not {}", to_string(view.dtype));
+  return {stage_output(view, "out", view.dtype, accumulate), accumulate};
+}
+
+void StagedCall::finish() {
+  if (copies_.empty()) return;
+  // Faults surface here, before any of the user's memory is written.
+  backend_.synchronize();
+  for (const auto& [copy, view] : write_backs_) copy_out(backend_, copy, view);
+  backend_.synchronize();
+}
+
+Tensor StagedCall::stage(const ConstView& view, std::string_view name, DType dtype, bool is_read) {
+  validate_view(backend_, view, name);
+  if (const Tensor borrowed = borrow(backend_, view, dtype)) return borrowed;
+  if (is_absent(view)) return {};
+  const Buffer& copy = copies_.emplace_back(backend_, dtype, view.rows, view.cols);
+  if (is_read) copy_in(backend_, view, copy);
+  return copy;
+}
+
+Tensor StagedCall::stage_output(const View& view, std::string_view name, DType dtype, bool is_read) {
+  validate_output_view(backend_, view, name);
+  const Tensor tensor = stage(view, name, dtype, is_read);
+  if (tensor.data != view.data) write_backs_.push_back({tensor, view});
+  return tensor;
+}
+
+}  // namespace hf

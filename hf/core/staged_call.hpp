@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "hf/core/backend_handle.hpp"
+#include "hf/core/buffer.hpp"
+#include "hf/core/view.hpp"
+
+namespace hf {
+
+/// Turns the views of one public call into operands. It uses a view's own memory where the backend can, and
+/// otherwise a copy, which `finish` writes back. A view that is left out becomes an operand that is left out.
+class StagedCall {
+ public:
+  /// `dtype` is the type to compute in. Throws InputError unless it is f32 or f64.
+  StagedCall(const BackendHandle& handle, DType dtype);
+
+  Backend& backend() const { return backend_; }
+
+  Tensor in(const ConstView& view, std::string_view name) { return stage(view, name, dtype_, true); }
+  Tensor integers_in(const ConstView& view, std::string_view name);
+  op::Out out(const View& view, std::string_view name, bool accumulate);
+  Tensor integers_out(const View& view, std::string_view name);
+  Tensor in_out(const View& view, std::string_view name) { return stage_output(view, name, dtype_, true); }
+  /// A 1 x 1 output, which keeps its own type.
+  op::Out scalar_out(const View& view, bool accumulate);
+
+  void finish();
+
+  void run_and_finish(const Op& op) {
+    backend_.run(op);
+    finish();
+  }
+
+ private:
+  struct WriteBack {
+    Tensor copy;
+    View view;
+  };
+
+  Tensor stage(const ConstView& view, std::string_view name, DType dtype, bool is_read);
+  Tensor stage_output(const View& view, std::string_view name, DType dtype, bool is_read);
+
+  Backend& backend_;
+  DType dtype_;
+  std::vector<Buffer> copies_;
+  std::vector<WriteBack> write_backs_;
+};
+
+}  // namespace hf

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "hf/core/types.hpp"
+
+namespace hf {
+
+constexpr Index element_size(DType dtype) {
+  return dtype == DType::u8 ? 1 : dtype == DType::f32 || dtype == DType::i32 ? 4 : 8;
+}
+
+constexpr bool is_real(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
+
+/// The gap between 1 and the next number.
+constexpr double epsilon(DType dtype) {
+  return dtype == DType::f32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+}
+
+constexpr double largest_finite(DType dtype) {
+  return dtype == DType::f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+}
+
+constexpr Index ceil_div(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
+constexpr Index round_up(Index value, Index multiple) { return ceil_div(value, multiple) * multiple; }
+
+/// A row stride that starts every row on 16 bytes, which wide loads and cuBLAS's fast kernels need.
+constexpr Index padded_stride(Index cols, DType dtype) {
+  return cols == 1 ? 1 : round_up(cols, 16 / element_size(dtype));
+}
+
+/// The bytes of rows x cols elements. Throws InputError if a size is negative or the total overflows.
+std::size_t checked_bytes(Index rows, Index cols, DType dtype);
+
+/// Calls `function.operator()<float>()` or `<double>()`: where a run-time type becomes a template argument.
+template <class Function>
+void with_real(DType dtype, Function&& function) {
+  if (dtype == DType::f32) {
+    function.template operator()<float>();
+  } else {
+    function.template operator()<double>();
+  }
+}
+
+/// As with_real, for every type that a tensor can hold.
+template <class Function>
+void with_element(DType dtype, Function&& function) {
+  if (dtype == DType::i32) {
+    function.template operator()<std::int32_t>();
+  } else {
+    with_real(dtype, function);
+  }
+}
+
+/// A row-major matrix of f32, f64 or i32 in a backend's memory. It owns nothing.
+/// Biases and parameter vectors are one row; labels and other values for each case are one column.
+/// A default-constructed tensor stands for an optional operand that is left out.
+struct Tensor {
+  void* data = nullptr;
+  DType dtype = DType::f32;
+  Index rows = 0;
+  Index cols = 0;
+  Index stride = 0;
+
+  explicit operator bool() const { return data != nullptr; }
+  Index size() const { return rows * cols; }
+  bool is_contiguous() const { return rows <= 1 || stride == cols; }
+
+  template <class T>
+  T* row(Index index) const {
+    return static_cast<T*>(data) + index * stride;
+  }
+
+  /// Any matrix that starts `offset` elements into this one's memory. What is left out stays left out.
+  Tensor carve(Index offset, Index new_rows, Index new_cols, Index new_stride) const {
+    if (data == nullptr) return {};
+    return {static_cast<std::byte*>(data) + offset * element_size(dtype), dtype, new_rows, new_cols,
+            new_stride};
+  }
+
+  Tensor slice_rows(Index first, Index count) const { return carve(first * stride, count, cols, stride); }
+  Tensor slice_cols(Index first, Index count) const { return carve(first, rows, count, stride); }
+  Tensor top(Index count) const { return slice_rows(0, count); }
+};
+
+/// Whether the address ranges from the first to the last element of each meet.
+bool overlap(const Tensor& a, const Tensor& b);
+
+}  // namespace hf

@@ -1,0 +1,139 @@
+// The bounds are worst cases, so that a mismatch is never bad luck. A sum of n products is off by at most
+// n u times the sum of their absolute values, with u = epsilon / 2, in any order of summation
+// (Higham, "Accuracy and Stability of Numerical Algorithms", section 3.1).
+
+#include "hf/core/tolerance.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hf {
+namespace {
+
+/// Covers a handful of roundings, or a library function that is good to 4 units in the last place.
+constexpr double few = 8;
+
+/// TF32 keeps 10 bits of each operand's fraction, and tensor cores may truncate.
+constexpr double tf32_product_error = 2 * 0x1p-10;
+
+double largest(const Tensor& tensor, double if_left_out = 0) {
+  if (!tensor) return if_left_out;
+  double result = 0;
+  for (Index row = 0; row < tensor.rows; ++row) {
+    for (Index col = 0; col < tensor.cols; ++col) {
+      const double size = std::abs(tensor.row<double>(row)[col]);
+      if (std::isfinite(size)) result = std::max(result, size);
+    }
+  }
+  return result;
+}
+
+class Rule {
+ public:
+  Rule(std::string_view output, const Precision& precision)
+      : output_(output), precision_(precision), eps_(epsilon(precision.arithmetic)) {}
+
+  Tolerance operator()(const op::Fill& /*op*/) const { return rounded(); }
+  Tolerance operator()(const op::Copy& /*op*/) const { return {epsilon(precision_.output)}; }
+  Tolerance operator()(const op::Gather& /*op*/) const { return {eps_}; }
+  Tolerance operator()(const op::Power& /*op*/) const { return rounded(); }
+  Tolerance operator()(const op::SoftmaxGradient& /*op*/) const { return rounded(); }
+  Tolerance operator()(const op::CgSnapshot& /*op*/) const { return {}; }
+  Tolerance operator()(const op::CgControl& /*op*/) const { return rounded(); }
+
+  Tolerance operator()(const op::Scale& /*op*/) const { return sum_of(1); }
+  Tolerance operator()(const op::Multiply& /*op*/) const { return sum_of(1); }
+  Tolerance operator()(const op::AddBias& /*op*/) const { return sum_of(2); }
+  Tolerance operator()(const op::CgTurn& /*op*/) const { return sum_of(2); }
+  Tolerance operator()(const op::ColumnSum& op) const { return sum_of(op.in.rows); }
+  Tolerance operator()(const op::JacobianProduct& op) const { return sum_of(op.vectors.cols); }
+
+  Tolerance operator()(const op::MatMul& op) const {
+    Tolerance tolerance = sum_of(op.depth());
+    if (precision_.arithmetic == DType::f32 && precision_.math != Math::exact) {
+      tolerance.relative += tf32_product_error;
+    }
+    return tolerance;
+  }
+
+  Tolerance operator()(const op::Dot& op) const {
+    return {few * epsilon(precision_.output) + double_sum_error(op.a.size()), 0, true};
+  }
+
+  Tolerance operator()(const op::Distance& op) const {
+    return {few * epsilon(precision_.output) + double_sum_error(op.a.size())};
+  }
+
+  // Their sums are in double, over vectors that have just been rounded.
+  Tolerance operator()(const op::CgShift& op) const { return cg_step(op.p.cols); }
+  Tolerance operator()(const op::CgAdvance& op) const { return cg_step(op.p.cols); }
+
+  Tolerance operator()(const op::Activate& op) const {
+    const bool exponential = op.kind == ActivationKind::logistic || op.kind == ActivationKind::exponential;
+    // Slopes such as 1 - y^2 are only good to the rounding of 1.
+    return {few * eps_ * (exponential ? exp_gain(op.in, op.bias) : 1), output_ == "slopes" ? 1.0 : 0.0};
+  }
+
+  Tolerance operator()(const op::PointwiseLoss& op) const {
+    const double relative = few * eps_ + double_sum_error(op.outputs.cols);
+    if (op.kind == PointwiseLossKind::squared) return {relative};
+    return {2 * relative, output_ == "gradient" ? largest(op.weights, 1) : 0};
+  }
+
+  Tolerance operator()(const op::Softmax& op) const { return softmax(op.logits, op.bias, 0); }
+
+  Tolerance operator()(const op::SoftmaxLoss& op) const {
+    return softmax(op.logits, op.bias, output_ == "losses" ? 1 : 0);
+  }
+
+  Tolerance operator()(const op::DistributionLoss& op) const {
+    return softmax(op.logits, {}, largest(op.targets) * (output_ == "losses" ? 1 : largest(op.weights, 1)));
+  }
+
+  Tolerance operator()(const op::SoftmaxCurvature& op) const {
+    return {few * eps_ + double_sum_error(op.tangents.cols),
+            largest(op.tangents) * largest(op.probabilities) * largest(op.weights, 1)};
+  }
+
+ private:
+  static double double_sum_error(Index terms) { return static_cast<double>(terms) * epsilon(DType::f64); }
+
+  /// exp turns an absolute error in its argument into a relative one, until it leaves the type's range.
+  double exp_gain(const Tensor& in, const Tensor& bias) const {
+    return 1 + std::min(largest(in) + largest(bias), std::log(largest_finite(precision_.arithmetic)));
+  }
+
+  Tolerance rounded() const { return {few * eps_}; }
+
+  /// The reference rounds too, which matters when the backend under test is also in f64.
+  Tolerance sum_of(Index terms) const {
+    return {few * eps_ + static_cast<double>(terms) * (eps_ + epsilon(DType::f64)) / 2, 0, true};
+  }
+
+  Tolerance cg_step(Index length) const { return {few * eps_ + double_sum_error(length), 0, true}; }
+
+  Tolerance softmax(const Tensor& logits, const Tensor& bias, double floor) const {
+    return {(few + 4 * (largest(logits) + largest(bias))) * eps_ + double_sum_error(logits.cols), floor};
+  }
+
+  std::string_view output_;
+  Precision precision_;
+  double eps_;
+};
+
+}  // namespace
+
+Tolerance tolerance_for(const Op& host_op, std::string_view output, const Precision& precision) {
+  return std::visit(Rule(output, precision), host_op);
+}
+
+bool is_rounded_tie(const Op& host_op, Index row, Index got, Index expected) {
+  const auto* op = std::get_if<op::SoftmaxLoss>(&host_op);
+  if (op == nullptr || !op->bias || got < 0 || got >= expected) return false;
+  const auto logit = [&](Index col) {
+    return op->logits.row<double>(row)[col] + op->bias.row<double>(0)[col];
+  };
+  return static_cast<float>(logit(got)) == static_cast<float>(logit(expected));
+}
+
+}  // namespace hf

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace hf {
+
+/// Sizes, strides and positions.
+using Index = std::int64_t;
+
+/// An element type. Arithmetic is in f32 or f64; the integer types carry labels, indices and raw data.
+enum class DType { f32, f64, i32, i64, u8 };
+
+enum class Device { automatic, cpu, gpu };
+
+/// How much precision float32 matrix products may trade for speed.
+enum class Math {
+  exact,  ///< IEEE arithmetic throughout.
+  tf32,   ///< Products may round their operands to TF32 and use tensor cores.
+  bf16,   ///< As tf32, and curvature products may also store their operands in bfloat16.
+};
+
+/// The label of a row that has no class: it adds nothing to loss, gradient or curvature.
+/// It is not -1, so that labels of -1 and +1 are reported as an error instead of half ignored.
+inline constexpr std::int32_t ignore_label = -100;
+
+std::string_view to_string(DType dtype);
+std::string_view to_string(Device device);
+std::string_view to_string(Math math);
+
+}  // namespace hf

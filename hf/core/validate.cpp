@@ -1,0 +1,207 @@
+// What each operation requires of its operands. Backends rely on it, and users see its messages.
+
+#include <algorithm>
+
+#include "hf/core/op.hpp"
+#include "hf/core/require.hpp"
+
+namespace hf {
+namespace {
+
+class Rules {
+ public:
+  explicit Rules(const Op& op) : op_(op) {}
+
+  void operator()(const op::Fill& o) const { real(o.out, "out"); }
+
+  void operator()(const op::Copy& o) const {
+    const DType dtype = is_real(o.in.dtype) && is_real(o.out.dtype) ? o.out.dtype : o.in.dtype;
+    shape(o.out, "out", dtype, o.transpose ? o.in.cols : o.in.rows, o.transpose ? o.in.rows : o.in.cols);
+    if (o.transpose) apart(o.out, o.in);
+  }
+
+  void operator()(const op::Gather& o) const {
+    labels_for(o.indices, "indices", o.out);
+    shape(o.out, "out", o.in.dtype, o.indices.rows, o.in.cols);
+    apart(o.out, o.in);
+  }
+
+  void operator()(const op::Scale& o) const {
+    like(o.out, "out", o.in);
+    if (o.scalar) scalars(o.scalar, "scalar");
+  }
+
+  void operator()(const op::Multiply& o) const {
+    like(o.b, "b", o.a);
+    like(o.out, "out", o.a);
+    same_or_apart(o.out, o.b);
+  }
+
+  void operator()(const op::AddBias& o) const {
+    row_for(o.bias, "bias", o.matrix);
+    if (o.slopes) like(o.slopes, "slopes", o.matrix);
+  }
+
+  void operator()(const op::Power& o) const { like(o.out, "out", o.in); }
+
+  void operator()(const op::MatMul& o) const {
+    real(o.a, "a");
+    const Index rows = o.transpose_a ? o.a.cols : o.a.rows;
+    const Index cols = o.transpose_b ? o.b.rows : o.b.cols;
+    shape(o.b, "b", o.a.dtype, o.transpose_b ? cols : o.depth(), o.transpose_b ? o.depth() : cols);
+    shape(o.out, "out", o.a.dtype, rows, cols);
+    apart(o.out, o.a);
+    apart(o.out, o.b);
+  }
+
+  void operator()(const op::JacobianProduct& o) const {
+    real(o.vectors, "vectors");
+    shape(o.out, "out", o.vectors.dtype, o.vectors.rows, o.out.cols);
+    shape(o.jacobians, "jacobians", o.vectors.dtype, o.vectors.rows * o.jacobian_rows(),
+          o.transpose ? o.out.cols : o.vectors.cols);
+    apart(o.out, o.jacobians);
+  }
+
+  void operator()(const op::ColumnSum& o) const { row_for(o.out, "out", o.in); }
+  void operator()(const op::Dot& o) const { reduction(o.a, o.b, o.out); }
+  void operator()(const op::Distance& o) const { reduction(o.a, o.b, o.out); }
+
+  void operator()(const op::Activate& o) const {
+    like(o.out, "out", o.in);
+    if (o.bias) row_for(o.bias, "bias", o.in);
+    if (o.slopes) like(o.slopes, "slopes", o.in);
+    apart(o.slopes, o.out);
+  }
+
+  void operator()(const op::PointwiseLoss& o) const {
+    loss_on_targets(o.outputs, o.targets, o.weights, o.losses, o.gradient);
+    if (o.curvature) like(o.curvature, "curvature", o.outputs);
+    apart(o.curvature, o.gradient);
+  }
+
+  void operator()(const op::Softmax& o) const {
+    like(o.out, "out", o.logits);
+    if (o.bias) row_for(o.bias, "bias", o.logits);
+  }
+
+  void operator()(const op::SoftmaxLoss& o) const {
+    labels_for(o.labels, "labels", o.logits);
+    column_for(o.losses, "losses", o.logits);
+    if (o.bias) row_for(o.bias, "bias", o.logits);
+    if (o.probabilities) like(o.probabilities, "probabilities", o.logits);
+    if (o.predictions) labels_for(o.predictions, "predictions", o.logits);
+    apart(o.predictions, o.labels);
+  }
+
+  void operator()(const op::SoftmaxGradient& o) const {
+    like(o.out, "out", o.probabilities);
+    labels_for(o.labels, "labels", o.probabilities);
+    if (o.weights) column_for(o.weights, "weights", o.probabilities);
+  }
+
+  void operator()(const op::DistributionLoss& o) const {
+    loss_on_targets(o.logits, o.targets, o.weights, o.losses, o.gradient);
+  }
+
+  void operator()(const op::SoftmaxCurvature& o) const {
+    like(o.tangents, "tangents", o.probabilities);
+    if (o.weights) column_for(o.weights, "weights", o.probabilities);
+  }
+
+  void operator()(const op::CgShift& o) const {
+    row_for(o.ap, "ap", o.p);
+    like(o.ap, "ap", o.p);
+    if (o.mask) like(o.mask, "mask", o.p);
+    scalars(o.shift, "shift");
+    scalars(o.p_dot_ap, "p_dot_ap");
+  }
+
+  void operator()(const op::CgAdvance& o) const {
+    for (const Tensor& vector : std::initializer_list<Tensor>{o.p, o.ap, o.b, o.x, o.r}) {
+      row_for(vector, "every vector", o.x);
+    }
+    scalars(o.alpha, "alpha");
+    scalars(o.sums, "sums", 3);
+  }
+
+  void operator()(const op::CgTurn& o) const {
+    like(o.z, "z", o.p);
+    scalars(o.beta, "beta");
+  }
+
+  void operator()(const op::CgSnapshot& o) const {
+    row_for(o.x, "x", o.snapshots);
+    scalars(o.slot, "slot");
+  }
+
+  void operator()(const op::CgControl& o) const {
+    scalars(o.scalars, "scalars", cg::scalar_count);
+    scalars(o.history, "history", o.limits.max_steps + 1);
+  }
+
+ private:
+  void shape(const Tensor& tensor, std::string_view name, DType dtype, Index rows, Index cols) const {
+    if (tensor && tensor.dtype == dtype && tensor.rows == rows && tensor.cols == cols) return;
+    reject("{}: {} must be {}[{}x{}]", describe(op_), name, to_string(dtype), rows, cols);
+  }
+
+  void real(const Tensor& tensor, std::string_view name) const {
+    if (!tensor || !is_real(tensor.dtype)) reject("{}: {} must be f32 or f64", describe(op_), name);
+  }
+
+  void like(const Tensor& tensor, std::string_view name, const Tensor& matrix) const {
+    shape(tensor, name, matrix.dtype, matrix.rows, matrix.cols);
+    real(tensor, name);
+    same_or_apart(tensor, matrix);
+  }
+
+  void row_for(const Tensor& tensor, std::string_view name, const Tensor& matrix) const {
+    shape(tensor, name, matrix.dtype, 1, matrix.cols);
+    real(tensor, name);
+  }
+
+  void column_for(const Tensor& tensor, std::string_view name, const Tensor& matrix) const {
+    shape(tensor, name, matrix.dtype, matrix.rows, 1);
+    real(tensor, name);
+  }
+
+  void labels_for(const Tensor& tensor, std::string_view name, const Tensor& matrix) const {
+    shape(tensor, name, DType::i32, matrix.rows, 1);
+  }
+
+  void scalars(const Tensor& tensor, std::string_view name, Index count = 1) const {
+    shape(tensor, name, DType::f64, 1, count);
+  }
+
+  void reduction(const Tensor& a, const Tensor& b, const Tensor& out) const {
+    real(a, "a");
+    if (b) shape(b, "b", a.dtype, a.rows, a.cols);
+    real(out, "out");
+    shape(out, "out", out.dtype, 1, 1);
+  }
+
+  void loss_on_targets(const Tensor& outputs, const Tensor& targets, const Tensor& weights,
+                       const Tensor& losses, const Tensor& gradient) const {
+    shape(targets, "targets", outputs.dtype, outputs.rows, outputs.cols);
+    column_for(losses, "losses", outputs);
+    if (weights) column_for(weights, "weights", outputs);
+    if (gradient) like(gradient, "gradient", outputs);
+    same_or_apart(gradient, targets);
+  }
+
+  void apart(const Tensor& a, const Tensor& b) const {
+    if (overlap(a, b)) reject("{}: an output overlaps another operand", describe(op_));
+  }
+
+  void same_or_apart(const Tensor& a, const Tensor& b) const {
+    if (a.data != b.data || (a.rows > 1 && a.stride != b.stride)) apart(a, b);
+  }
+
+  const Op& op_;
+};
+
+}  // namespace
+
+void validate(const Op& op) { std::visit(Rules(op), op); }
+
+}  // namespace hf
