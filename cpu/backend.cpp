@@ -1,0 +1,82 @@
+#include <cstdlib>
+#include <cstring>
+
+#include <fmt/core.h>
+#include <omp.h>
+
+#include "cpu/kernels.hpp"
+#include "hf/core/error.hpp"
+#include "hf/core/factories.hpp"
+
+namespace hf {
+namespace {
+
+#if defined(__AVX512F__)
+constexpr std::string_view vector_unit = ", AVX-512";
+#elif defined(__AVX2__)
+constexpr std::string_view vector_unit = ", AVX2";
+#elif defined(__ARM_NEON)
+constexpr std::string_view vector_unit = ", NEON";
+#else
+constexpr std::string_view vector_unit;
+#endif
+
+void copy_rows(const Tensor& source, const Tensor& target) {
+  const auto bytes = static_cast<std::size_t>(source.cols * element_size(source.dtype));
+  for (Index row = 0; row < source.rows && bytes > 0; ++row) {
+    std::memcpy(target.slice_rows(row, 1).data, source.slice_rows(row, 1).data, bytes);
+  }
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(int threads, Fusion fusion)
+      : threads_(threads),
+        fusion_(fusion),
+        info_{Device::cpu, Math::exact,
+              fmt::format("the CPU ({} thread{}{})", threads, threads == 1 ? "" : "s", vector_unit)} {}
+
+  const BackendInfo& info() const override { return info_; }
+
+  // Every buffer starts on a cache line, so that loops which peel for alignment sum in one order in every
+  // run. It comes from calloc, which leaves pages untouched until they are used. The byte before it says how
+  // far it was moved.
+  void* allocate(std::size_t bytes) override {
+    constexpr std::size_t line = 64;
+    auto* block = static_cast<unsigned char*>(std::calloc(bytes + line, 1));
+    if (block == nullptr) {
+      throw DeviceError(fmt::format("out of memory: cannot allocate {} MB", bytes / 1'000'000));
+    }
+    const std::size_t offset = line - reinterpret_cast<std::uintptr_t>(block) % line;
+    block[offset - 1] = static_cast<unsigned char>(offset);
+    return block + offset;
+  }
+
+  void release(void* memory) noexcept override {
+    auto* start = static_cast<unsigned char*>(memory);
+    std::free(start - start[-1]);
+  }
+
+  void upload(const Tensor& host, const Tensor& target) override { copy_rows(host, target); }
+  void download(const Tensor& source, const Tensor& host) override { copy_rows(source, host); }
+  void synchronize() override {}
+  bool fuses(const Op& /*composite*/) const override { return fusion_ == Fusion::on; }
+
+ protected:
+  void execute(const Op& op) override {
+    std::visit([&](const auto& operation) { cpu::run(threads_, operation); }, op);
+  }
+
+ private:
+  cpu::Threads threads_;
+  Fusion fusion_;
+  BackendInfo info_;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion) {
+  return std::make_shared<CpuBackend>(threads > 0 ? threads : omp_get_max_threads(), fusion);
+}
+
+}  // namespace hf

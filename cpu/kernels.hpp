@@ -1,0 +1,41 @@
+#pragma once
+
+#include "cpu/threads.hpp"
+#include "hf/core/ops.hpp"
+
+namespace hf::cpu {
+
+// elementwise.cpp
+void run(const Threads& threads, const op::Fill& op);
+void run(const Threads& threads, const op::Copy& op);
+void run(const Threads& threads, const op::Gather& op);
+void run(const Threads& threads, const op::Scale& op);
+void run(const Threads& threads, const op::Multiply& op);
+void run(const Threads& threads, const op::AddBias& op);
+void run(const Threads& threads, const op::Power& op);
+// matmul.cpp
+void run(const Threads& threads, const op::MatMul& op);
+// jacobian.cpp
+void run(const Threads& threads, const op::JacobianProduct& op);
+// reduce.cpp
+void run(const Threads& threads, const op::ColumnSum& op);
+void run(const Threads& threads, const op::Dot& op);
+void run(const Threads& threads, const op::Distance& op);
+// activation.cpp
+void run(const Threads& threads, const op::Activate& op);
+// loss.cpp
+void run(const Threads& threads, const op::PointwiseLoss& op);
+// softmax.cpp
+void run(const Threads& threads, const op::Softmax& op);
+void run(const Threads& threads, const op::SoftmaxLoss& op);
+void run(const Threads& threads, const op::SoftmaxGradient& op);
+void run(const Threads& threads, const op::DistributionLoss& op);
+void run(const Threads& threads, const op::SoftmaxCurvature& op);
+// cg.cpp
+void run(const Threads& threads, const op::CgShift& op);
+void run(const Threads& threads, const op::CgAdvance& op);
+void run(const Threads& threads, const op::CgTurn& op);
+void run(const Threads& threads, const op::CgSnapshot& op);
+void run(const Threads& threads, const op::CgControl& op);
+
+}  // namespace hf::cpu

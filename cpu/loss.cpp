@@ -1,0 +1,37 @@
+#include "cpu/kernels.hpp"
+#include "cpu/vector.hpp"
+
+namespace hf::cpu {
+namespace {
+
+template <class T, class Formula>
+void score_row(const op::PointwiseLoss& op, Index row) {
+  const T weight = weight_of<T>(op.weights, row);
+  double loss = 0;
+  for_strips<T>({row, 0, op.outputs.cols}, [&](Segment at) {
+    const Strip<T> outputs = biased_strip<T>(op.outputs, {}, at);
+    const Strip<T> targets = biased_strip<T>(op.targets, {}, at);
+    Strip<T> values, gradient, curvature;
+#pragma omp simd
+    for (Index j = 0; j < outputs.padded_size(); ++j) {
+      formula::masked_terms<Formula>(outputs[j], targets[j]).unpack(values[j], gradient[j], curvature[j]);
+    }
+    loss += sum(at.size, [&](Index j) { return values[j]; });
+    if (op.gradient) store<T>(op.gradient, at, [&](Index j) { return weight * gradient[j]; });
+    if (op.curvature) store<T>(op.curvature, at, [&](Index j) { return weight * curvature[j]; });
+  });
+  store_one(op.losses, row, 0, loss);
+}
+
+}  // namespace
+
+void run(const Threads& threads, const op::PointwiseLoss& op) {
+  with_real(op.outputs.dtype, [&]<class T>() {
+    formula::with_formula<T>(op.kind, [&]<class Formula>(Formula) {
+      threads.for_rows(op.outputs.rows, op.outputs.cols * transcendental_cost,
+                       [&](Index row) { score_row<T, Formula>(op, row); });
+    });
+  });
+}
+
+}  // namespace hf::cpu
