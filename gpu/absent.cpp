@@ -1,0 +1,16 @@
+// Takes the place of the rest of this folder in a build without CUDA.
+
+#include "hf/core/error.hpp"
+#include "hf/core/factories.hpp"
+
+namespace hf {
+
+GpuSurvey survey_gpus() {
+  return {"no CUDA", {}, "this build has no GPU support, as it was made without CUDA"};
+}
+
+std::shared_ptr<Backend> make_gpu_backend(const BackendOptions& /*options*/) {
+  throw DeviceError(survey_gpus().why_none);
+}
+
+}  // namespace hf

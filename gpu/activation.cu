@@ -1,0 +1,27 @@
+#include "gpu/kernels.hpp"
+#include "gpu/launch.cuh"
+
+namespace hf::gpu {
+namespace {
+
+template <class T, class Formula>
+__global__ void activate(Grid<T> in, Grid<T> bias, Grid<T> out, Grid<T> slopes) {
+  for_each_pack(out, [&](Place at) {
+    const Pack<T> x = load_biased(in, bias, at);
+    const Pack<T> y = make_pack<T>([&](int k) { return Formula::value(x[k]); });
+    out.store(at, [&](int k) { return y[k]; });
+    if (slopes) slopes.store(at, [&](int k) { return Formula::slope(y[k]); });
+  });
+}
+
+}  // namespace
+
+void run(Context& context, const op::Activate& op) {
+  with_real(op.in.dtype, [&]<class T>() {
+    formula::with_formula<T>(op.kind, [&]<class Formula>(Formula) {
+      launch(context, over_packs<T>(op.out), activate<T, Formula>, op.in, op.bias, op.out, op.slopes);
+    });
+  });
+}
+
+}  // namespace hf::gpu

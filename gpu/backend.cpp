@@ -1,0 +1,158 @@
+#include <fmt/core.h>
+
+#include "gpu/graph_loop.hpp"
+#include "gpu/kernels.hpp"
+#include "hf/core/error.hpp"
+#include "hf/core/factories.hpp"
+
+namespace hf {
+namespace gpu {
+namespace {
+
+cudaDeviceProp properties_of(int device) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, device), "cudaGetDeviceProperties");
+  return properties;
+}
+
+std::string describe(const cudaDeviceProp& gpu) {
+  return fmt::format("{} (sm_{}{}, {} GiB)", static_cast<const char*>(gpu.name), gpu.major, gpu.minor,
+                     gpu.totalGlobalMem >> 30);
+}
+
+/// Throws DeviceError, with the reason, rather than return 0.
+int count_gpus() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  discard(status);
+  if (status == cudaErrorInsufficientDriver) {
+    throw DeviceError(fmt::format("no NVIDIA driver for CUDA {} was found", CUDART_VERSION / 1000));
+  }
+  if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0))
+    throw DeviceError("no GPU was found");
+  check(status, "looking for a GPU");
+  return count;
+}
+
+BackendInfo info_for(const BackendOptions& options, const cudaDeviceProp& gpu) {
+  const bool tiled = options.matmul == MatMulKernel::tiled;
+  const bool has_tf32 = gpu.major >= 8 && !tiled;
+  return {Device::gpu, options.math != Math::exact && has_tf32 ? Math::tf32 : Math::exact,
+          describe(gpu) + (tiled ? " with the tiled matrix product" : "")};
+}
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend(const BackendOptions& options, const cudaDeviceProp& gpu)
+      : device_(options.gpu_index),
+        info_(info_for(options, gpu)),
+        use_graphs_(options.graphs && graph_loops_are_supported()),
+        context_(options, info_.math, gpu.multiProcessorCount) {}
+
+  const BackendInfo& info() const override { return info_; }
+  void* stream() const override { return context_.stream(); }
+  bool fuses(const Op& /*composite*/) const override { return true; }
+
+  void* allocate(std::size_t bytes) override {
+    const DeviceScope scope(device_);
+    Memory memory = gpu::allocate(bytes);
+    check(cudaMemsetAsync(memory.get(), 0, bytes, context_.stream()), "cudaMemsetAsync");
+    return memory.release();
+  }
+
+  // cudaFree waits for the work that may still use the memory.
+  void release(void* memory) noexcept override { discard(cudaFree(memory)); }
+
+  // A copy from page-locked memory would otherwise still be reading it after the call.
+  void upload(const Tensor& host, const Tensor& target) override {
+    copy_and_wait(host, target, cudaMemcpyHostToDevice);
+  }
+
+  void download(const Tensor& source, const Tensor& host) override {
+    copy_and_wait(source, host, cudaMemcpyDeviceToHost);
+  }
+
+  void synchronize() override {
+    const DeviceScope scope(device_);
+    context_.synchronize();
+  }
+
+  Loop make_loop(const Tensor& condition, std::function<void()> body) override {
+    if (!use_graphs_) return make_host_loop(condition, std::move(body));
+    return [this, loop = std::make_shared<GraphLoop>(condition, std::move(body))] {
+      const DeviceScope scope(device_);
+      loop->launch(context_);
+    };
+  }
+
+  bool is_device_pointer(const void* pointer) const override {
+    cudaPointerAttributes attributes{};
+    check(cudaPointerGetAttributes(&attributes, pointer), "cudaPointerGetAttributes");
+    return attributes.type == cudaMemoryTypeManaged ||
+           (attributes.type == cudaMemoryTypeDevice && attributes.device == device_);
+  }
+
+ protected:
+  void execute(const Op& op) override {
+    const DeviceScope scope(device_);
+    try {
+      std::visit([&](const auto& operation) { gpu::run(context_, operation); }, op);
+    } catch (const DeviceError& error) {
+      throw DeviceError(fmt::format("{}: {}", hf::describe(op), error.what()));
+    }
+  }
+
+ private:
+  void copy_and_wait(const Tensor& from, const Tensor& to, cudaMemcpyKind direction) {
+    const DeviceScope scope(device_);
+    const auto bytes = [&](Index elements) {
+      return static_cast<std::size_t>(elements * element_size(from.dtype));
+    };
+    if (from.size() == 0) return context_.synchronize();
+    if (from.is_contiguous() && to.is_contiguous()) {
+      check(cudaMemcpyAsync(to.data, from.data, bytes(from.size()), direction, context_.stream()),
+            "cudaMemcpyAsync");
+    } else {
+      check(cudaMemcpy2DAsync(to.data, bytes(to.stride), from.data, bytes(from.stride), bytes(from.cols),
+                              from.rows, direction, context_.stream()),
+            "cudaMemcpy2DAsync");
+    }
+    context_.synchronize();
+  }
+
+  int device_;
+  BackendInfo info_;
+  bool use_graphs_;
+  Context context_;
+};
+
+}  // namespace
+}  // namespace gpu
+
+std::shared_ptr<Backend> make_gpu_backend(const BackendOptions& options) {
+  const int count = gpu::count_gpus();
+  if (options.gpu_index >= count) {
+    throw DeviceError(fmt::format("there is no GPU {}: the last is {}", options.gpu_index, count - 1));
+  }
+  const cudaDeviceProp properties = gpu::properties_of(options.gpu_index);
+  if (10 * properties.major + properties.minor < 75) {
+    throw DeviceError(fmt::format("{} is too old: sm_75 or newer is needed", gpu::describe(properties)));
+  }
+  const gpu::DeviceScope scope(options.gpu_index);
+  return std::make_shared<gpu::GpuBackend>(options, properties);
+}
+
+GpuSurvey survey_gpus() {
+  GpuSurvey survey;
+  survey.toolkit = fmt::format("CUDA {}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+  try {
+    for (int device = 0, count = gpu::count_gpus(); device < count; ++device) {
+      survey.descriptions.push_back(gpu::describe(gpu::properties_of(device)));
+    }
+  } catch (const DeviceError& error) {
+    survey.why_none = error.what();
+  }
+  return survey;
+}
+
+}  // namespace hf

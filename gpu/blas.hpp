@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include <cublas_v2.h>
+
+#include "gpu/context.hpp"
+
+namespace hf::gpu {
+
+void check(cublasStatus_t status, std::string_view doing);
+
+/// A cuBLAS handle with a workspace of its own, without which cuBLAS would allocate inside a graph's loop.
+class Blas {
+ public:
+  Blas();
+  Blas(const Blas&) = delete;
+  Blas& operator=(const Blas&) = delete;
+  ~Blas();
+
+  cublasHandle_t on(cudaStream_t stream);
+
+ private:
+  Memory workspace_;
+  cublasHandle_t handle_ = nullptr;
+  std::optional<cudaStream_t> stream_;
+};
+
+}  // namespace hf::gpu

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "gpu/status.hpp"
+#include "hf/core/backend_handle.hpp"
+#include "hf/core/tensor.hpp"
+
+namespace hf::gpu {
+
+class Blas;
+
+/// Where a kernel, which cannot throw, leaves word of an index that is out of range.
+struct Fault {
+  unsigned long long
+      inverted_row_and_value;  ///< Inverted, so that the highest is the first row and 0 is none.
+  Index limit;
+};
+
+/// Device memory that all kernels share. They run one after another, so it needs no more care than that.
+struct Shared {
+  static constexpr int most_blocks = 1024;
+  static constexpr int most_sums = 3;
+
+  Fault bad_label;
+  Fault bad_index;
+  unsigned blocks_done;
+  double block_sums[most_sums][most_blocks];  // NOLINT(modernize-avoid-c-arrays): device code indexes it
+};
+
+using Memory = Owned<void*, cudaFree>;
+using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+
+/// Throws DeviceError, with the sizes, if the GPU's memory is used up.
+Memory allocate(std::size_t bytes);
+Stream make_stream();
+
+/// What every operation needs: the stream, cuBLAS, scratch memory and the user's choices.
+/// Its GPU must be current whenever it is used.
+class Context {
+ public:
+  Context(const BackendOptions& options, Math math, int multiprocessors);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  cudaStream_t stream() const { return stream_; }
+  /// Sends later work to another stream, and returns the one before.
+  cudaStream_t redirect(cudaStream_t stream) noexcept;
+
+  Blas& blas() { return *blas_; }
+  Math math() const { return math_; }
+  MatMulKernel matmul_kernel() const { return matmul_kernel_; }
+  int multiprocessors() const { return multiprocessors_; }
+  Shared* shared() const { return static_cast<Shared*>(shared_.get()); }
+
+  /// A matrix for one operation's intermediate results. The next call may return the same memory.
+  Tensor scratch(DType dtype, Index rows, Index cols);
+
+  /// Where to report a fault. Asking makes the next `synchronize` look.
+  Fault* bad_label();
+  Fault* bad_index();
+
+  /// Waits for the stream. Throws InputError if a kernel met a bad label or index.
+  void synchronize();
+
+ private:
+  Stream own_stream_;
+  cudaStream_t stream_;
+  Math math_;
+  MatMulKernel matmul_kernel_;
+  int multiprocessors_;
+  Memory shared_;
+  std::vector<Memory> scratch_;  ///< Outgrown blocks stay, because a graph may have recorded them.
+  std::size_t scratch_bytes_ = 0;
+  std::unique_ptr<Blas> blas_;
+  bool may_have_faults_ = false;
+};
+
+}  // namespace hf::gpu

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "gpu/context.hpp"
+#include "hf/core/ops.hpp"
+
+namespace hf::gpu {
+
+// elementwise.cu
+void run(Context& context, const op::Fill& op);
+void run(Context& context, const op::Copy& op);
+void run(Context& context, const op::Gather& op);
+void run(Context& context, const op::Scale& op);
+void run(Context& context, const op::Multiply& op);
+void run(Context& context, const op::AddBias& op);
+void run(Context& context, const op::Power& op);
+// matmul.cpp, which calls cuBLAS or matmul_tiled.cu
+void run(Context& context, const op::MatMul& op);
+void run_tiled(Context& context, const op::MatMul& op);
+// jacobian.cu
+void run(Context& context, const op::JacobianProduct& op);
+// reduce.cu
+void run(Context& context, const op::ColumnSum& op);
+void run(Context& context, const op::Dot& op);
+void run(Context& context, const op::Distance& op);
+// activation.cu
+void run(Context& context, const op::Activate& op);
+// loss.cu
+void run(Context& context, const op::PointwiseLoss& op);
+// softmax.cu
+void run(Context& context, const op::Softmax& op);
+void run(Context& context, const op::SoftmaxLoss& op);
+void run(Context& context, const op::SoftmaxGradient& op);
+void run(Context& context, const op::DistributionLoss& op);
+void run(Context& context, const op::SoftmaxCurvature& op);
+// cg.cu
+void run(Context& context, const op::CgShift& op);
+void run(Context& context, const op::CgAdvance& op);
+void run(Context& context, const op::CgTurn& op);
+void run(Context& context, const op::CgSnapshot& op);
+void run(Context& context, const op::CgControl& op);
+
+#if HF_GRAPH_LOOPS
+/// Copies an f64 scalar to the condition of a graph's WHILE node.
+void set_loop_condition(Context& context, cudaGraphConditionalHandle handle, const Tensor& condition);
+#endif
+
+}  // namespace hf::gpu

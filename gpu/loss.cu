@@ -1,0 +1,41 @@
+#include "gpu/kernels.hpp"
+#include "gpu/team.cuh"
+
+namespace hf::gpu {
+namespace {
+
+template <class T, class Formula>
+__global__ void __launch_bounds__(largest_team)
+    pointwise_loss(Grid<T> outputs, Grid<T> targets, Grid<T> weights, Grid<T> losses, Grid<T> gradient,
+                   Grid<T> curvature) {
+  for_each_row(outputs.rows, [&](Team team) {
+    double loss = 0;
+    team.for_each_pack(outputs, [&](Place at) {
+      const Pack<T> y = outputs.load(at), t = targets.load(at);
+      Pack<T> value, first, second;
+#pragma unroll
+      for (int k = 0; k < pack_size<T>; ++k) {
+        formula::masked_terms<Formula>(y[k], t[k]).unpack(value[k], first[k], second[k]);
+      }
+      loss += sum_lanes<T, double>(at, [&](int k) { return static_cast<double>(value[k]); });
+      const T weight = weights.weight(at.row);
+      if (gradient) gradient.store(at, [&](int k) { return weight * first[k]; });
+      if (curvature) curvature.store(at, [&](int k) { return weight * second[k]; });
+    });
+    loss = team.sum(loss);
+    if (team.is_leader()) losses.store_one(team.row, 0, static_cast<T>(loss));
+  });
+}
+
+}  // namespace
+
+void run(Context& context, const op::PointwiseLoss& op) {
+  with_real(op.outputs.dtype, [&]<class T>() {
+    formula::with_formula<T>(op.kind, [&]<class Formula>(Formula) {
+      launch(context, over_rows<T>(op.outputs.rows, op.outputs.cols), pointwise_loss<T, Formula>, op.outputs,
+             op.targets, op.weights, op.losses, op.gradient, op.curvature);
+    });
+  });
+}
+
+}  // namespace hf::gpu

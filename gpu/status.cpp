@@ -1,0 +1,29 @@
+#include "gpu/status.hpp"
+
+#include <fmt/core.h>
+
+#include "hf/core/error.hpp"
+
+namespace hf::gpu {
+
+void check(cudaError_t status, std::string_view doing) {
+  if (status == cudaSuccess) return;
+  discard(status);
+  throw DeviceError(
+      fmt::format("{} failed: {} ({})", doing, cudaGetErrorString(status), cudaGetErrorName(status)));
+}
+
+void discard(cudaError_t status) noexcept {
+  if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
+}
+
+DeviceScope::DeviceScope(int device) : device_(device) {
+  check(cudaGetDevice(&callers_device_), "cudaGetDevice");
+  if (callers_device_ != device_) check(cudaSetDevice(device_), "cudaSetDevice");
+}
+
+DeviceScope::~DeviceScope() {
+  if (callers_device_ != device_) discard(cudaSetDevice(callers_device_));
+}
+
+}  // namespace hf::gpu
