@@ -1,0 +1,73 @@
+#pragma once
+
+#include <vector>
+
+#include "hf/core/buffer.hpp"
+#include "hf/solver/linear_operator.hpp"
+#include "hf/solver/options.hpp"
+
+namespace hf {
+
+/// The system (matrix + shift I) x = b, restricted to the entries where the optional mask is 1.
+struct CgProblem {
+  LinearOperator* matrix = nullptr;
+  LinearOperator* preconditioner = nullptr;  ///< Optional. Applies the inverse.
+  Tensor b;                                  ///< Zero wherever the mask is.
+  Tensor mask{};
+};
+
+struct CgIterate {
+  Index step = 0;
+  double phi = 0;  ///< x'(matrix + shift I)x / 2 - b'x
+  Tensor x;
+};
+
+struct CgResult {
+  CgExit exit = CgExit::residual;
+  Index products = 0;
+  /// The snapshots kept for backtracking, and then the last iterate. Valid until the next solve.
+  std::vector<CgIterate> iterates;
+
+  const CgIterate& last() const { return iterates.back(); }
+};
+
+/// Preconditioned conjugate gradients that stay in backend memory: the host reads once, after the loop.
+/// One object solves the same problem again and again, as the contents of its tensors change.
+class ConjugateGradient {
+ public:
+  /// For benchmarks, `ignored` computes the stop tests and still runs every step.
+  enum class StopTests { obeyed, ignored };
+
+  ConjugateGradient(Backend& backend, const CgProblem& problem, const CgOptions& options,
+                    StopTests stop_tests = StopTests::obeyed);
+  ConjugateGradient(const ConjugateGradient&) = delete;
+  ConjugateGradient& operator=(const ConjugateGradient&) = delete;
+
+  CgResult solve(double shift);
+
+  /// Makes the next solve start from zero.
+  void forget_solution() { has_solution_ = false; }
+
+ private:
+  Tensor scalar(double cg::Scalars::*field, Index count = 1) const;
+  void control(cg::Phase phase);
+  void multiply(const Tensor& vector);
+  Tensor precondition();
+  void start(double shift, bool warm);
+  void step();
+  CgResult read_result();
+  CgExit confirm_residual(double b_dot_b, Index& products);
+
+  Backend& backend_;
+  CgProblem problem_;
+  CgOptions options_;
+  cg::Limits limits_;
+  Buffer state_;  ///< cg::Scalars and then the history of phi, so that one copy reads both.
+  Buffer x_, r_, z_, p_, ap_;
+  std::vector<Index> snapshot_steps_;
+  Buffer snapshots_;
+  Loop loop_;
+  bool has_solution_ = false;
+};
+
+}  // namespace hf

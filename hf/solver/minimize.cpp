@@ -1,0 +1,115 @@
+#include "hf/solver/minimize.hpp"
+
+#include <chrono>
+#include <cmath>
+
+#include "hf/solver/hessian_free.hpp"
+
+namespace hf {
+namespace {
+
+/// The parameters with the lowest validation loss so far, the starting ones included.
+class BestOnValidation {
+ public:
+  BestOnValidation(Backend& backend, Objective& objective, const Tensor& parameters)
+      : backend_(backend),
+        objective_(objective),
+        parameters_(parameters),
+        best_(Buffer::like(backend, parameters)) {
+    observe(0);
+  }
+
+  /// Returns the validation loss of the present parameters.
+  double observe(Index update) {
+    const double loss = objective_.loss(Cases::validation, parameters_);
+    if (loss < loss_ || !std::isfinite(loss_)) {
+      loss_ = loss;
+      update_ = update;
+      backend_.run(op::Copy{parameters_, best_});
+    }
+    return loss;
+  }
+
+  void restore() { backend_.run(op::Copy{best_, parameters_}); }
+  double loss() const { return loss_; }
+  Index update() const { return update_; }
+
+ private:
+  Backend& backend_;
+  Objective& objective_;
+  Tensor parameters_;
+  Buffer best_;
+  double loss_ = std::numeric_limits<double>::infinity();
+  Index update_ = 0;
+};
+
+class Run {
+ public:
+  Run(Backend& backend, Objective& objective, const Tensor& parameters, const Tensor& mask,
+      const TrainOptions& options)
+      : objective_(objective),
+        parameters_(parameters),
+        options_(options),
+        optimizer_(backend, objective, parameters, mask, options) {
+    if (objective.has_validation()) best_.emplace(backend, objective, parameters);
+  }
+
+  Summary to_the_end() {
+    std::optional<StopReason> stop = spent_budget();
+    while (!stop) stop = update();
+    summary_.stop = *stop;
+    summary_.kept_update = best_ ? best_->update() : summary_.updates;
+    if (best_) {
+      best_->restore();
+      summary_.validation_loss = best_->loss();
+    }
+    summary_.loss = objective_.loss(Cases::training, parameters_);
+    summary_.seconds = seconds();
+    return summary_;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+  std::optional<StopReason> update() {
+    auto [record, stop] = optimizer_.update(++summary_.updates);
+    if (best_) record.validation_loss = best_->observe(record.number);
+    record.seconds = seconds();
+    summary_.products = record.products;
+    summary_.history.push_back(record);
+
+    const Next next = options_.callback ? options_.callback(record) : Next::proceed;
+    if (stop) return stop;
+    if (options_.target_loss && record.loss <= *options_.target_loss) return StopReason::target_loss;
+    if (next == Next::stop) return StopReason::callback;
+    if (best_ && options_.patience > 0 && record.number - best_->update() >= options_.patience) {
+      return StopReason::early_stopping;
+    }
+    return spent_budget();
+  }
+
+  std::optional<StopReason> spent_budget() const {
+    if (summary_.updates >= options_.max_updates) return StopReason::max_updates;
+    if (options_.max_seconds && seconds() >= *options_.max_seconds) return StopReason::max_seconds;
+    return std::nullopt;
+  }
+
+  Clock::time_point start_ = Clock::now();
+  Objective& objective_;
+  Tensor parameters_;
+  const TrainOptions& options_;
+  HessianFree optimizer_;
+  std::optional<BestOnValidation> best_;
+  Summary summary_;
+};
+
+}  // namespace
+
+Summary minimize(Backend& backend, Objective& objective, const Tensor& parameters, const Tensor& mask,
+                 const TrainOptions& options) {
+  return Run(backend, objective, parameters, mask, options).to_the_end();
+}
+
+}  // namespace hf

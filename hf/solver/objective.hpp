@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+#include "hf/solver/linear_operator.hpp"
+
+namespace hf {
+
+enum class Cases { gradient_batch, training, validation };
+
+/// All that the optimizer knows of a problem. Parameters and gradients are one row in backend memory.
+/// Entries that the objective does not use, such as padding, are zero, and it never writes anything else
+/// there.
+class Objective {
+ public:
+  Objective() = default;
+  Objective(const Objective&) = delete;
+  Objective& operator=(const Objective&) = delete;
+  virtual ~Objective() = default;
+
+  virtual bool has_validation() const = 0;
+
+  /// Whether the gradient batch is a sample, so that a small gradient does not prove a minimum.
+  virtual bool samples_gradient() const = 0;
+
+  /// Draws the gradient and curvature batches, which depend on nothing but the two arguments.
+  virtual void choose_batches(std::uint64_t seed, Index update) = 0;
+
+  virtual double loss(Cases cases, const Tensor& parameters) = 0;
+
+  /// Returns the loss on the gradient batch. The optional `squares` gets the mean over cases of each case's
+  /// squared gradient.
+  virtual double gradient(const Tensor& parameters, const Tensor& gradient, const Tensor& squares) = 0;
+
+  /// Makes `curvature()` the curvature at these parameters, on the curvature batch. They must stay as they
+  /// are while it is used, and be the same tensor in every call.
+  virtual void linearize(const Tensor& parameters) = 0;
+
+  /// Positive semidefinite, and the same object for the objective's whole life.
+  virtual LinearOperator& curvature() = 0;
+};
+
+}  // namespace hf

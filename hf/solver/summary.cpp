@@ -1,0 +1,19 @@
+#include "hf/solver/summary.hpp"
+
+#include <array>
+
+namespace hf {
+
+std::string_view to_string(CgExit exit) {
+  constexpr std::array names{"residual",   "rounding",           "progress",
+                             "step_limit", "negative_curvature", "not_finite"};
+  return names.at(static_cast<std::size_t>(exit));
+}
+
+std::string_view to_string(StopReason reason) {
+  constexpr std::array names{"converged",   "stalled",     "early_stopping", "target_loss",
+                             "max_updates", "max_seconds", "callback",       "not_finite"};
+  return names.at(static_cast<std::size_t>(reason));
+}
+
+}  // namespace hf
