@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vector>
+
+#include "hf/core/buffer.hpp"
+#include "hf/net/sweeps.hpp"
+
+namespace hf {
+
+/// Rows of data in backend memory.
+struct Rows {
+  Tensor inputs;
+  Tensor targets;         ///< i32 labels in one column, or else a real column for each output.
+  Tensor weights;         ///< Left out if all are 1. A softmax row without a target has weight 0.
+  bool has_gaps = false;  ///< Whether any element-wise target is NaN.
+
+  Index count() const { return inputs.rows; }
+
+  Rows slice(Chunk chunk) const {
+    return {inputs.slice_rows(chunk.first, chunk.rows), targets.slice_rows(chunk.first, chunk.rows),
+            weights.slice_rows(chunk.first, chunk.rows), has_gaps};
+  }
+};
+
+/// Cases that own their rows.
+struct Batch {
+  Buffer inputs;
+  Buffer targets;
+  Buffer weights;
+  bool has_gaps = false;
+  Index steps = 1;
+
+  Index cases() const { return inputs.rows / steps; }
+  Rows rows() const { return {inputs, targets, weights, has_gaps}; }
+};
+
+/// A changing choice of a fixed number of another batch's cases, always at the same addresses.
+/// If that number is all of them, it is the other batch itself, and copies nothing.
+class Sample {
+ public:
+  Sample(Backend& backend, const Batch& source, Index cases);
+
+  const Batch& batch() const { return is_whole() ? source_ : chosen_; }
+  bool is_whole() const { return !chosen_.inputs; }
+
+  void draw(std::uint64_t seed, std::uint64_t stream);
+
+ private:
+  Backend& backend_;
+  const Batch& source_;
+  Batch chosen_;
+  Buffer row_numbers_;
+};
+
+}  // namespace hf

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "hf/core/view.hpp"
+
+namespace hf {
+
+/// Views of the cases to learn from. The library copies them to its backend when a call begins.
+struct Dataset {
+  /// A row for each case. Every value must be finite.
+  ConstView inputs{};
+  /// A row for each case, as the net's Loss describes. NaN marks a missing target.
+  ConstView targets{};
+  /// Optional: a factor of 0 or more for each row's loss. The loss is still divided by the number of cases.
+  ConstView weights{};
+  /// Above 1, a case is a sequence of this many adjacent rows. Its loss is the sum over them, and batches
+  /// take whole cases.
+  Index steps = 1;
+  /// Optional: how many of its steps each case really has. Its later rows are ignored, whatever they hold.
+  ConstView lengths{};
+};
+
+}  // namespace hf

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "hf/net/batch.hpp"
+
+namespace hf {
+
+/// How many rows to take through the net at once: the user's number of cases, or else what suits the device.
+Index chunk_rows_for(const Backend& backend, const Layout& layout, const Batch& batch,
+                     std::optional<Index> chunk_size);
+
+/// Computes a net's loss and gradient on any batch, a chunk at a time, and reads back one number.
+class Evaluator {
+ public:
+  Evaluator(Backend& backend, const Layout& layout, Index chunk_rows);
+
+  double loss(const Tensor& parameters, const Batch& batch) { return gradient(parameters, batch, {}, {}); }
+
+  /// Returns the loss. Both outputs are optional; `squares` is as in Objective::gradient.
+  double gradient(const Tensor& parameters, const Batch& batch, const Tensor& gradient,
+                  const Tensor& squares);
+
+ private:
+  Backend& backend_;
+  const Layout& layout_;
+  Trace trace_;
+  Derivatives derivatives_;
+  Buffer losses_;
+  Buffer total_;
+  Buffer squared_inputs_;
+};
+
+}  // namespace hf

@@ -1,0 +1,52 @@
+#include "hf/net/loss_head.hpp"
+
+namespace hf {
+namespace {
+
+PointwiseLossKind pointwise(LossKind loss) {
+  return loss == LossKind::squared ? PointwiseLossKind::squared : PointwiseLossKind::logistic;
+}
+
+bool curvature_is_identity(LossKind loss, const Rows& rows) {
+  return loss == LossKind::squared && !rows.weights && !rows.has_gaps;
+}
+
+}  // namespace
+
+void to_predictions(Backend& backend, LossKind loss, const Tensor& outputs) {
+  if (loss == LossKind::softmax) backend.run(op::Softmax{outputs, {}, outputs});
+  if (loss == LossKind::logistic) backend.run(op::Activate{ActivationKind::logistic, outputs, {}, outputs});
+}
+
+void score(Backend& backend, LossKind loss, const Tensor& outputs, const Rows& rows, const op::Out& losses,
+           const op::Out& gradient) {
+  if (loss != LossKind::softmax) {
+    backend.run(op::PointwiseLoss{pointwise(loss), outputs, rows.targets, rows.weights, losses, gradient});
+  } else if (is_real(rows.targets.dtype)) {
+    backend.run(op::DistributionLoss{outputs, rows.targets, rows.weights, losses, gradient});
+  } else {
+    backend.run(op::SoftmaxLoss{
+        .logits = outputs, .bias = {}, .labels = rows.targets, .losses = losses, .probabilities = gradient});
+    if (gradient) backend.run(op::SoftmaxGradient{gradient, rows.targets, rows.weights, gradient});
+  }
+}
+
+void linearize_loss(Backend& backend, LossKind loss, const Tensor& outputs, const Rows& rows,
+                    const Tensor& losses) {
+  if (loss == LossKind::softmax) {
+    backend.run(op::Softmax{outputs, {}, outputs});
+  } else if (!curvature_is_identity(loss, rows)) {
+    backend.run(op::PointwiseLoss{pointwise(loss), outputs, rows.targets, rows.weights, losses, {}, outputs});
+  }
+}
+
+void apply_loss_curvature(Backend& backend, LossKind loss, const Tensor& linearized, const Rows& rows,
+                          const Tensor& tangents) {
+  if (loss == LossKind::softmax) {
+    backend.run(op::SoftmaxCurvature{linearized, rows.weights, tangents});
+  } else if (!curvature_is_identity(loss, rows)) {
+    backend.run(op::Multiply{tangents, linearized, tangents});
+  }
+}
+
+}  // namespace hf

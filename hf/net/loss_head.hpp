@@ -1,0 +1,26 @@
+#pragma once
+
+// The loss as a function of the last layer's outputs: its value, its gradient, and products with its
+// Hessian H. For softmax and logistic losses those outputs are the logits, which makes H positive
+// semidefinite and independent of the targets' values.
+
+#include "hf/net/batch.hpp"
+
+namespace hf {
+
+/// Turns the last layer's outputs into what users see, in place.
+void to_predictions(Backend& backend, LossKind loss, const Tensor& outputs);
+
+/// Writes each row's unweighted loss, and the optional weighted gradient.
+void score(Backend& backend, LossKind loss, const Tensor& outputs, const Rows& rows, const op::Out& losses,
+           const op::Out& gradient);
+
+/// Overwrites the outputs with what `apply_loss_curvature` needs to know of them. `losses` is scratch.
+void linearize_loss(Backend& backend, LossKind loss, const Tensor& outputs, const Rows& rows,
+                    const Tensor& losses);
+
+/// tangents = H tangents, row by row
+void apply_loss_curvature(Backend& backend, LossKind loss, const Tensor& linearized, const Rows& rows,
+                          const Tensor& tangents);
+
+}  // namespace hf

@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <cmath>
+
+#include "hf/core/backend_access.hpp"
+#include "hf/core/require.hpp"
+#include "hf/core/transfer.hpp"
+#include "hf/net/initial_weights.hpp"
+#include "hf/net/loss_head.hpp"
+#include "hf/net/network_state.hpp"
+
+namespace hf {
+namespace {
+
+/// A net keeps this much for prediction all its life, so it is a few million elements at most.
+Index prediction_rows(const Layout& layout) {
+  return std::clamp<Index>((1 << 22) / layout.units(), 1, 16384);
+}
+
+const LayerLayout& layer_at(const Layout& layout, Index layer) {
+  require(layer >= 0 && layer < std::ssize(layout.layers()), "there is no layer {}: the layers are 0 to {}",
+          layer, layout.layers().size() - 1);
+  return layout.layers()[layer];
+}
+
+}  // namespace
+
+NetworkState::NetworkState(const BackendHandle& backend_handle, const Architecture& shape, DType dtype)
+    : handle(backend_handle),
+      backend(BackendAccess::backend(handle)),
+      architecture(shape),
+      layout(shape, dtype),
+      parameters(layout.make_vector(backend)),
+      inputs(backend, dtype, prediction_rows(layout), layout.inputs()),
+      trace(backend, layout, inputs.rows, Slopes::dropped) {}
+
+NetworkState& state_of(const Network& network) {
+  require(network.state_ != nullptr, "this network has been moved from");
+  return *network.state_;
+}
+
+void validate_inputs(const NetworkState& net, const ConstView& inputs) {
+  validate_view(net.backend, inputs, "inputs");
+  require(inputs.cols == net.layout.inputs(), "the net has {} inputs, but the inputs are {} x {}{}",
+          net.layout.inputs(), inputs.rows, inputs.cols,
+          inputs.cols == 1 ? "; a plain vector is one column, so pass {data, rows, cols}" : "");
+}
+
+Network::Network(const BackendHandle& backend, const Architecture& architecture,
+                 const NetworkOptions& options)
+    : state_(std::make_unique<NetworkState>(backend, architecture, options.dtype)) {
+  set_parameters(initial_weights(state_->layout, options.initialization, options.seed));
+  if (options.dtype == DType::f64 && backend.math() != Math::exact) {
+    BackendAccess::log(backend,
+                       fmt::format("using exact math: there is no {} in f64", to_string(backend.math())));
+  }
+}
+
+Network::Network(Network&& other) noexcept = default;
+Network& Network::operator=(Network&& other) noexcept = default;
+Network::~Network() = default;
+
+const BackendHandle& Network::backend() const { return state_of(*this).handle; }
+const Architecture& Network::architecture() const { return state_of(*this).architecture; }
+DType Network::dtype() const { return state_of(*this).layout.dtype(); }
+Index Network::parameter_count() const { return state_of(*this).layout.flat_size(); }
+ParameterRange Network::weight_range(Index layer) const {
+  return layer_at(state_of(*this).layout, layer).flat_weights();
+}
+ParameterRange Network::bias_range(Index layer) const {
+  return layer_at(state_of(*this).layout, layer).flat_bias();
+}
+
+std::vector<double> Network::parameters() const {
+  const NetworkState& net = state_of(*this);
+  return net.layout.read(net.backend, net.parameters);
+}
+
+void Network::set_parameters(const std::vector<double>& flat) {
+  const NetworkState& net = state_of(*this);
+  require(std::ssize(flat) == parameter_count(), "the net has {} parameters, but got {}", parameter_count(),
+          flat.size());
+  const auto unfit = std::ranges::find_if(
+      flat, [limit = largest_finite(dtype())](double x) { return !(std::abs(x) <= limit); });
+  if (unfit != flat.end()) {
+    reject("parameter {} (from 0) is {}, which is not a finite {}", unfit - flat.begin(), *unfit,
+           to_string(dtype()));
+  }
+  net.layout.write(net.backend, flat, net.parameters);
+}
+
+Matrix Network::predict(ConstView inputs) const {
+  validate_inputs(state_of(*this), inputs);
+  Matrix outputs(inputs.rows, state_of(*this).layout.outputs());
+  predict(inputs, outputs);
+  return outputs;
+}
+
+void Network::predict(ConstView inputs, View outputs) const {
+  const NetworkState& net = state_of(*this);
+  validate_inputs(net, inputs);
+  validate_output_view(net.backend, outputs, "outputs");
+  require(outputs.rows == inputs.rows && outputs.cols == net.layout.outputs() && is_real(outputs.dtype),
+          "the outputs must be {} x {} of f32 or f64, not {} x {} of {}", inputs.rows, net.layout.outputs(),
+          outputs.rows, outputs.cols, to_string(outputs.dtype));
+  for (const auto [first, rows] : chunks(inputs.rows, net.inputs.rows)) {
+    const ConstView chunk = slice_rows(inputs, first, rows);
+    Tensor staged = borrow(net.backend, chunk, dtype());
+    if (!staged) copy_in(net.backend, chunk, staged = net.inputs.top(rows));
+    const Tensor results = forward(net.backend, net.layout, net.parameters, net.trace.over(staged));
+    to_predictions(net.backend, net.layout.loss(), results);
+    copy_out(net.backend, results, slice_rows(outputs, first, rows));
+  }
+}
+
+}  // namespace hf

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "hf/net/network.hpp"
+#include "hf/net/sweeps.hpp"
+
+namespace hf {
+
+struct NetworkState {
+  NetworkState(const BackendHandle& backend_handle, const Architecture& shape, DType dtype);
+
+  BackendHandle handle;  ///< First, so that it outlives the buffers.
+  Backend& backend;
+  Architecture architecture;
+  Layout layout;
+  Buffer parameters;
+  // One chunk of prediction.
+  Buffer inputs;
+  Trace trace;
+};
+
+NetworkState& state_of(const Network& network);
+
+/// Throws InputError unless the view has a column for each of the net's inputs.
+void validate_inputs(const NetworkState& net, const ConstView& inputs);
+
+}  // namespace hf

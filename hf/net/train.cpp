@@ -1,0 +1,57 @@
+#include "hf/net/train.hpp"
+
+#include <algorithm>
+
+#include "hf/core/require.hpp"
+#include "hf/net/network_objective.hpp"
+#include "hf/net/upload.hpp"
+#include "hf/solver/minimize.hpp"
+#include "hf/solver/validate_options.hpp"
+
+namespace hf {
+namespace {
+
+Buffer mask_of_free_parameters(const NetworkState& net, const std::vector<ParameterRange>& frozen) {
+  if (frozen.empty()) return {};
+  const Index size = net.layout.flat_size();
+  std::vector<double> flat(size, 1);
+  for (const auto [first, count] : frozen) {
+    require(first >= 0 && count >= 0 && count <= size - first,
+            "frozen has {} parameters from position {} (from 0), but the net has {} in all", count, first,
+            size);
+    std::fill_n(flat.begin() + first, count, 0);
+  }
+  Buffer mask = net.layout.make_vector(net.backend);
+  net.layout.write(net.backend, flat, mask);
+  return mask;
+}
+
+Summary train_on(const NetworkState& net, const Dataset& data, const Dataset* validation,
+                 const TrainOptions& options) {
+  validate(options);
+  const Buffer mask = mask_of_free_parameters(net, options.frozen);
+  const Batch training = upload(net, data, "training data");
+  const Batch held_out = validation != nullptr ? upload(net, *validation, "validation data") : Batch();
+  NetworkObjective objective(net.backend, net.layout, training, validation != nullptr ? &held_out : nullptr,
+                             options);
+  return minimize(net.backend, objective, net.parameters, mask, options);
+}
+
+}  // namespace
+
+Summary train(Network& network, const Dataset& data, const TrainOptions& options) {
+  return train_on(state_of(network), data, nullptr, options);
+}
+
+Summary train(Network& network, const Dataset& data, const Dataset& validation, const TrainOptions& options) {
+  return train_on(state_of(network), data, &validation, options);
+}
+
+double mean_loss(const Network& network, const Dataset& data) {
+  const NetworkState& net = state_of(network);
+  const Batch batch = upload(net, data, "data");
+  return Evaluator(net.backend, net.layout, chunk_rows_for(net.backend, net.layout, batch, {}))
+      .loss(net.parameters, batch);
+}
+
+}  // namespace hf

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "hf/net/dataset.hpp"
+#include "hf/net/network.hpp"
+#include "hf/solver/options.hpp"
+
+namespace hf {
+
+/// Trains the net from its present weights. Unless the options say otherwise, there is no weight decay.
+Summary train(Network& network, const Dataset& data, const TrainOptions& options = {});
+
+/// Also stops early when the loss on `validation` no longer falls, and keeps the weights that did best on it.
+Summary train(Network& network, const Dataset& data, const Dataset& validation, const TrainOptions& options);
+
+/// The net's loss, averaged over the cases.
+double mean_loss(const Network& network, const Dataset& data);
+
+}  // namespace hf
