@@ -1,0 +1,20 @@
+target_sources(hfopt PRIVATE
+  core/backend.cpp core/backend_handle.cpp core/comparison.cpp core/cross_check.cpp core/kernels.cpp
+  core/lowering.cpp core/matrix.cpp core/op.cpp core/random.cpp core/staged_call.cpp core/tensor.cpp
+  core/tolerance.cpp core/transfer.cpp core/types.cpp core/validate.cpp)
+
+target_sources(hfopt PRIVATE
+  solver/conjugate_gradient.cpp solver/damping.cpp solver/hessian_free.cpp solver/kernels.cpp
+  solver/minimize.cpp solver/step_search.cpp solver/summary.cpp solver/validate_options.cpp)
+
+target_sources(hfopt PRIVATE
+  net/activation.cpp net/architecture.cpp net/batch.cpp net/check_derivatives.cpp net/evaluator.cpp
+  net/gauss_newton.cpp net/initial_weights.cpp net/kernels.cpp net/layout.cpp net/loss.cpp net/loss_head.cpp
+  net/network.cpp net/network_objective.cpp net/sweeps.cpp net/train.cpp net/upload.cpp)
+
+target_sources(hfopt PRIVATE
+  model/columns.cpp model/encoding.cpp model/fit.cpp model/model.cpp model/table.cpp model/task.cpp)
+
+target_sources(hfopt PRIVATE
+  io/files.cpp io/idx_file.cpp io/model_file.cpp io/model_json.cpp io/records.cpp io/safetensors.cpp
+  io/table_file.cpp io/text_encoding.cpp)

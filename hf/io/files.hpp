@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace hf {
+
+/// The file's bytes, decompressed if it is gzip. Throws InputError with the path and the cause.
+std::string read_file(const std::filesystem::path& path);
+
+/// Replaces the file in one step, so that a crash or a full disk leaves the old one as it was.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+/// Throws InputError if `write_file` could not even begin. It leaves nothing behind.
+void require_writable(const std::filesystem::path& path);
+
+}  // namespace hf

@@ -1,0 +1,135 @@
+#include "hf/io/model_file.hpp"
+
+#include <cstring>
+
+#include <nlohmann/json.hpp>
+#include <zlib.h>
+
+#include "hf/core/require.hpp"
+#include "hf/io/files.hpp"
+#include "hf/io/model_json.hpp"
+#include "hf/io/safetensors.hpp"
+#include "hf/net/layout.hpp"
+
+namespace hf {
+namespace {
+
+constexpr const char* format_version = "1";
+constexpr const char* version_key = "hfopt.version";
+constexpr const char* model_key = "hfopt.model";
+constexpr const char* checksum_key = "hfopt.crc32";
+
+/// A tensor of the file, and its place in the flat parameter vector.
+struct Slot {
+  std::string name;
+  std::vector<Index> shape;
+  ParameterRange range;
+};
+
+std::vector<Slot> slots_of(const ModelDescription& description) {
+  const Layout layout(description.architecture, description.dtype);
+  std::vector<Slot> slots;
+  auto name = description.layer_names.begin();
+  for (const LayerLayout& layer : layout.layers()) {
+    slots.push_back({*name + ".weight", {layer.width, layer.inputs}, layer.flat_weights()});
+    slots.push_back({*name++ + ".bias", {layer.width}, layer.flat_bias()});
+  }
+  return slots;
+}
+
+/// Over the description, and then the tensors in the order of their names.
+std::string checksum(const safetensors::Contents& contents) {
+  uLong crc = 0;
+  const auto add = [&](const std::string& bytes) {
+    crc = crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  };
+  add(contents.metadata.at(model_key));
+  for (const auto& [name, array] : contents.arrays) add(array.bytes);
+  return fmt::format("{:08x}", crc);
+}
+
+void write(const Network& network, std::optional<Preprocessing> preprocessing,
+           const std::filesystem::path& path) {
+  ModelDescription description{network.architecture(), {}, network.dtype(), std::move(preprocessing)};
+  for (std::size_t k = 0; k < description.architecture.layers.size(); ++k)
+    description.layer_names.push_back(fmt::format("layers.{}", k));
+
+  // "format" tells PyTorch's tools that the layouts are theirs.
+  safetensors::Contents contents{
+      {{"format", "pt"}, {version_key, format_version}, {model_key, to_json(description)}}, {}};
+  const std::vector<double> flat = network.parameters();
+  for (const Slot& slot : slots_of(description)) {
+    with_real(description.dtype, [&]<class T>() {
+      const std::vector<T> values(flat.begin() + slot.range.first,
+                                  flat.begin() + slot.range.first + slot.range.count);
+      contents.arrays[slot.name] = {
+          description.dtype,
+          slot.shape,
+          {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)}};
+    });
+  }
+  contents.metadata[checksum_key] = checksum(contents);
+  write_file(path, safetensors::serialize(contents));
+}
+
+void verify(const safetensors::Contents& contents) {
+  const auto& metadata = contents.metadata;
+  require(metadata.contains(version_key), "it is a safetensors file, but not an hfopt model");
+  require(metadata.at(version_key) == format_version,
+          "it has format version {}, and hfopt {} reads only version {}; a newer hfopt may open it",
+          metadata.at(version_key), version(), format_version);
+  require(metadata.contains(model_key) && metadata.contains(checksum_key) &&
+              metadata.at(checksum_key) == checksum(contents),
+          "it is damaged: its checksum does not match");
+}
+
+/// The flat vector grows only by what the file really holds, whatever sizes the description claims.
+std::vector<double> read_parameters(const safetensors::Contents& contents,
+                                    const ModelDescription& description) {
+  std::vector<double> flat;
+  for (const Slot& slot : slots_of(description)) {
+    const auto found = contents.arrays.find(slot.name);
+    require(found != contents.arrays.end() && found->second.shape == slot.shape &&
+                found->second.dtype == description.dtype,
+            "tensor '{}' is missing, or has another shape or type than its layer", slot.name);
+    with_real(description.dtype, [&]<class T>() {
+      std::vector<T> values(slot.range.count);
+      std::memcpy(values.data(), found->second.bytes.data(), found->second.bytes.size());
+      flat.insert(flat.end(), values.begin(), values.end());
+    });
+  }
+  return flat;
+}
+
+}  // namespace
+
+void save(const Model& model, const std::filesystem::path& path) {
+  write(model.network(), ModelAccess::preprocessing(model), path);
+}
+void save(const Network& network, const std::filesystem::path& path) { write(network, std::nullopt, path); }
+void check_can_save(const std::filesystem::path& path) { require_writable(path); }
+
+Model load_model(const BackendHandle& backend, const std::filesystem::path& path) {
+  const std::string file = read_file(path);
+  try {
+    const safetensors::Contents contents = safetensors::parse(file);
+    verify(contents);
+    const ModelDescription description = parse_description(contents.metadata.at(model_key));
+    const std::vector<double> flat = read_parameters(contents, description);
+    Network network(backend, description.architecture, {.dtype = description.dtype});
+    network.set_parameters(flat);
+    return ModelAccess::assemble(description.preprocessing ? *description.preprocessing
+                                                           : identity_preprocessing(description.architecture),
+                                 std::move(network));
+  } catch (const InputError& error) {
+    reject("cannot open the model {}: {}", path.string(), error.what());
+  } catch (const nlohmann::json::exception& error) {
+    reject("cannot open the model {}: it is damaged ({})", path.string(), error.what());
+  }
+}
+
+Network load_network(const BackendHandle& backend, const std::filesystem::path& path) {
+  return std::move(load_model(backend, path).network());
+}
+
+}  // namespace hf

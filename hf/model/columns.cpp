@@ -1,0 +1,152 @@
+#include "hf/model/columns.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+#include <unordered_map>
+
+#include "hf/core/require.hpp"
+#include "hf/model/text.hpp"
+
+namespace hf {
+namespace {
+
+/// Finds columns by their exact name or, failing that, in any letter case.
+class NameIndex {
+ public:
+  explicit NameIndex(const TableData& table) : table_(table) {
+    for (Index col = 0; col < std::ssize(table.columns); ++col) {
+      exact_[table.columns[col].name].push_back(col);
+      folded_[lower_case(table.columns[col].name)].push_back(col);
+    }
+  }
+
+  std::optional<Index> find(const std::string& name) const {
+    const auto exact = exact_.find(name), folded = folded_.find(lower_case(name));
+    if (folded == folded_.end()) return std::nullopt;
+    const std::vector<Index>& found = (exact != exact_.end() ? exact : folded)->second;
+    if (found.size() > 1) {
+      reject("{}: columns {} and {} are both called '{}'; rename one", table_.source, found[0] + 1,
+             found[1] + 1, name);
+    }
+    return found.front();
+  }
+
+ private:
+  const TableData& table_;
+  std::unordered_map<std::string, std::vector<Index>> exact_, folded_;
+};
+
+[[noreturn]] void reject_unknown(const TableData& table, const std::string& name) {
+  std::vector<std::string> names;
+  for (const Column& column : table.columns) names.push_back(column.name);
+  reject("{} has no column '{}'; its {} columns {}", table.source, name, names.size(),
+         table.has_header ? "are: " + short_list(names) : "have no names, so give a position from 1");
+}
+
+std::vector<Index> resolve(const TableData& table, const NameIndex& names,
+                           const std::vector<std::string>& wanted) {
+  std::vector<Index> columns;
+  for (const std::string& name : wanted) {
+    Index position = 0;
+    const char* end = name.data() + name.size();
+    if (const auto found = names.find(name)) {
+      position = *found + 1;
+    } else if (std::from_chars(name.data(), end, position).ptr != end || position < 1 ||
+               position > std::ssize(table.columns)) {
+      reject_unknown(table, name);
+    }
+    if (std::ranges::count(columns, position - 1) > 0)
+      reject("{} is given twice", table.locate(position - 1));
+    columns.push_back(position - 1);
+  }
+  return columns;
+}
+
+/// What pandas and R write before the data: a first column with no name, of whole numbers that never repeat.
+bool is_row_index(const TableData& table, Index col) {
+  const Column& column = table.columns[col];
+  if (col > 0 || !table.has_header || column.is_named) return false;
+  std::vector<double> numbers = column.numbers;
+  if (!std::ranges::all_of(numbers, [](double x) { return x == std::floor(x); })) return false;
+  std::ranges::sort(numbers);
+  return std::ranges::adjacent_find(numbers) == numbers.end();
+}
+
+std::vector<Index> indices_of(const std::vector<Variable>& variables) {
+  std::vector<Index> indices;
+  indices.reserve(variables.size());
+  for (const Variable& variable : variables) indices.push_back(variable.index);
+  return indices;
+}
+
+/// The table may have all the training table's columns, all but the targets, or only the inputs.
+ColumnRoles match_by_position(const TableData& table, const Preprocessing& model, Targets targets) {
+  ColumnRoles roles{indices_of(model.inputs), indices_of(model.targets)};
+  const Index cols = std::ssize(table.columns);
+  if (cols != model.table_columns) {
+    const bool lacks_only_targets = cols == model.table_columns - std::ssize(roles.targets);
+    require(targets == Targets::unneeded && (lacks_only_targets || cols == std::ssize(roles.inputs)),
+            "{} has {} columns, which must be matched by position, but the model expects {}{}", table.source,
+            cols, model.table_columns,
+            targets == Targets::needed ? "" : fmt::format(", or {} inputs alone", roles.inputs.size()));
+    for (Index& input : roles.inputs)
+      input -= std::ranges::count_if(roles.targets, [&](Index t) { return t < input; });
+    if (!lacks_only_targets) std::iota(roles.inputs.begin(), roles.inputs.end(), 0);
+  }
+  if (targets == Targets::unneeded) roles.targets.clear();
+  return roles;
+}
+
+}  // namespace
+
+ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
+                           std::vector<std::string>& notes) {
+  const NameIndex names(table);
+  ColumnRoles roles{{}, resolve(table, names, options.targets)};
+  const std::vector<Index> ignored = resolve(table, names, options.ignore);
+  for (Index col = 0; col < std::ssize(table.columns); ++col) {
+    const bool is_target = std::ranges::count(roles.targets, col) > 0,
+               is_ignored = std::ranges::count(ignored, col) > 0;
+    if (is_target && is_ignored) reject("{} cannot be both a target and ignored", table.locate(col));
+    if (is_target || is_ignored) continue;
+    if (is_row_index(table, col)) {
+      notes.push_back(table.locate(col) + " is left out: it only numbers the rows");
+    } else {
+      roles.inputs.push_back(col);
+    }
+  }
+  if (roles.targets.empty() && !roles.inputs.empty()) {
+    roles.targets.push_back(roles.inputs.back());
+    roles.inputs.pop_back();
+  }
+  std::erase_if(roles.inputs, [&](Index col) {
+    if (table.columns[col].is_empty()) notes.push_back(table.locate(col) + " is left out: it is empty");
+    return table.columns[col].is_empty();
+  });
+  require(!roles.inputs.empty(), "{} has {} column(s), which leaves no input beside the target", table.source,
+          table.columns.size());
+  // Later tables are matched by these names, so they must be told apart.
+  for (const Index col : roles.inputs) names.find(table.columns[col].name);
+  for (const Index col : roles.targets) names.find(table.columns[col].name);
+  return roles;
+}
+
+ColumnRoles match_columns(const TableData& table, const Preprocessing& preprocessing, Targets targets) {
+  if (!table.has_header || !preprocessing.has_names) return match_by_position(table, preprocessing, targets);
+  const NameIndex names(table);
+  const auto find_all = [&](const std::vector<Variable>& variables) {
+    std::vector<Index> columns;
+    for (const Variable& variable : variables) {
+      const std::optional<Index> found = names.find(variable.name);
+      if (!found) reject_unknown(table, variable.name);
+      columns.push_back(*found);
+    }
+    return columns;
+  };
+  return {find_all(preprocessing.inputs),
+          targets == Targets::needed ? find_all(preprocessing.targets) : std::vector<Index>()};
+}
+
+}  // namespace hf

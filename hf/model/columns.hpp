@@ -1,0 +1,27 @@
+#pragma once
+
+// Which of a table's columns plays which part.
+
+#include <string>
+#include <vector>
+
+#include "hf/model/preprocessing.hpp"
+#include "hf/model/table_data.hpp"
+
+namespace hf {
+
+struct ColumnRoles {
+  std::vector<Index> inputs;
+  std::vector<Index> targets;
+};
+
+/// For a training table. Adds a note for each column that it leaves out unasked.
+ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
+                           std::vector<std::string>& notes);
+
+enum class Targets { unneeded, needed };
+
+/// For any later table: where each of the model's variables is. `targets` is empty if they are unneeded.
+ColumnRoles match_columns(const TableData& table, const Preprocessing& preprocessing, Targets targets);
+
+}  // namespace hf

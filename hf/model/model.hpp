@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hf/model/table.hpp"
+#include "hf/net/network.hpp"
+
+namespace hf {
+
+struct ModelOptions {
+  /// The columns to predict, by name or by position from 1. Default: the last.
+  std::vector<std::string> targets{};
+  /// Columns that are neither inputs nor targets.
+  std::vector<std::string> ignore{};
+  std::vector<Index> hidden{64, 64};
+  Activation activation = tanh();
+  /// Default: classification if the target is text, or whole numbers that cover 0 to K-1, and otherwise
+  /// squared error.
+  std::optional<Loss> loss{};
+  NetworkOptions network{};
+};
+
+struct Metrics {
+  Index rows = 0;
+  double loss = 0;               ///< What training lowers, so in standardised units, without weight decay.
+  std::optional<double> rmse{};  ///< In the targets' own units, pooled over targets.
+  std::optional<double> accuracy{};  ///< From 0 to 1. A classifier has this instead of rmse.
+};
+
+struct Preprocessing;
+
+/// A network together with what turns a table's raw columns into its inputs, and its outputs into answers.
+/// A table's columns are matched by name if both it and the training table have names, and else by position.
+class Model {
+ public:
+  /// An untrained model that suits the table: its columns, their scales and the task. Train it with hf::fit.
+  Model(const BackendHandle& backend, const Table& table, const ModelOptions& options = {});
+
+  Network& network() { return network_; }
+  const Network& network() const { return network_; }
+
+  /// A row for each row of the table, which need not have the targets. The predicted columns come first, in
+  /// the targets' own units or classes, and then each class's probability.
+  Table predict(const Table& table) const;
+
+  Metrics evaluate(const Table& table) const;
+
+  /// A few lines on the task, the columns and the net.
+  std::string describe() const;
+
+ private:
+  friend struct ModelAccess;
+  Model(std::shared_ptr<const Preprocessing> preprocessing, Network network)
+      : preprocessing_(std::move(preprocessing)), network_(std::move(network)) {}
+
+  std::shared_ptr<const Preprocessing> preprocessing_;
+  Network network_;
+};
+
+}  // namespace hf

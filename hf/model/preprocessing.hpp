@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hf/model/model.hpp"
+
+namespace hf {
+
+/// A column of the training table, and how it becomes numbers for the net.
+struct Variable {
+  std::string name;
+  Index index = 0;  ///< In the training table, from 0.
+  double mean = 0;
+  double scale = 1;  ///< 0 if the column is constant: it then teaches nothing, and the net always gets 0.
+  std::vector<std::string> classes{};  ///< If the column is a class, which the net gets as a position here.
+
+  double standardise(double value) const { return scale == 0 ? 0 : (value - mean) / scale; }
+  double restore(double output) const { return mean + scale * output; }
+};
+
+struct Preprocessing {
+  std::vector<Variable> inputs;
+  std::vector<Variable> targets;
+  Index table_columns = 0;
+  bool has_names = false;
+
+  bool is_classification() const { return !targets.front().classes.empty(); }
+
+  /// A softmax has an output for each class. Everything else has one for each target.
+  Index outputs(const Loss& loss) const {
+    return loss == softmax_loss() ? std::ssize(targets.front().classes) : std::ssize(targets);
+  }
+};
+
+/// The preprocessing that changes nothing, for a net that was not made from a table.
+Preprocessing identity_preprocessing(const Architecture& architecture);
+
+/// The library's way into a Model.
+struct ModelAccess {
+  static const Preprocessing& preprocessing(const Model& model) { return *model.preprocessing_; }
+
+  static Model assemble(Preprocessing preprocessing, Network network) {
+    return {std::make_shared<const Preprocessing>(std::move(preprocessing)), std::move(network)};
+  }
+};
+
+}  // namespace hf

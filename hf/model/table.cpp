@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "hf/core/require.hpp"
+#include "hf/core/transfer.hpp"
+#include "hf/model/table_data.hpp"
+#include "hf/model/text.hpp"
+
+namespace hf {
+namespace {
+
+constexpr double missing = std::numeric_limits<double>::quiet_NaN();
+
+const Column& column_at(const Table& table, Index col) {
+  require(col >= 0 && col < table.cols(), "there is no column {} (from 0) among {}", col, table.cols());
+  return TableData::of(table).columns[col];
+}
+
+Index checked_row(const Table& table, Index row) {
+  require(row >= 0 && row < table.rows(), "there is no row {} (from 0) among {}", row, table.rows());
+  return row;
+}
+
+std::string describe_column(const TableData& table, Index col) {
+  const Column& column = table.columns[col];
+  return fmt::format("column {}{}", col + 1, column.is_named ? " ('" + column.name + "')" : "");
+}
+
+}  // namespace
+
+std::optional<double> parse_cell(std::string_view text) {
+  if (text.empty()) return missing;
+  const std::string_view digits = text.starts_with('+') && !text.starts_with("+-") ? text.substr(1) : text;
+  double number = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  if (!digits.empty() && end == digits.data() + digits.size()) {
+    if (error == std::errc()) return number;
+    const bool is_tiny = lower_case(digits).find("e-") != std::string::npos;
+    return is_tiny ? 0 : std::numeric_limits<double>::infinity();
+  }
+  constexpr std::array<std::string_view, 5> marks{"na", "n/a", "#n/a", "null", "?"};
+  if (text.size() <= 4 && std::ranges::count(marks, lower_case(text)) > 0) return missing;
+  return std::nullopt;
+}
+
+// Adding 0 turns -0 into 0.
+std::string number_as_text(double number) { return fmt::format("{}", number + 0.0); }
+
+Column Column::named(std::string_view name, Index index) {
+  return {name.empty() ? fmt::format("column{}", index + 1) : std::string(name), !name.empty(), {}, {}};
+}
+
+bool Column::is_missing(Index row) const { return std::isnan(numbers[row]) && !is_word(row); }
+
+bool Column::is_empty() const {
+  return !has_words() && std::ranges::all_of(numbers, [](double x) { return std::isnan(x); });
+}
+
+std::string Column::text(Index row) const {
+  if (is_word(row)) return words[row];
+  return is_missing(row) ? "" : number_as_text(numbers[row]);
+}
+
+void Column::add_cell(std::string_view text) {
+  const std::optional<double> number = parse_cell(text);
+  if (!number) {
+    words.resize(numbers.size());
+    words.emplace_back(text);
+  }
+  numbers.push_back(number.value_or(missing));
+}
+
+std::string TableData::locate(Index row, Index col) const {
+  const std::string place =
+      lines.empty() ? fmt::format("row {}", row + 1) : fmt::format("line {}", lines[row]);
+  return fmt::format("{}, {}, {}", source, place, describe_column(*this, col));
+}
+
+std::string TableData::locate(Index col) const {
+  return fmt::format("{}, {}", source, describe_column(*this, col));
+}
+
+Table::Table(ConstView numbers, const std::vector<std::string>& names) {
+  require(numbers.memory == Memory::host && numbers.rows > 0 && numbers.cols > 0 && numbers.data != nullptr,
+          "a table needs at least one number, in host memory");
+  require(names.empty() || std::ssize(names) == numbers.cols, "a table of {} columns cannot have {} names",
+          numbers.cols, names.size());
+  TableData data;
+  data.has_header = !names.empty();
+  for (Index col = 0; col < numbers.cols; ++col) {
+    Column& column = data.columns.emplace_back(Column::named(names.empty() ? "" : names[col], col));
+    column.numbers.resize(numbers.rows);
+    copy_on_host(transposed(slice_rows(transposed(numbers), col, 1)), column.numbers);
+  }
+  *this = std::move(data).share();
+}
+
+Index Table::rows() const { return data_->rows(); }
+Index Table::cols() const { return std::ssize(data_->columns); }
+const std::string& Table::name(Index col) const { return column_at(*this, col).name; }
+double Table::number(Index row, Index col) const {
+  return column_at(*this, col).numbers[checked_row(*this, row)];
+}
+std::string Table::text(Index row, Index col) const {
+  return column_at(*this, col).text(checked_row(*this, row));
+}
+
+}  // namespace hf

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "hf/core/view.hpp"
+
+namespace hf {
+
+struct TableData;
+
+/// Columns of numbers or text, with or without names. It never changes, and copies share their contents.
+class Table {
+ public:
+  /// A copy of numbers on the host, in which NaN marks a missing cell. `names` is empty, or one a column.
+  explicit Table(ConstView numbers, const std::vector<std::string>& names = {});
+
+  Index rows() const;
+  Index cols() const;
+  /// A column without a name is called "column1", "column2", ... after its position.
+  const std::string& name(Index col) const;
+  /// NaN if the cell is missing or holds text.
+  double number(Index row, Index col) const;
+  /// Any cell as text. Empty if it is missing.
+  std::string text(Index row, Index col) const;
+
+ private:
+  friend struct TableData;
+  explicit Table(std::shared_ptr<const TableData> data) : data_(std::move(data)) {}
+
+  std::shared_ptr<const TableData> data_;
+};
+
+}  // namespace hf

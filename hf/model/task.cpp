@@ -1,0 +1,145 @@
+#include "hf/model/task.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "hf/core/require.hpp"
+#include "hf/model/columns.hpp"
+#include "hf/model/encoding.hpp"
+
+namespace hf {
+namespace {
+
+std::vector<double> present_numbers(const Column& column) {
+  std::vector<double> numbers;
+  std::ranges::copy_if(column.numbers, std::back_inserter(numbers), [](double x) { return !std::isnan(x); });
+  return numbers;
+}
+
+std::vector<double> distinct_numbers(const Column& column) {
+  std::vector<double> numbers = present_numbers(column);
+  std::ranges::sort(numbers);
+  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+  return numbers;
+}
+
+/// Numbers first and in their own order, so that whole numbers from 0 are their own positions.
+std::vector<std::string> classes_of(const Column& column) {
+  std::vector<std::string> classes;
+  for (const double number : distinct_numbers(column)) classes.push_back(number_as_text(number));
+  std::set<std::string> words(column.words.begin(), column.words.end());
+  words.erase("");
+  classes.insert(classes.end(), words.begin(), words.end());
+  return classes;
+}
+
+/// A class needs more than a row or two to be learned. A column like this is an identifier or a measurement.
+bool has_too_many_classes(std::size_t classes, const Column& column) {
+  return classes > 20 && 2 * classes > column.numbers.size();
+}
+
+/// Such as "1,5", "12%" or "$3": most likely a number in a form that was not read as one.
+bool resembles_number(std::string_view word) {
+  return word.find_first_not_of("0123456789.,+-%$' ") == std::string_view::npos &&
+         word.find_first_of(",%$' ") != std::string_view::npos;
+}
+
+/// Text is only taken for classes when it cannot be a slip in a column of numbers.
+void require_deliberate_text(const TableData& table, Index col) {
+  const Column& column = table.columns[col];
+  const auto plain_words = std::ranges::count_if(
+      column.words, [](const std::string& word) { return !word.empty() && !resembles_number(word); });
+  if (plain_words <= std::ssize(present_numbers(column))) require_numbers(table, col);
+}
+
+bool looks_like_classes(const TableData& table, Index col, std::vector<std::string>& notes) {
+  const Column& column = table.columns[col];
+  if (column.has_words()) {
+    require_deliberate_text(table, col);
+    return true;
+  }
+  const std::vector<double> values = distinct_numbers(column);
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    if (values[k] != static_cast<double>(k)) return false;
+  }
+  if (!has_too_many_classes(values.size(), column)) return values.size() >= 2;
+  notes.push_back(table.locate(col) + " is taken as a quantity: as classes, most would have only one row");
+  return false;
+}
+
+Loss choose_loss(const TableData& table, const std::vector<Index>& targets, std::vector<std::string>& notes) {
+  if (targets.size() == 1)
+    return looks_like_classes(table, targets[0], notes) ? softmax_loss() : squared_loss();
+  const bool all_yes_or_no = std::ranges::all_of(targets, [&](Index col) {
+    return looks_like_classes(table, col, notes) && classes_of(table.columns[col]).size() == 2;
+  });
+  return all_yes_or_no ? logistic_loss() : squared_loss();
+}
+
+/// Works relative to the largest value, so that neither huge nor tiny units overflow the squares.
+Variable standardised(const TableData& table, Index col) {
+  require_numbers(table, col);
+  const std::vector<double> values = present_numbers(table.columns[col]);
+  const auto [low, high] = std::ranges::minmax(values);
+  if (low == high) return {table.columns[col].name, col, low, 0};
+  const double unit = std::max(std::abs(low), std::abs(high));
+  const auto count = static_cast<double>(values.size());
+  double mean = 0, variance = 0;
+  for (const double value : values) mean += value / unit / count;
+  for (const double value : values) variance += std::pow(value / unit - mean, 2) / count;
+  return {table.columns[col].name, col, mean * unit, std::sqrt(variance) * unit};
+}
+
+Variable target_variable(const TableData& table, Index col, const Loss& loss) {
+  if (loss == squared_loss()) return standardised(table, col);
+  const Column& column = table.columns[col];
+  Variable variable{.name = column.name, .index = col, .classes = classes_of(column)};
+  const std::size_t count = variable.classes.size();
+  if (loss == logistic_loss()) {
+    const auto all_numbers = [&](auto holds) {
+      return !column.has_words() && std::ranges::all_of(present_numbers(column), holds);
+    };
+    if (all_numbers([](double x) { return x == 0 || x == 1; })) {
+      variable.classes = {"0", "1"};
+    } else if (all_numbers([](double x) { return x >= 0 && x <= 1; })) {
+      variable.classes.clear();  // The targets are probabilities.
+    } else {
+      require(count == 2,
+              "{} has {} different values, but the logistic loss needs two classes or numbers from 0 to 1",
+              table.locate(col), count);
+    }
+    return variable;
+  }
+  require(count >= 2, "{} has only one class, so there is nothing to learn", table.locate(col));
+  require(!has_too_many_classes(count, column),
+          "{} has {} different values in {} rows, which are too many to be classes; is it the right target?",
+          table.locate(col), count, table.rows());
+  return variable;
+}
+
+}  // namespace
+
+Task infer_task(const TableData& table, const ModelOptions& options) {
+  Task task;
+  const ColumnRoles roles = choose_columns(table, options, task.notes);
+  for (const Index col : roles.targets) {
+    require(!table.columns[col].is_empty(), "{} is the target, but is empty", table.locate(col));
+  }
+  task.loss = options.loss ? *options.loss : choose_loss(table, roles.targets, task.notes);
+  require(task.loss != softmax_loss() || roles.targets.size() == 1,
+          "the softmax loss takes one target column of classes, not {} columns", roles.targets.size());
+
+  Preprocessing& preprocessing = task.preprocessing;
+  preprocessing.table_columns = std::ssize(table.columns);
+  preprocessing.has_names = table.has_header;
+  for (const Index col : roles.inputs) preprocessing.inputs.push_back(standardised(table, col));
+  for (const Index col : roles.targets) {
+    const Variable& target = preprocessing.targets.emplace_back(target_variable(table, col, task.loss));
+    require(target.classes.empty() != preprocessing.is_classification(),
+            "{}: the targets must be all classes or all probabilities", table.locate(col));
+  }
+  return task;
+}
+
+}  // namespace hf

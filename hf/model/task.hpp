@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hf/model/preprocessing.hpp"
+#include "hf/model/table_data.hpp"
+
+namespace hf {
+
+/// What a training table asks for.
+struct Task {
+  Preprocessing preprocessing;
+  Loss loss;
+  std::vector<std::string> notes;  ///< Choices that the user should know of.
+};
+
+/// Chooses the columns, the loss, the classes and the scales. Throws InputError where it would have to guess.
+Task infer_task(const TableData& table, const ModelOptions& options);
+
+}  // namespace hf
