@@ -1,0 +1,129 @@
+#include "cli/flags.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdio>
+#include <sstream>
+
+#include <boost/program_options.hpp>
+
+namespace hf::cli {
+namespace {
+
+namespace po = boost::program_options;
+
+template <class T>
+void parse_number(const std::string& text, T& value, std::string_view expected) {
+  const char* end = text.data() + text.size();
+  const std::from_chars_result result = std::from_chars(text.data(), end, value);
+  if (result.ec == std::errc::result_out_of_range) throw InputError(fmt::format("{} is out of range", text));
+  if (result.ec != std::errc() || result.ptr != end)
+    throw InputError(fmt::format("expected {}, not '{}'", expected, text));
+}
+
+}  // namespace
+
+void parse_value(const std::string& text, std::string& value) { value = text; }
+void parse_value(const std::string& text, double& value) { parse_number(text, value, "a number"); }
+void parse_value(const std::string& text, int& value) { parse_number(text, value, "a whole number"); }
+void parse_value(const std::string& text, Index& value) { parse_number(text, value, "a whole number"); }
+void parse_value(const std::string& text, std::uint64_t& value) {
+  parse_number(text, value, "a whole number of 0 or more");
+}
+void parse_value(const std::string& text, Activation& value) { value = Activation::named(text); }
+void parse_value(const std::string& text, Loss& value) { value = Loss::named(text); }
+
+void parse_value(const std::string& text, ParameterRange& value) {
+  const std::size_t dash = text.find('-');
+  Index first = 0, last = 0;
+  parse_value(text.substr(0, dash), first);
+  parse_value(dash == std::string::npos ? text : text.substr(dash + 1), last);
+  if (first < 1 || last < first)
+    throw InputError(fmt::format("expected FIRST-LAST, counted from 1, not '{}'", text));
+  value = {first - 1, last - first + 1};
+}
+
+std::vector<std::string> split_at_commas(const std::string& text) {
+  std::vector<std::string> items;
+  std::istringstream list(text);
+  for (std::string item; std::getline(list >> std::ws, item, ',');) items.push_back(item);
+  return items;
+}
+
+void Flags::action(std::string name, std::string placeholder, std::string help, Action action) {
+  flags_.push_back({section_, std::move(name), std::move(placeholder), std::move(help), std::move(action)});
+}
+
+std::optional<Arguments> Flags::parse(const Arguments& arguments, std::size_t fewest,
+                                      std::size_t most) const {
+  po::options_description known;
+  known.add_options()("help,h", "");
+  for (const Flag& flag : flags_) {
+    known.add_options()(flag.name.c_str(), flag.placeholder.empty() ? po::value<std::string>()->zero_tokens()
+                                                                    : po::value<std::string>());
+  }
+  // Abbreviations are off: a flag added later could make a script's abbreviation ambiguous.
+  constexpr int style = po::command_line_style::unix_style ^ po::command_line_style::allow_guessing;
+  std::vector<po::option> given;
+  try {
+    given = po::command_line_parser(arguments).options(known).style(style).run().options;
+  } catch (const po::error& error) {
+    throw InputError(fmt::format("{}; --help lists the options", error.what()));
+  }
+  if (std::ranges::count(given, "help", &po::option::string_key) > 0) {
+    fmt::print("{}", help());
+    return std::nullopt;
+  }
+
+  Arguments plain;
+  for (const po::option& option : given) {
+    const std::string text = option.value.empty() ? "" : option.value.front();
+    if (option.string_key.empty()) {
+      plain.push_back(text);
+      continue;
+    }
+    try {
+      if (std::ranges::count(given, option.string_key, &po::option::string_key) > 1)
+        throw InputError("it is given more than once");
+      std::ranges::find(flags_, option.string_key, &Flag::name)->action(text);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("--{}: {}", option.string_key, error.what()));
+    }
+  }
+  if (plain.size() < fewest) throw InputError(fmt::format("an argument is missing; usage: {}", usage_));
+  if (plain.size() > most)
+    throw InputError(fmt::format("'{}' is an argument too many; usage: {}", plain[most], usage_));
+  return plain;
+}
+
+std::string Flags::help() const {
+  constexpr std::size_t help_column = 32;
+  std::string text = fmt::format("Usage: {}\n\n{}\n", usage_, purpose_);
+  std::string section;
+  for (const Flag& flag : flags_) {
+    if (flag.section != section) text += fmt::format("\n{}:\n", section = flag.section);
+    std::string form = fmt::format("  --{} {}", flag.name, flag.placeholder);
+    if (form.size() >= help_column) form += "\n" + std::string(help_column, ' ');
+    text += fmt::format("{:<{}}{}\n", form, help_column, flag.help);
+  }
+  return text;
+}
+
+int run_program(std::string_view name, int argc, char** argv, int (*body)(const Arguments&)) {
+  const auto fail = [&](std::string_view message, int status) {
+    fmt::print(stderr, "{}: error: {}\n", name, message);
+    return status;
+  };
+  try {
+    const int status = body(Arguments(argv + 1, argv + argc));
+    return std::fflush(stdout) == 0 ? status : fail("writing to standard output failed", 1);
+  } catch (const InputError& error) {
+    return fail(error.what(), 2);
+  } catch (const std::bad_alloc&) {
+    return fail("out of memory", 1);
+  } catch (const std::exception& error) {
+    return fail(error.what(), 1);
+  }
+}
+
+}  // namespace hf::cli

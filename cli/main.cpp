@@ -1,0 +1,42 @@
+#include "cli/commands.hpp"
+
+namespace hf::cli {
+namespace {
+
+constexpr std::string_view overview = R"(hfopt trains neural networks by Hessian-free optimization.
+
+Usage:
+  hfopt train DATA [options]          fit a model to a table
+  hfopt predict MODEL DATA [options]  write predictions as CSV
+  hfopt eval MODEL DATA [options]     print a model's metrics on a table
+  hfopt info [MODEL]                  describe the build and its devices, or a model
+
+'hfopt COMMAND --help' lists a command's options.
+)";
+
+int dispatch(const Arguments& arguments) {
+  if (arguments.empty()) {
+    fmt::print(stderr, "{}", overview);
+    return 2;
+  }
+  const std::string& command = arguments.front();
+  const Arguments rest(arguments.begin() + 1, arguments.end());
+  if (command == "train") return train_command(rest);
+  if (command == "predict") return predict_command(rest);
+  if (command == "eval") return eval_command(rest);
+  if (command == "info") return info_command(rest);
+  if (command == "--version") {
+    fmt::print("hfopt {}\n", version());
+  } else if (command == "--help" || command == "-h" || command == "help") {
+    fmt::print("{}", overview);
+  } else {
+    throw InputError(
+        fmt::format("there is no command '{}'; choose from: train, predict, eval, info", command));
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace hf::cli
+
+int main(int argc, char** argv) { return hf::cli::run_program("hfopt", argc, argv, hf::cli::dispatch); }

@@ -1,0 +1,86 @@
+#include "cli/output.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace hf::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json as_json(const Metrics& metrics) {
+  Json json{{"loss", metrics.loss}};
+  if (metrics.rmse) json["rmse"] = *metrics.rmse;
+  if (metrics.accuracy) json["accuracy"] = *metrics.accuracy;
+  return json;
+}
+
+std::string as_text(const Metrics& metrics) {
+  const std::string score = metrics.accuracy ? fmt::format("accuracy {:.2f}%", 100 * *metrics.accuracy)
+                                             : fmt::format("rmse {:.5g}", metrics.rmse.value_or(0));
+  return fmt::format("{:<17} loss {:<11.5g} {} rows", score, metrics.loss, metrics.rows);
+}
+
+std::string_view explanation(StopReason reason) {
+  switch (reason) {
+    case StopReason::converged: return "converged";
+    case StopReason::stalled: return "no step lowers the loss any further";
+    case StopReason::early_stopping: return "the validation loss stopped falling";
+    case StopReason::target_loss: return "the target loss is reached";
+    case StopReason::max_updates: return "the limit on updates is reached";
+    case StopReason::max_seconds: return "the time is up";
+    case StopReason::callback: return "interrupted";
+    case StopReason::not_finite: return "the loss overflows; try --dtype f64 or a smaller --init-scale";
+  }
+  return to_string(reason);
+}
+
+}  // namespace
+
+void print_progress(const Update& update) {
+  const auto validation_cell = [&](const auto& value) {
+    return update.validation_loss ? fmt::format(" {:>11}", value) : "";
+  };
+  if (update.number == 1) {
+    fmt::print(stderr, "\n{:>6} {:>11}{} {:>9} {:>6} {:>8} {:>5} {:>8}\n", "update", "loss",
+               validation_cell("validation"), "damping", "ratio", "cg steps", "step", "seconds");
+  }
+  fmt::print(stderr, "{:>6} {:>11.4e}{} {:>9.2e} {:>6.2f} {:>8} {:>5.2f} {:>8.2f}\n", update.number,
+             update.loss, validation_cell(fmt::format("{:.4e}", update.validation_loss.value_or(0))),
+             update.damping, std::clamp(update.reduction_ratio, -99.0, 99.0), update.cg_steps,
+             update.step_length, update.seconds);
+}
+
+void print_result(const TrainResult& result, bool json) {
+  const Summary& summary = result.fit.summary;
+  const std::array<std::pair<const char*, std::optional<Metrics>>, 3> splits{
+      {{"train", result.fit.train}, {"validation", result.fit.validation}, {"test", result.test}}};
+  if (json) {
+    Json object{{"backend", to_string(result.device)},
+                {"rows", result.rows},
+                {"parameters", result.parameters},
+                {"updates", summary.updates},
+                {"products", summary.products},
+                {"seconds", summary.seconds},
+                {"stop", summary.stop == StopReason::callback ? "interrupted" : to_string(summary.stop)}};
+    for (const auto& [name, metrics] : splits) {
+      if (metrics) object[name] = as_json(*metrics);
+    }
+    return fmt::print("{}\n", object.dump());
+  }
+  fmt::print("Stopped after {} updates, {} curvature products and {:.2f} s: {}.\n", summary.updates,
+             summary.products, summary.seconds, explanation(summary.stop));
+  if (summary.kept_update != summary.updates)
+    fmt::print("Kept the weights of update {}, the best on validation.\n", summary.kept_update);
+  for (const auto& [name, metrics] : splits) {
+    if (metrics) fmt::print("{:<11} {}\n", name, as_text(*metrics));
+  }
+}
+
+void print_metrics(const Metrics& metrics, bool json) {
+  Json object{{"rows", metrics.rows}};
+  object.update(as_json(metrics));
+  fmt::print("{}\n", json ? object.dump() : as_text(metrics));
+}
+
+}  // namespace hf::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+// What the commands print: progress on standard error, and results, as text or JSON, on standard output.
+
+#include <optional>
+
+#include "hf/hf.hpp"
+
+namespace hf::cli {
+
+/// One line, after a heading if it is the first update.
+void print_progress(const Update& update);
+
+struct TrainResult {
+  Device device = Device::cpu;
+  Index rows = 0;
+  Index parameters = 0;
+  Fit fit;
+  std::optional<Metrics> test;
+};
+
+void print_result(const TrainResult& result, bool json);
+void print_metrics(const Metrics& metrics, bool json);
+
+}  // namespace hf::cli

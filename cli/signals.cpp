@@ -1,0 +1,22 @@
+#include "cli/signals.hpp"
+
+#include <atomic>
+#include <csignal>
+
+namespace hf::cli {
+namespace {
+
+std::atomic<int> noted_signal = 0;
+
+}  // namespace
+
+void defer_stop_signals() {
+  struct sigaction action {};
+  action.sa_handler = [](int signal) { noted_signal = signal; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+int stop_signal() { return noted_signal; }
+
+}  // namespace hf::cli

@@ -1,0 +1,12 @@
+#pragma once
+
+namespace hf::cli {
+
+/// From now on the first SIGINT or SIGTERM is only noted, so that the run can finish its update and save.
+/// A second of the same kind ends the program at once.
+void defer_stop_signals();
+
+/// The signal that was noted, or 0.
+int stop_signal();
+
+}  // namespace hf::cli

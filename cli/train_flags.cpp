@@ -1,0 +1,96 @@
+#include "cli/train_flags.hpp"
+
+#include "cli/backend_flags.hpp"
+#include "cli/commands.hpp"
+
+namespace hf::cli {
+namespace {
+
+void add_data_flags(Flags& flags, TrainRequest& request) {
+  flags.section("Data");
+  flags.value("target", "COL[,COL]", request.model.targets,
+              "columns to predict: names, or positions from 1 (the last)");
+  flags.value("ignore", "COL[,COL]", request.model.ignore, "columns to leave out");
+  add_header_flag(flags, request.reading);
+  flags.value("validation", "FRACTION", request.fit.validation_fraction,
+              "rows held out for early stopping; 0 for none (0.15)");
+  flags.value("test", "FILE", request.test, "a table to score the final model on");
+  flags.section("Output");
+  flags.value("out", "MODEL", request.out, "where to save the model");
+  flags.toggle("json", request.json, true, "print the result as one JSON object");
+  flags.toggle("quiet", request.quiet, true, "print no progress");
+}
+
+void add_model_flags(Flags& flags, ModelOptions& model) {
+  using Scheme = Initialization::Scheme;
+  Initialization& initialization = model.network.initialization;
+  flags.section("Model");
+  flags.action("hidden", "N[,N]", "hidden layers' widths, or none (64,64)",
+               [&](const std::string& text) { parse_value(text == "none" ? "" : text, model.hidden); });
+  flags.value("activation", "NAME", model.activation, "tanh, logistic, relu, exponential or linear (tanh)");
+  flags.value("loss", "NAME", model.loss, "squared, softmax or logistic (from the target)");
+  flags.choice("dtype", model.network.dtype, {{"f32", DType::f32}, {"f64", DType::f64}},
+               "the type of all numbers (f32)");
+  flags.choice("init", initialization.scheme,
+               {{"gaussian", Scheme::gaussian}, {"uniform", Scheme::uniform}, {"sparse", Scheme::sparse}},
+               "how the first weights are drawn (gaussian)");
+  flags.value("init-scale", "X", initialization.scale, "a factor on the first weights ({})");
+  flags.value("init-connections", "N", initialization.connections,
+              "non-zero weights a unit with --init sparse ({})");
+}
+
+void add_training_flags(Flags& flags, TrainOptions& training) {
+  flags.section("Training");
+  flags.value("updates", "N", training.max_updates, "stop after this many updates ({})");
+  flags.value("seconds", "S", training.max_seconds, "stop after this long");
+  flags.value("target-loss", "X", training.target_loss, "stop at this training loss");
+  flags.value("patience", "N", training.patience,
+              "stop after this many updates without a better validation loss ({})");
+  flags.value("weight-decay", "X", training.weight_decay,
+              "the factor on half the squared norm (from the number of rows)");
+  flags.value("freeze", "FIRST-LAST[,...]", training.frozen,
+              "parameters that keep their values, by position from 1");
+  flags.value("seed", "N", training.seed, "for the weights, the validation rows and the batches ({})");
+  flags.value("gradient-batch", "N", training.gradient_batch, "rows for each gradient (all)");
+  flags.value("curvature-batch", "N", training.curvature_batch,
+              "rows for the curvature (an eighth, at least 4096)");
+  flags.value("chunk-size", "N", training.chunk_size, "rows that go through the net at once (from its size)");
+}
+
+void add_solver_flags(Flags& flags, TrainOptions& training) {
+  flags.section("Solver");
+  flags.choice("preconditioner", training.preconditioner,
+               {{"auto", Preconditioner::automatic},
+                {"none", Preconditioner::none},
+                {"diagonal", Preconditioner::diagonal}},
+               "for CG (auto)");
+  flags.value("damping", "X", training.damping.initial, "the first damping (from the curvature)");
+  flags.value("min-damping", "X", training.damping.minimum, "the lowest damping (from the curvature)");
+  flags.value("max-damping", "X", training.damping.maximum, "the highest damping (from the curvature)");
+  flags.value("cg-steps", "N", training.cg.max_steps, "the most CG steps in an update ({})");
+  flags.value("cg-progress", "X", training.cg.progress_tolerance,
+              "stop CG at this relative gain a step ({})");
+  flags.value("cg-residual", "X", training.cg.residual_tolerance, "stop CG at this relative residual ({})");
+  flags.value("warm-start", "X", training.cg.warm_start, "start CG from this times its last result ({})");
+  flags.toggle("no-backtracking", training.cg.backtracking, false, "always step to CG's last iterate");
+}
+
+}  // namespace
+
+std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
+  TrainRequest request;
+  Flags flags("hfopt train DATA [options]",
+              "Fits a model to a table of numbers. Defaults are in parentheses.");
+  add_data_flags(flags, request);
+  add_model_flags(flags, request.model);
+  add_training_flags(flags, request.fit.training);
+  add_solver_flags(flags, request.fit.training);
+  add_backend_flags(flags, request.backend);
+  const std::optional<Arguments> files = flags.parse(arguments, 1, 1);
+  if (!files) return std::nullopt;
+  request.data = files->front();
+  request.model.network.seed = request.fit.training.seed;
+  return request;
+}
+
+}  // namespace hf::cli

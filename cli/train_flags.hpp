@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cli/flags.hpp"
+
+namespace hf::cli {
+
+struct TrainRequest {
+  std::string data;
+  std::optional<std::string> test;
+  std::optional<std::string> out;
+  bool json = false;
+  bool quiet = false;
+  ReadOptions reading;
+  BackendOptions backend;
+  ModelOptions model;
+  FitOptions fit;
+};
+
+/// Nothing if the arguments only asked for the help.
+std::optional<TrainRequest> parse_train_flags(const Arguments& arguments);
+
+}  // namespace hf::cli

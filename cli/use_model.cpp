@@ -1,0 +1,59 @@
+// The commands that read a model and leave it as it is.
+
+#include <iostream>
+
+#include "cli/backend_flags.hpp"
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+
+namespace hf::cli {
+namespace {
+
+/// Adds the flags that predict and eval share, parses, and calls `use(model, table)`.
+template <class Use>
+int with_model_and_table(Flags& flags, const Arguments& arguments, Use use) {
+  ReadOptions reading;
+  BackendOptions backend;
+  flags.section("Data");
+  add_header_flag(flags, reading);
+  add_backend_flags(flags, backend);
+  if (const std::optional<Arguments> files = flags.parse(arguments, 2, 2)) {
+    const Model model = load_model(make_backend(backend), files->at(0));
+    use(model, read_table(files->at(1), reading));
+  }
+  return 0;
+}
+
+}  // namespace
+
+int predict_command(const Arguments& arguments) {
+  Flags flags(
+      "hfopt predict MODEL DATA [options]",
+      "Writes CSV with a row for each row of DATA: the predicted columns, then any class probabilities.");
+  return with_model_and_table(flags, arguments, [](const Model& model, const Table& table) {
+    write_table(model.predict(table), std::cout);
+  });
+}
+
+int eval_command(const Arguments& arguments) {
+  Flags flags("hfopt eval MODEL DATA [options]",
+              "Prints the model's error or accuracy, and its loss, on DATA.");
+  bool json = false;
+  flags.section("Output");
+  flags.toggle("json", json, true, "print the metrics as one JSON object");
+  return with_model_and_table(flags, arguments, [&](const Model& model, const Table& table) {
+    print_metrics(model.evaluate(table), json);
+  });
+}
+
+int info_command(const Arguments& arguments) {
+  const Flags flags("hfopt info [MODEL]", "Describes the build and its devices, or a model.");
+  if (const std::optional<Arguments> files = flags.parse(arguments, 0, 1)) {
+    fmt::print("{}", files->empty()
+                         ? describe_system()
+                         : load_model(make_backend({.device = Device::cpu}), files->front()).describe());
+  }
+  return 0;
+}
+
+}  // namespace hf::cli
