@@ -66,7 +66,7 @@ void HessianFree::choose_first_damping(double squared_gradient) {
 
 std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const Cost& before,
                                                  Update& record) {
-  const Trial whole = search_.backtrack(solution.iterates);
+  const Trial whole = search_.backtrack(solution.iterates, before);
   const Tensor& step = whole.iterate.x;
   const double slope = -vectors_.dot(descent_, step);
   const double squared_step = vectors_.squared_norm(step);

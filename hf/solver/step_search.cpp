@@ -23,13 +23,16 @@ Trial StepSearch::attempt(const CgIterate& iterate, double length) {
   return {iterate, length, cost_at(point_, objective_.loss(Cases::gradient_batch, point_))};
 }
 
-Trial StepSearch::backtrack(const std::vector<CgIterate>& iterates) {
+Trial StepSearch::backtrack(const std::vector<CgIterate>& iterates, const Cost& before) {
   Trial best = attempt(iterates.back(), 1);
   // An iterate with phi >= 0 is a warm start that CG has not yet mended, and so are those before it.
   for (auto earlier = iterates.rbegin() + 1; earlier != iterates.rend() && earlier->phi < 0; ++earlier) {
     const Trial trial = attempt(*earlier, 1);
-    if (std::isfinite(best.cost.total) && trial.cost.total >= best.cost.total) break;
-    best = trial;
+    if (trial.cost.total < best.cost.total || std::isinf(best.cost.total)) {
+      best = trial;
+    } else if (best.cost.total <= before.total) {
+      break;
+    }
   }
   return best;
 }

@@ -29,9 +29,9 @@ class StepSearch {
   /// Adds the weight decay at `point` to its loss. A cost that is not finite becomes infinite.
   Cost cost_at(const Tensor& point, double loss) const;
 
-  /// Goes back from the last iterate for as long as the cost falls: late iterates fit the model best, but
-  /// may have left the region where it holds (Martens 2010, section 4.6).
-  Trial backtrack(const std::vector<CgIterate>& iterates);
+  /// Goes back from the last iterate for as long as the cost falls, or is no better than `before`: late
+  /// iterates fit the model best, but may have left the region where it holds (Martens 2010, section 4.6).
+  Trial backtrack(const std::vector<CgIterate>& iterates, const Cost& before);
 
   /// Shortens the trial until it meets Armijo's condition. If no length does, the result has length 0 and the
   /// cost `before`. `slope` is the derivative of the cost along the iterate.
