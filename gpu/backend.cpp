@@ -26,7 +26,7 @@ int count_gpus() {
   const cudaError_t status = cudaGetDeviceCount(&count);
   discard(status);
   if (status == cudaErrorInsufficientDriver) {
-    throw DeviceError(fmt::format("no NVIDIA driver for CUDA {} was found", CUDART_VERSION / 1000));
+    throw DeviceError(fmt::format("no GPU driver for CUDA {} was found", CUDART_VERSION / 1000));
   }
   if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0))
     throw DeviceError("no GPU was found");

@@ -49,8 +49,12 @@ Split split_rows(const Encoded& all, const FitOptions& options) {
 }
 
 /// A fixed Gaussian prior on the weights. The loss is a mean over the rows, so the prior's share of it falls
-/// with their number.
-double default_weight_decay(Index rows) { return 0.3 / static_cast<double>(rows); }
+/// with their number. A cross-entropy is a log-likelihood as it stands, and gets a prior of variance 1.
+/// Squared error becomes one when divided by the noise variance, for which a fifth of the target's is
+/// assumed.
+double default_weight_decay(const Loss& loss, Index rows) {
+  return (loss == squared_loss() ? 0.2 : 1) / static_cast<double>(rows);
+}
 
 }  // namespace
 
@@ -58,7 +62,8 @@ Fit fit(Model& model, const Table& table, const FitOptions& options) {
   const auto [training, validation] =
       split_rows(encode(model, TableData::of(table), Targets::needed), options);
   TrainOptions train_options = options.training;
-  if (!train_options.weight_decay) train_options.weight_decay = default_weight_decay(training.inputs.rows());
+  train_options.weight_decay = train_options.weight_decay.value_or(
+      default_weight_decay(model.network().architecture().loss, training.inputs.rows()));
 
   const Dataset data{training.inputs, training.targets};
   if (validation.inputs.rows() == 0)
