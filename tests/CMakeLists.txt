@@ -1,0 +1,43 @@
+find_package(doctest 2.4.8 REQUIRED)
+
+# The table of operation cases, which hfopt-bench shares.
+add_library(hfopt_op_cases STATIC support/op_cases.cpp support/operands.cpp)
+target_link_libraries(hfopt_op_cases PUBLIC hfopt::hfopt)
+hfopt_set_flags(hfopt_op_cases)
+
+hfopt_add_program(hfopt_tests hfopt-tests
+  support/main.cpp support/testing.cpp
+  core/backend_test.cpp core/cross_check_test.cpp core/kernels_test.cpp core/ops_test.cpp core/reduce_test.cpp
+  core/softmax_test.cpp
+  solver/cg_test.cpp solver/minimize_test.cpp
+  net/derivatives_test.cpp net/network_test.cpp net/train_test.cpp
+  model/model_test.cpp
+  io/idx_file_test.cpp io/model_file_test.cpp io/table_file_test.cpp
+  cli/command_test.cpp)
+target_link_libraries(hfopt_tests PRIVATE
+  hfopt_op_cases doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
+# Tests check values, so they need not be fast, and they compile in half the time without optimisation.
+target_compile_options(hfopt_tests PRIVATE -O1)
+target_compile_definitions(hfopt_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+add_dependencies(hfopt_tests hfopt_cli)
+
+if(HFOPT_WITH_CUDA)
+  target_sources(hfopt_tests PRIVATE gpu/device_memory_test.cpp)
+  target_link_libraries(hfopt_tests PRIVATE CUDA::cudart_static)
+endif()
+
+function(hfopt_add_tests device name)
+  add_test(NAME ${device}.${name} COMMAND hfopt_tests --device=${device} ${ARGN}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${device}.${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS ${device})
+endfunction()
+
+foreach(device cpu gpu)
+  foreach(folder core solver net model io cli)
+    hfopt_add_tests(${device} ${folder} --source-file=*tests/${folder}/* --test-suite-exclude=data,slow,huge)
+  endforeach()
+  foreach(suite data slow huge)
+    hfopt_add_tests(${device} ${suite} --test-suite=${suite})
+  endforeach()
+endforeach()
+hfopt_add_tests(gpu runtime --source-file=*tests/gpu/*)

@@ -1,0 +1,224 @@
+// The real program, as a user's shell runs it.
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+#include <cstdlib>
+
+#include <nlohmann/json.hpp>
+#include <sys/wait.h>
+
+#include "tests/support/testing.hpp"
+
+namespace hf::test {
+namespace {
+
+using Json = nlohmann::json;
+
+struct Outcome {
+  int status = 0;
+  std::string out, err;
+};
+
+/// Runs a shell script in which `hfopt` is the program beside this one.
+Outcome shell(const std::string& script) {
+  const Folder folder;
+  const std::string programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const std::string command = "PATH='" + programs + "':$PATH; {\n" + script + "\n} >" + folder.path("out") +
+                              " 2>" + folder.path("err");
+  const int status = std::system(command.c_str());
+  return {WEXITSTATUS(status), folder.read("out"), folder.read("err")};
+}
+
+std::string on_device() { return " --backend " + std::string(to_string(device())); }
+
+Outcome hfopt(const std::string& arguments) { return shell("hfopt " + arguments + on_device()); }
+
+Json result_of(const std::string& arguments) {
+  const Outcome outcome = hfopt(arguments + " --json");
+  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+  return Json::parse(outcome.out);
+}
+
+double number(const Json& json, const char* pointer) {
+  return json.at(Json::json_pointer(pointer)).get<double>();
+}
+
+const std::string quick = "train " + bundled_table + " --hidden 8 --updates 4";
+
+}  // namespace
+
+TEST_CASE("train, info, eval and predict agree with one another") {
+  const Folder folder;
+  const std::string model = folder.path("model");
+  const Json trained = result_of(quick + " --test " + bundled_table + " --out " + model);
+  CHECK(trained.at("backend") == to_string(device()));
+  CHECK(trained.at("stop") == "max_updates");
+  CHECK(number(trained, "/rows") == 1030);
+  CHECK(number(trained, "/parameters") == 81);
+  CHECK(number(trained, "/updates") == 4);
+  CHECK(number(trained, "/products") > 4);
+  CHECK(number(trained, "/seconds") > 0);
+  CHECK(number(trained, "/train/rmse") < 16);
+  CHECK(number(trained, "/validation/loss") < 0.5);
+  check_contains(shell("hfopt info " + model).out,
+                 {"regression", "compressive_strength", "8 -> 8 tanh -> 1 linear", "81"});
+
+  const std::string files = model + " " + bundled_table;
+  CHECK(number(result_of("eval " + files), "/rmse") == number(trained, "/test/rmse"));
+  check_contains(hfopt("eval " + files).out, {"rmse", "1030 rows"});
+
+  const Table actual = read_table(bundled_table),
+              predicted = read_table(folder.write("p.csv", hfopt("predict " + files).out));
+  REQUIRE(predicted.rows() == 1030);
+  CHECK(predicted.name(0) == "compressive_strength");
+  double squares = 0;
+  for (Index row = 0; row < 1030; ++row)
+    squares += std::pow(predicted.number(row, 0) - actual.number(row, 8), 2);
+  CHECK(std::sqrt(squares / 1030) == near(number(trained, "/test/rmse"), 1e-9));
+}
+
+TEST_CASE("progress goes to standard error, a line for each update") {
+  const Outcome outcome = hfopt(quick + " --validation 0 --json");
+  CHECK(std::ranges::count(outcome.out, '\n') == 1);
+  CHECK_FALSE(Json::parse(outcome.out).contains("validation"));
+  check_contains(outcome.err, {"1030 rows", "damping", "\n     1 ", "\n     4 "});
+  CHECK(hfopt(quick + " --quiet").err.empty());
+}
+
+TEST_CASE("each flag reaches the run") {
+  const auto loss = [](const std::string& flags) {
+    return number(result_of(quick + " " + flags), "/train/loss");
+  };
+  const double plain = loss("");
+  CHECK(loss("--no-graphs --target 9 --header yes") == plain);
+  // Starting a GPU takes a second, and these flags mean the same on either backend.
+  if (device() == Device::gpu) return;
+  for (const char* flags : {"--seed 1",
+                            "--ignore age,2",
+                            "--target water,cement",
+                            "--validation 0.3",
+                            "--activation relu",
+                            "--dtype f64",
+                            "--init uniform",
+                            "--init sparse --init-connections 3",
+                            "--init-scale 0.5",
+                            "--seconds 0",
+                            "--target-loss 1",
+                            "--weight-decay 0.1",
+                            "--freeze 1-64,81",
+                            "--gradient-batch 100",
+                            "--curvature-batch 100",
+                            "--preconditioner diagonal",
+                            "--damping 9",
+                            "--min-damping 5",
+                            "--max-damping 0.01",
+                            "--cg-steps 1",
+                            "--cg-progress 0.5",
+                            "--cg-residual 0.5",
+                            "--warm-start 0 --cg-steps 2"}) {
+    CHECK_MESSAGE(loss(flags) != plain, flags);
+  }
+}
+
+TEST_CASE("--check and HFOPT_CHECK end a clean run with the table") {
+  for (const Outcome& outcome :
+       {hfopt(quick + " --check"), shell("HFOPT_CHECK=1 hfopt " + quick + on_device())}) {
+    CHECK(outcome.status == 0);
+    check_contains(outcome.err, {"0 mismatches", "worst error", "matmul", "cg_advance"});
+  }
+  CHECK(hfopt(quick + " --check-only dot").err.find("matmul") == std::string::npos);
+}
+
+TEST_CASE("a signal finishes the update, saves, and sets the exit status") {
+  for (const int signal : {SIGINT, SIGTERM}) {
+    const Folder folder;
+    const std::string log = folder.path("log"), model = folder.path("model");
+    const Outcome outcome =
+        shell("hfopt train " + bundled_table +
+              " --validation 0 --weight-decay 0 --updates 999999 --seconds 120 --json --out " + model +
+              on_device() + " 2>" + log + " &\nwhile kill -0 $! && ! grep -qs damping " + log +
+              "; do sleep 0.05; done\nkill -" + std::to_string(signal) + " $!; wait $!");
+    CHECK(outcome.status == 128 + signal);
+    CHECK(Json::parse(outcome.out).at("stop") == "interrupted");
+    CHECK(load_model(backend(), model).evaluate(read_table(bundled_table)).rmse.value() < 16);
+  }
+}
+
+TEST_SUITE("host") {
+  TEST_CASE("bad usage or input exits with 2 and a message, before any training") {
+    const Folder folder;
+    const std::string own = folder.write("own.csv", "a,y\n1,2\n3,5\n");
+    for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
+             {"fit x", "no command 'fit'"},
+             {"train", "usage: hfopt train DATA"},
+             {"train absent.csv", "absent.csv"},
+             {quick + " extra", "'extra'"},
+             {quick + " --update 3", "--update"},
+             {quick + " --seed -1", "--seed"},
+             {quick + " --hidden 4", "more than once"},
+             {quick + " --seconds 1s", "'1s'"},
+             {quick + " --dtype f16", "f32|f64"},
+             {quick + " --activation swish", "'swish'"},
+             {quick + " --target nope", "'nope'"},
+             {quick + " --validation 1.5", "1.5"},
+             {quick + " --weight-decay -1", "weight_decay"},
+             {quick + " --freeze 80-90", "81"},
+             {quick + " --test " + own, "'cement'"},
+             {quick + " --out " + folder.path("absent/m"), "absent/m"},
+             {"train " + own + " --out " + own, "overwrite the data"},
+             {"predict " + own + " " + own, "not a safetensors file"}}) {
+      const Outcome outcome = hfopt(arguments);
+      INFO(arguments);
+      CHECK(outcome.status == 2);
+      CHECK(outcome.out.empty());
+      CHECK(outcome.err.find("damping") == std::string::npos);
+      check_contains(outcome.err, {message});
+    }
+  }
+
+  TEST_CASE("without a GPU, auto says that it uses the CPU, and gpu fails") {
+    const std::string hidden = "CUDA_VISIBLE_DEVICES= hfopt " + quick;
+    const Outcome automatic = shell(hidden), demanded = shell(hidden + " --backend gpu");
+    CHECK(automatic.status == 0);
+    check_contains(automatic.err, {"using the CPU"});
+    CHECK(demanded.status == 1);
+    check_contains(demanded.err, {"error", "GPU"});
+  }
+
+  TEST_CASE("help, version and info") {
+    check_contains(shell("hfopt --help").out, {"train DATA", "predict MODEL DATA"});
+    check_contains(shell("hfopt train --help").out, {"--target", "--cg-steps", "(250)"});
+    CHECK(shell("hfopt --version").out == "hfopt " + std::string(version()) + "\n");
+    check_contains(shell("hfopt info").out, {"cpu:", "gpu"});
+    CHECK(shell("hfopt").status == 2);
+    CHECK(shell("hfopt info >/dev/full").status == 1);
+  }
+}
+
+TEST_SUITE("data") {
+  TEST_CASE("the defaults fit concrete") {
+    CHECK(number(result_of("train " + data_file("tables/concrete.csv")), "/validation/rmse") < 6);
+  }
+
+  TEST_CASE("the defaults classify optdigits") {
+    const Json result = result_of("train " + data_file("tables/optdigits.tra") + " --test " +
+                                  data_file("tables/optdigits.tes"));
+    CHECK(number(result, "/test/accuracy") >= 0.96);
+    CHECK_FALSE(result.at("test").contains("rmse"));
+  }
+
+  TEST_CASE("tables with spaces, semicolons, an index column or text classes train as they are") {
+    for (const auto& [arguments, parameters] :
+         std::vector<std::pair<std::string, double>>{{"concrete.txt", 9},
+                                                     {"power-plant.txt", 5},
+                                                     {"winequality-red.csv", 12},
+                                                     {"iris.csv", 15},
+                                                     {"ENB2012_data.csv --target Y1,Y2", 18}}) {
+      CHECK(number(result_of("train " + data_file("tables/") + arguments + " --hidden none --updates 2"),
+                   "/parameters") == parameters);
+    }
+  }
+}
+
+}  // namespace hf::test

@@ -1,0 +1,94 @@
+// Every operation against the unfused float64 CPU backend. kernels_test.cpp ties that to the formulas.
+
+#include <algorithm>
+#include <set>
+
+#include "hf/core/comparison.hpp"
+#include "hf/core/factories.hpp"
+#include "hf/core/lowering.hpp"
+#include "tests/support/op_cases.hpp"
+#include "tests/support/testing.hpp"
+
+namespace hf::test {
+namespace {
+
+using Shapes = std::vector<std::pair<Index, Index>>;
+
+void check_case(Backend& subject, const OpCase& op_case, Index rows, Index cols, DType dtype) {
+  static const std::shared_ptr<Backend> reference = make_cpu_backend(1, Fusion::off);
+  for (const auto& [padding, accumulate] : {std::pair{Padding::none, false},
+                                            {Padding::aligned, false},
+                                            {Padding::aligned, true},
+                                            {Padding::odd, false},
+                                            {Padding::odd, true}}) {
+    Operands operands(subject, dtype, padding, accumulate);
+    const Op op = op_case.make(operands, rows, cols);
+    const Deviation worst = run_and_compare(op, subject, reference);
+    const std::string where = describe(op) + ", padding " + std::to_string(static_cast<int>(padding)) +
+                              (accumulate ? ", accumulating" : "");
+    CHECK_MESSAGE(worst.share <= 1, op_case.name, ": ", where, ": ", std::string(worst.operand), "[",
+                  worst.row, ", ", worst.col, "] is ", worst.got, ", not ", worst.expected);
+    CHECK_MESSAGE(operands.only_outputs_changed(op), op_case.name, ": ", where);
+  }
+}
+
+void check_cases(const BackendOptions& options, std::string_view prefix, const Shapes& shapes) {
+  const BackendHandle handle = backend(options);
+  for_both_types([&](DType dtype) {
+    for (const OpCase& op_case : op_cases()) {
+      if (!op_case.name.starts_with(prefix)) continue;
+      // Square Jacobians and products grow with the square of the width.
+      const bool square_jacobians = op_case.name.starts_with("jacobian") && !op_case.name.ends_with("3 rows");
+      for (const auto& [rows, cols] : shapes) {
+        if (op_case.name.starts_with("matmul") && cols > 1000) continue;
+        if (square_jacobians && cols > 1000) continue;
+        check_case(inside(handle), op_case,
+                   square_jacobians && cols > 40 ? std::min<Index>(rows, 1 + 2000 / cols / 4) : rows, cols,
+                   dtype);
+      }
+    }
+  });
+}
+
+const Shapes small_shapes{{0, 0}, {0, 5}, {5, 0}, {1, 1}, {1, 33}, {33, 1}, {31, 33}, {33, 31}, {32, 32}};
+const Shapes tall_and_wide{{597, 43}, {43, 597}};
+
+}  // namespace
+
+TEST_CASE("the table of cases covers every operation, fused ones included") {
+  const BackendHandle handle = backend();
+  std::set<std::string_view> covered, composites;
+  for (const OpCase& op_case : op_cases()) {
+    Operands operands(inside(handle), DType::f32, Padding::none, false);
+    const Op op = op_case.make(operands, 2, 2);
+    covered.insert(name_of(op));
+    if (is_composite(op)) composites.insert(name_of(op));
+  }
+  CHECK(covered.size() == operation_names().size());
+  CHECK(composites == std::set<std::string_view>{"add_bias", "activate", "softmax", "softmax_loss",
+                                                 "cg_shift", "cg_advance", "cg_turn"});
+}
+
+TEST_CASE("every operation matches the reference at small and empty sizes") {
+  check_cases({}, "", small_shapes);
+}
+
+TEST_CASE("every operation matches the reference when tall and when wide") {
+  check_cases({.threads = 3}, "", tall_and_wide);
+}
+
+TEST_CASE("every operation matches the reference on long rows and columns") {
+  check_cases({}, "", {{2, 9001}, {9001, 2}});
+}
+
+TEST_CASE("the tiled matrix product matches the reference" * doctest::test_suite("gpu")) {
+  for (const Shapes& shapes : {small_shapes, tall_and_wide, Shapes{{128, 256}, {1700, 129}, {20000, 7}}}) {
+    check_cases({.matmul = MatMulKernel::tiled}, "matmul", shapes);
+  }
+}
+
+TEST_CASE("TF32 products are within their wider tolerance" * doctest::test_suite("gpu")) {
+  check_cases({.math = Math::tf32}, "matmul", {{597, 43}, {256, 512}});
+}
+
+}  // namespace hf::test

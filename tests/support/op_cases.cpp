@@ -1,0 +1,252 @@
+#include "tests/support/op_cases.hpp"
+
+#include <algorithm>
+
+namespace hf::test {
+namespace {
+
+using Cases = std::vector<OpCase>;
+
+void add_elementwise(Cases& cases) {
+  cases.insert(
+      cases.end(),
+      {
+          {"fill",
+           [](Operands& o, Index r, Index c) {
+             return op::Fill{o.out(r, c), 0.3};
+           }},
+          {"copy",
+           [](Operands& o, Index r, Index c) {
+             return op::Copy{o.real(r, c), o.out(r, c)};
+           }},
+          {"copy converted",
+           [](Operands& o, Index r, Index c) {
+             return op::Copy{o.foreign(r, c), o.out(r, c)};
+           }},
+          {"copy transposed",
+           [](Operands& o, Index r, Index c) {
+             return op::Copy{o.real(c, r), o.out(r, c), true};
+           }},
+          {"copy labels",
+           [](Operands& o, Index r, Index c) {
+             return op::Copy{o.integers(r, c, true), o.out(r, 1, DType::i32)};
+           }},
+          {"gather",
+           [](Operands& o, Index r, Index c) {
+             return op::Gather{o.real(r + 2, c), o.integers(r, r + 2, false), o.out(r, c)};
+           }},
+          {"gather labels",
+           [](Operands& o, Index r, Index c) {
+             return op::Gather{o.integers(9, c, true), o.integers(r, 9, false), o.out(r, 1, DType::i32)};
+           }},
+          {"scale",
+           [](Operands& o, Index r, Index c) {
+             return op::Scale{o.real(r, c), o.out(r, c), -0.7, o.scalars({1.9})};
+           }},
+          {"multiply",
+           [](Operands& o, Index r, Index c) {
+             return op::Multiply{o.real(r, c), o.real(r, c), o.out(r, c)};
+           }},
+          {"add_bias",
+           [](Operands& o, Index r, Index c) {
+             return op::AddBias{o.real(r, c), o.real(1, c)};
+           }},
+          {"add_bias with slopes",
+           [](Operands& o, Index r, Index c) {
+             return op::AddBias{o.real(r, c), o.real(1, c), o.real(r, c)};
+           }},
+          {"power",
+           [](Operands& o, Index r, Index c) {
+             return op::Power{o.real(r, c, 0, 5), o.out(r, c), 0.01, -0.75};
+           }},
+      });
+}
+
+/// The sum is as long as the output is wide.
+OpCase matmul(const std::string& name, bool transpose_a, bool transpose_b, bool deep) {
+  return {name, [=](Operands& o, Index r, Index c) {
+            // A deep product sums over the rows instead, as a weight gradient does.
+            const Index m = deep ? std::min<Index>(c, 50) : r, k = deep ? r : c;
+            return op::MatMul{transpose_a ? o.real(k, m) : o.real(m, k),
+                              transpose_b ? o.real(c, k) : o.real(k, c),
+                              o.out(m, c),
+                              transpose_a,
+                              transpose_b,
+                              deep ? -0.5 : 1};
+          }};
+}
+
+/// The Jacobians are cols x cols, or have three rows.
+OpCase jacobian(const std::string& name, bool transpose, bool square, bool in_place) {
+  return {name, [=](Operands& o, Index r, Index c) {
+            const Index m = square ? c : 3, from = transpose ? m : c, to = transpose ? c : m;
+            if (!in_place)
+              return op::JacobianProduct{o.real(r * m, c), o.real(r, from), o.out(r, to), transpose};
+            // One block of memory, with rows of another length going out than coming in.
+            const Tensor shared = o.real(1, r * std::max(from, to));
+            return op::JacobianProduct{o.real(r * m, c), shared.carve(0, r, from, from),
+                                       shared.carve(0, r, to, to), transpose};
+          }};
+}
+
+void add_products(Cases& cases) {
+  for (const bool first : {false, true}) {
+    for (const bool second : {false, true}) {
+      const std::string transposes{first ? 'T' : 'N', second ? 'T' : 'N'};
+      cases.push_back(matmul("matmul " + transposes, first, second, false));
+      cases.push_back(matmul("matmul deep " + transposes, first, second, true));
+      const std::string name =
+          std::string("jacobian_product") + (first ? " transposed" : "") + (second ? " in place" : "");
+      cases.push_back(jacobian(name, first, true, second));
+      cases.push_back(jacobian(name + " 3 rows", first, false, second));
+    }
+  }
+}
+
+void add_reductions(Cases& cases) {
+  cases.insert(cases.end(), {
+                                {"column_sum",
+                                 [](Operands& o, Index r, Index c) {
+                                   return op::ColumnSum{o.real(r, c), o.out(1, c), 0.25};
+                                 }},
+                                {"dot",
+                                 [](Operands& o, Index r, Index c) {
+                                   return op::Dot{o.real(r, c), o.real(r, c), o.out(1, 1, DType::f64)};
+                                 }},
+                                {"sum",
+                                 [](Operands& o, Index r, Index c) {
+                                   return op::Dot{o.real(r, c), {}, o.out(1, 1)};
+                                 }},
+                                {"distance",
+                                 [](Operands& o, Index r, Index c) {
+                                   return op::Distance{o.real(r, c), o.real(r, c), o.out(1, 1, DType::f64)};
+                                 }},
+                                {"norm",
+                                 [](Operands& o, Index r, Index c) {
+                                   return op::Distance{o.real(r, c), {}, o.out(1, 1)};
+                                 }},
+                            });
+}
+
+void add_activations_and_losses(Cases& cases) {
+  using Kind = ActivationKind;
+  for (const auto& activation : {std::pair{"linear", Kind::linear},
+                                 {"tanh", Kind::tanh},
+                                 {"logistic", Kind::logistic},
+                                 {"relu", Kind::relu},
+                                 {"exponential", Kind::exponential}}) {
+    cases.push_back({std::string("activate ") + activation.first,
+                     [kind = activation.second](Operands& o, Index r, Index c) {
+                       return op::Activate{kind, o.real(r, c, -6, 6), o.real(1, c), o.out(r, c), o.out(r, c)};
+                     }});
+  }
+  cases.push_back({"activate in place", [](Operands& o, Index r, Index c) {
+                     const Tensor both = o.real(r, c);
+                     return op::Activate{Kind::tanh, both, {}, both};
+                   }});
+  for (const auto& loss :
+       {std::pair{"squared", PointwiseLossKind::squared}, {"logistic", PointwiseLossKind::logistic}}) {
+    cases.push_back(
+        {std::string("pointwise_loss ") + loss.first, [kind = loss.second](Operands& o, Index r, Index c) {
+           return op::PointwiseLoss{kind,        o.real(r, c, -9, 9), o.targets(r, c), o.real(r, 1, 0, 2),
+                                    o.out(r, 1), o.out(r, c),         o.out(r, c)};
+         }});
+  }
+}
+
+void add_softmax(Cases& cases) {
+  cases.insert(
+      cases.end(),
+      {
+          {"softmax",
+           [](Operands& o, Index r, Index c) {
+             return op::Softmax{o.real(r, c, -9, 9), {}, o.out(r, c)};
+           }},
+          {"softmax with bias",
+           [](Operands& o, Index r, Index c) {
+             return op::Softmax{o.real(r, c, -9, 9), o.real(1, c), o.out(r, c)};
+           }},
+          {"softmax_loss",
+           [](Operands& o, Index r, Index c) {
+             return op::SoftmaxLoss{o.real(r, c, -9, 9), o.real(1, c), o.integers(r, c, true),
+                                    o.out(r, 1),         o.out(r, c),  o.out(r, 1, DType::i32)};
+           }},
+          {"softmax_loss in place",
+           [](Operands& o, Index r, Index c) {
+             const Tensor both = o.real(r, c, -9, 9);
+             return op::SoftmaxLoss{both,        {},   o.integers(r, c, true),
+                                    o.out(r, 1), both, o.out(r, 1, DType::i32)};
+           }},
+          {"softmax_gradient",
+           [](Operands& o, Index r, Index c) {
+             return op::SoftmaxGradient{o.real(r, c, 0, 1), o.integers(r, c, true), {}, o.out(r, c), 0.1};
+           }},
+          {"softmax_gradient weighted",
+           [](Operands& o, Index r, Index c) {
+             return op::SoftmaxGradient{o.real(r, c, 0, 1), o.integers(r, c, true), o.real(r, 1),
+                                        o.out(r, c)};
+           }},
+          {"distribution_loss",
+           [](Operands& o, Index r, Index c) {
+             return op::DistributionLoss{o.real(r, c, -9, 9), o.targets(r, c), o.real(r, 1, 0, 2),
+                                         o.out(r, 1), o.out(r, c)};
+           }},
+          {"softmax_curvature",
+           [](Operands& o, Index r, Index c) {
+             return op::SoftmaxCurvature{o.real(r, c, 0, 2 / static_cast<double>(c + 1)), o.real(r, 1, 0, 2),
+                                         o.real(r, c)};
+           }},
+      });
+}
+
+/// Their vectors have rows * cols elements.
+void add_cg(Cases& cases) {
+  cases.insert(cases.end(),
+               {
+                   {"cg_shift",
+                    [](Operands& o, Index r, Index c) {
+                      return op::CgShift{o.real(1, r * c), o.scalars({0.4}), o.real(1, r * c, 0, 1),
+                                         o.real(1, r * c), o.out(1, 1, DType::f64)};
+                    }},
+                   {"cg_advance",
+                    [](Operands& o, Index r, Index c) {
+                      const auto vector = [&] { return o.real(1, r * c); };
+                      return op::CgAdvance{
+                          o.scalars({0.6}),       vector(), vector(), vector(), vector(), vector(),
+                          o.out(1, 3, DType::f64)};
+                    }},
+                   {"cg_turn",
+                    [](Operands& o, Index r, Index c) {
+                      return op::CgTurn{o.scalars({0.8}), o.real(1, r * c), o.real(1, r * c)};
+                    }},
+                   {"cg_snapshot",
+                    [](Operands& o, Index r, Index c) {
+                      return op::CgSnapshot{o.scalars({static_cast<double>(r % 4 - 1)}), o.real(1, r * c),
+                                            o.real(2, r * c)};
+                    }},
+                   {"cg_control",
+                    [](Operands& o, Index r, Index /*c*/) {
+                      std::vector<double> scalars(cg::scalar_count, 1);
+                      scalars[3] = 0.25;
+                      return op::CgControl{static_cast<cg::Phase>(r % 3),
+                                           {.max_steps = 3},
+                                           o.scalars(scalars),
+                                           o.scalars({0, -1, 0, 0})};
+                    }},
+               });
+}
+
+}  // namespace
+
+const std::vector<OpCase>& op_cases() {
+  static const Cases all = [] {
+    Cases cases;
+    for (const auto add :
+         {add_elementwise, add_products, add_reductions, add_activations_and_losses, add_softmax, add_cg})
+      add(cases);
+    return cases;
+  }();
+  return all;
+}
+
+}  // namespace hf::test

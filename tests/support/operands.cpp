@@ -1,0 +1,88 @@
+#include "tests/support/operands.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace hf::test {
+namespace {
+
+constexpr Index guard = 64;
+
+Tensor host_twin(const Tensor& tensor, std::vector<std::byte>& memory) {
+  Tensor twin = tensor;
+  twin.data = memory.data();
+  return twin;
+}
+
+}  // namespace
+
+Operands::Operands(Backend& backend, DType dtype, Padding padding, bool accumulate)
+    : backend_(backend), dtype_(dtype), padding_(padding), accumulate_(accumulate) {}
+
+template <class Value>
+Tensor Operands::make(DType dtype, Index rows, Index cols, Value value) {
+  const Index stride = padding_ == Padding::none  ? cols
+                       : padding_ == Padding::odd ? cols + 3
+                                                  : round_up(cols + 1, 4);
+  const Index offset = guard + (padding_ == Padding::odd ? 1 : 0);
+  Buffer whole(backend_, dtype, 1, offset + rows * stride + guard);
+  // All bits set is a NaN in both real types.
+  std::vector<std::byte> memory(checked_bytes(1, whole.cols, dtype), std::byte{0xFF});
+  const Tensor inside = host_twin(whole, memory).carve(offset, rows, cols, stride);
+  with_element(dtype, [&]<class T>() {
+    for (Index row = 0; row < rows; ++row)
+      std::generate_n(inside.row<T>(row), cols, [&] { return static_cast<T>(value()); });
+  });
+  backend_.upload(host_twin(whole, memory), whole);
+  regions_.push_back({std::move(whole), std::move(memory)});
+  return regions_.back().whole.carve(offset, rows, cols, stride);
+}
+
+Tensor Operands::real(Index rows, Index cols, double low, double high) {
+  return make(dtype_, rows, cols, [&] { return low + (high - low) * random_.uniform(); });
+}
+
+Tensor Operands::targets(Index rows, Index cols) {
+  return make(dtype_, rows, cols, [&] { return random_.below(5) == 0 ? NAN : random_.uniform(); });
+}
+
+Tensor Operands::foreign(Index rows, Index cols) {
+  return make(dtype_ == DType::f32 ? DType::f64 : DType::f32, rows, cols, [&] { return random_.normal(); });
+}
+
+Tensor Operands::integers(Index rows, Index limit, bool some_ignored) {
+  return make(DType::i32, rows, 1, [&] {
+    return limit == 0 || (some_ignored && random_.below(5) == 0) ? ignore_label : random_.below(limit);
+  });
+}
+
+Tensor Operands::scalars(const std::vector<double>& values) {
+  auto next = values.begin();
+  return make(DType::f64, 1, std::ssize(values), [&] { return *next++; });
+}
+
+op::Out Operands::out(Index rows, Index cols, DType dtype) {
+  if (dtype == DType::i32) return make(dtype, rows, cols, [] { return -1; });
+  return {make(dtype, rows, cols, [&] { return accumulate_ ? random_.normal() : NAN; }), accumulate_};
+}
+
+bool Operands::only_outputs_changed(Op op) const {
+  const std::vector<Operand> operands = operands_of(op);
+  return std::ranges::all_of(regions_, [&](const Region& region) {
+    std::vector<std::byte> now(region.original.size());
+    backend_.download(region.whole, host_twin(region.whole, now));
+    for (const Operand& operand : operands) {
+      const Tensor& output = *operand.tensor;
+      if (!operand.is_written || !overlap(output, region.whole)) continue;
+      for (Index row = 0; row < output.rows; ++row) {
+        const auto at = static_cast<std::byte*>(output.slice_rows(row, 1).data) -
+                        static_cast<std::byte*>(region.whole.data);
+        std::memcpy(&now[at], &region.original[at], checked_bytes(1, output.cols, output.dtype));
+      }
+    }
+    return now == region.original;
+  });
+}
+
+}  // namespace hf::test
