@@ -1,0 +1,106 @@
+// Single operations from the tests' own table, each run with the caches flushed.
+
+#include "bench/bench.hpp"
+#include "hf/core/backend_access.hpp"
+#include "tests/support/op_cases.hpp"
+
+namespace hf::bench {
+namespace {
+
+struct Workload {
+  std::string name;  ///< Of a test::OpCase.
+  Index rows;
+  Index cols;
+  MatMulKernel kernel = MatMulKernel::cublas;
+};
+
+/// The sizes are for a GPU. The CPU takes a sixteenth of the rows.
+std::vector<Workload> workloads() {
+  std::vector<Workload> all;
+  for (const char* name : {"softmax_loss", "column_sum"}) {
+    all.insert(all.end(), {{name, 4096, 10000}, {name, 65536, 1000}, {name, 1 << 20, 10}});
+  }
+  for (const char* name : {"dot", "add_bias", "multiply"}) all.push_back({name, 16384, 4096});
+  for (const char* name : {"jacobian_product", "jacobian_product transposed"})
+    all.push_back({name, 16384, 64});
+  for (const char* name : {"matmul NN", "matmul NT", "matmul TN", "matmul TT"}) {
+    all.insert(all.end(), {{name, 4096, 4096}, {name, 4096, 4096, MatMulKernel::tiled}});
+  }
+  return all;
+}
+
+/// If each operand is read or written once.
+double bytes_moved(Op op) {
+  Index bytes = 0;
+  for (const Operand& operand : operands_of(op)) {
+    bytes += operand.tensor->size() * element_size(operand.tensor->dtype) *
+             (operand.is_read && operand.is_written ? 2 : 1);
+  }
+  return static_cast<double>(bytes);
+}
+
+/// The difference between queues of flushes with and without the operation, so that no wait is in the figure.
+double seconds_for(Backend& backend, const Op& op) {
+  const int repeats = backend.info().device == Device::gpu ? 20 : 2;
+  const Buffer larger_than_cache(backend, DType::f32, 1, Index{1} << 26);
+  const auto queue = [&](bool with_op) {
+    return median_seconds([&] {
+      for (int k = 0; k < repeats; ++k) {
+        backend.run(op::Fill{larger_than_cache, 0});
+        if (with_op) backend.run(op);
+      }
+      backend.synchronize();
+    });
+  };
+  return (queue(true) - queue(false)) / repeats;
+}
+
+}  // namespace
+
+Results time_kernels(const Settings& settings) {
+  const auto family = [](const Workload& workload) {
+    return workload.name.substr(0, workload.name.find(' '));
+  };
+  std::vector<std::string> names;
+  for (const Workload& workload : workloads()) {
+    if (names.empty() || names.back() != family(workload)) names.push_back(family(workload));
+  }
+  require_known(settings, names);
+
+  const bool on_gpu = settings.backend.device == Device::gpu;
+  Results results = Results::array();
+  fmt::print("{:<28} {:>15} {:>12} {:>16}\n", "kernel", "size", "microseconds", "rate");
+  for (const Workload& workload : workloads()) {
+    const bool tiled = workload.kernel == MatMulKernel::tiled;
+    if (!settings.wants(family(workload)) || (tiled && !on_gpu)) continue;
+    BackendOptions options = settings.backend;
+    options.matmul = workload.kernel;
+    const BackendHandle handle = make_backend(options);
+    Backend& backend = BackendAccess::backend(handle);
+    const Index rows = on_gpu ? workload.rows : workload.rows / 16;
+    test::Operands operands(backend, settings.dtype, test::Padding::none, false);
+    const Op op = std::ranges::find(test::op_cases(), workload.name, &test::OpCase::name)
+                      ->make(operands, rows, workload.cols);
+
+    handle.set_cross_check(true);
+    backend.run(op);
+    handle.set_cross_check(false);
+    const double seconds = seconds_for(backend, op);
+
+    const std::string name = workload.name + (tiled ? " tiled" : "");
+    const bool is_product = std::holds_alternative<op::MatMul>(op);
+    const double work =
+        is_product ? 2.0 * static_cast<double>(rows * workload.cols * workload.cols) : bytes_moved(op);
+    fmt::print("{:<28} {:>15} {:>12.1f} {:>8.0f} {}\n", name, fmt::format("{} x {}", rows, workload.cols),
+               1e6 * seconds, work / seconds / 1e9, is_product ? "GFLOP/s" : "GB/s");
+    std::fflush(stdout);
+    results.push_back({{"kernel", name},
+                       {"rows", rows},
+                       {"cols", workload.cols},
+                       {"dtype", to_string(settings.dtype)},
+                       {"seconds", seconds}});
+  }
+  return results;
+}
+
+}  // namespace hf::bench
