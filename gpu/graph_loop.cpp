@@ -17,11 +17,15 @@ namespace {
 
 using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
 
-/// Records what `work` queues. It uses a stream of its own, so that a failure cannot leave the user's stream
-/// capturing, and because the default stream cannot capture. Relaxed mode lets scratch memory grow meanwhile.
-Graph capture(Context& context, const std::function<void()>& work) {
+/// Records what `work` queues, into `target` or else into a new graph, and returns that graph. It uses a
+/// stream of its own, so that a failure cannot leave the user's stream capturing, and because the default
+/// stream cannot capture. Relaxed mode lets scratch memory grow meanwhile.
+cudaGraph_t capture(Context& context, cudaGraph_t target, const std::function<void()>& work) {
   const Stream stream = make_stream();
-  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeRelaxed), "cudaStreamBeginCapture");
+  constexpr cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  check(target == nullptr ? cudaStreamBeginCapture(stream.get(), mode)
+                          : cudaStreamBeginCaptureToGraph(stream.get(), target, nullptr, nullptr, 0, mode),
+        "beginning a stream capture");
   cudaStream_t usual = context.redirect(stream.get());
   std::exception_ptr failure;
   try {
@@ -32,13 +36,13 @@ Graph capture(Context& context, const std::function<void()>& work) {
   context.redirect(usual);
   cudaGraph_t captured = nullptr;
   const cudaError_t status = cudaStreamEndCapture(stream.get(), &captured);
-  Graph graph(captured);
   if (failure) {
+    const Graph unfinished(target == nullptr ? captured : nullptr);
     discard(status);  // The first error is the cause.
     std::rethrow_exception(failure);
   }
   check(status, "cudaStreamEndCapture");
-  return graph;
+  return captured;
 }
 
 /// Adds `while (handle) {}` after a node, and returns its body.
@@ -57,9 +61,10 @@ cudaGraph_t add_while_node(cudaGraph_t graph, cudaGraphNode_t after, cudaGraphCo
   return parameters.conditional.phGraph_out[0];
 }
 
-cudaGraphNode_t add_child(cudaGraph_t parent, const Graph& child) {
+cudaGraphNode_t only_node(cudaGraph_t graph) {
   cudaGraphNode_t node = nullptr;
-  check(cudaGraphAddChildGraphNode(&node, parent, nullptr, 0, child.get()), "cudaGraphAddChildGraphNode");
+  std::size_t count = 1;
+  check(cudaGraphGetNodes(graph, &node, &count), "cudaGraphGetNodes");
   return node;
 }
 
@@ -71,8 +76,10 @@ bool graph_loops_are_supported() {
   return driver >= 12040;
 }
 
-// The body is captured as a graph of its own and then copied in, so that a failed capture spoils only that.
 void GraphLoop::record(Context& context) {
+  // A rehearsal, because a capture that fails inside a WHILE node leaves the graph around it unusable.
+  const Graph rehearsal(capture(context, nullptr, body_));
+
   cudaGraph_t created = nullptr;
   check(cudaGraphCreate(&created, 0), "cudaGraphCreate");
   const Graph graph(created);
@@ -80,11 +87,11 @@ void GraphLoop::record(Context& context) {
   check(cudaGraphConditionalHandleCreate(&handle, graph.get(), 0, 0), "cudaGraphConditionalHandleCreate");
 
   const auto test = [&] { set_loop_condition(context, handle, condition_); };
-  cudaGraphNode_t first_test = add_child(graph.get(), capture(context, test));
-  add_child(add_while_node(graph.get(), first_test, handle), capture(context, [&] {
-              body_();
-              test();
-            }));
+  cudaGraphNode_t first_test = only_node(capture(context, graph.get(), test));
+  capture(context, add_while_node(graph.get(), first_test, handle), [&] {
+    body_();
+    test();
+  });
 
   cudaGraphExec_t executable = nullptr;
   check(cudaGraphInstantiate(&executable, graph.get(), 0), "cudaGraphInstantiate");

@@ -125,7 +125,7 @@ TEST_SUITE("gpu") {
         loop();
         CHECK(device.read(left) == 0);
       }
-      CHECK(host_calls == (graphs && HF_GRAPH_LOOPS ? 1 : 8));
+      CHECK(host_calls == (graphs && HF_GRAPH_LOOPS ? 2 : 8));  // A rehearsal and the recording.
     }
   }
 

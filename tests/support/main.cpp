@@ -12,6 +12,7 @@ namespace {
 constexpr int skipped = 77;
 
 hf::Device device_under_test = hf::Device::cpu;
+bool use_graphs = true;
 unsigned tests_selected = 0;
 
 bool is_set(const char* name) {
@@ -44,8 +45,15 @@ REGISTER_LISTENER("counter", 1, Counter);
 
 hf::Device hf::test::device() { return device_under_test; }
 
+bool hf::test::graphs_are_allowed() { return use_graphs; }
+
+// One test asks for more memory than there is, which AddressSanitizer would otherwise treat as a crash.
+extern "C" const char* __asan_default_options() { return "allocator_may_return_null=1"; }
+
 int main(int argc, char** argv) {
-  if (std::count(argv, argv + argc, std::string_view("--device=gpu")) > 0) {
+  const auto has_flag = [&](std::string_view flag) { return std::count(argv, argv + argc, flag) > 0; };
+  use_graphs = !has_flag("--no-graphs");
+  if (has_flag("--device=gpu")) {
     device_under_test = hf::Device::gpu;
     try {
       hf::test::backend();

@@ -13,6 +13,7 @@ namespace hf::test {
 
 BackendHandle backend(BackendOptions options) {
   options.device = device();
+  options.graphs = options.graphs && graphs_are_allowed();
   options.log = {};
   return make_backend(options);
 }

@@ -18,6 +18,9 @@ namespace hf::test {
 
 Device device();
 
+/// False with `--no-graphs`, which has the host drive every loop.
+bool graphs_are_allowed();
+
 /// On the device under test, and silent.
 BackendHandle backend(BackendOptions options = {});
 
