@@ -18,18 +18,30 @@ double element(const Tensor& host, Index row, Index col) {
   return host.dtype == DType::i32 ? host.row<std::int32_t>(row)[col] : host.row<double>(row)[col];
 }
 
-/// An operation on host copies of its operands, with the real ones in f64. Pure outputs start as zeros.
+template <class T>
+View view_of(const Tensor& host) {
+  return {host.row<T>(0), host.rows, host.cols, host.stride};
+}
+
+/// Room on the host for a tensor, in f64 if it is real.
+Buffer host_room_for(const Tensor& source, Backend& host) {
+  return {host, is_real(source.dtype) ? DType::f64 : source.dtype, source.rows, source.cols};
+}
+
+Buffer host_copy_of(const Tensor& source, Backend& from, Backend& host) {
+  Buffer copy = host_room_for(source, host);
+  copy_out(from, source, is_real(copy.dtype) ? view_of<double>(copy) : view_of<std::int32_t>(copy));
+  return copy;
+}
+
+/// An operation on host copies of its operands. Pure outputs start as zeros.
 class HostCopy {
  public:
   HostCopy(const Op& original, Backend& from, Backend& host) : op_(original) {
     for (const Operand& operand : operands_of(op_)) {
-      const Tensor& source = *operand.tensor;
-      Buffer copy(host, is_real(source.dtype) ? DType::f64 : source.dtype, source.rows, source.cols);
-      if (operand.is_read) {
-        copy_out(from, source, is_real(copy.dtype) ? view<double>(copy) : view<std::int32_t>(copy));
-      }
-      *operand.tensor = copy;
-      operands_.push_back(std::move(copy));
+      Tensor& tensor = *operand.tensor;
+      tensor = operands_.emplace_back(operand.is_read ? host_copy_of(tensor, from, host)
+                                                      : host_room_for(tensor, host));
     }
   }
 
@@ -46,11 +58,6 @@ class HostCopy {
   }
 
  private:
-  template <class T>
-  static View view(const Tensor& host) {
-    return {host.row<T>(0), host.rows, host.cols, host.stride};
-  }
-
   Op op_;
   std::vector<Buffer> operands_;
 };
@@ -87,7 +94,7 @@ struct Output {
   std::string_view name;
   Precision precision;
   Tolerance tolerance;
-  Matrix got;
+  Buffer got;
   Tensor expected;
   Tensor magnitudes;  ///< The absolute sum of products, or else the absolute value before the operation.
 };
@@ -97,9 +104,9 @@ Deviation worst_element(const Output& output, const Op& host_op) {
   // Below this, numbers lose digits or are flushed to zero.
   const double underflow = output.precision.arithmetic == DType::f32 ? 0x1p-110 : 0x1p-1000;
   Deviation worst{.operand = output.name};
-  for (Index row = 0; row < output.got.rows(); ++row) {
-    for (Index col = 0; col < output.got.cols(); ++col) {
-      const double got = output.got(row, col);
+  for (Index row = 0; row < output.got.rows; ++row) {
+    for (Index col = 0; col < output.got.cols; ++col) {
+      const double got = element(output.got, row, col);
       const double expected = element(output.expected, row, col);
       if (got == expected) continue;
       if (exact && is_rounded_tie(host_op, row, static_cast<Index>(got), static_cast<Index>(expected)))
@@ -135,7 +142,8 @@ Deviation run_and_compare(Op op, Backend& subject, const std::shared_ptr<Backend
     if (!operand.is_written) continue;
     const Precision precision{single ? DType::f32 : DType::f64, operand.tensor->dtype, subject.info().math};
     outputs.push_back({operand.name, precision, tolerance_for(expected.op(), operand.name, precision),
-                       to_matrix(subject, *operand.tensor), expected[position], magnitudes[position]});
+                       host_copy_of(*operand.tensor, subject, *reference), expected[position],
+                       magnitudes[position]});
   }
   reference->run(expected.op());
   if (outputs.front().tolerance.sums_products) WithoutCancellation(reference).run(magnitudes.op());

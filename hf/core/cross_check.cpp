@@ -6,13 +6,14 @@
 #include <fmt/format.h>
 
 #include "hf/core/comparison.hpp"
+#include "hf/core/recycler.hpp"
 #include "hf/core/require.hpp"
 
 namespace hf {
 
 CrossCheck::CrossCheck(std::shared_ptr<Backend> subject, std::shared_ptr<Backend> reference)
     : BackendWrapper(std::move(subject)),
-      reference_(std::move(reference)),
+      reference_(std::make_shared<Recycler>(std::move(reference))),
       tallies_(std::variant_size_v<Op>) {}
 
 void CrossCheck::set(bool on, const std::vector<std::string>& operations) {
