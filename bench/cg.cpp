@@ -39,43 +39,65 @@ std::vector<Workload> workloads() {
           {"classifier", {256, 512, 10000}, 4096, 256, tanh(), softmax_loss()}};
 }
 
-Batch random_batch(const NetworkState& net, Index cases, Random& random) {
-  Matrix inputs(cases, net.layout.inputs());
-  Matrix targets(cases, net.layout.loss() == LossKind::softmax ? 1 : net.layout.outputs());
-  std::ranges::generate(inputs, [&] { return random.normal(); });
-  std::ranges::generate(targets, [&] { return static_cast<double>(random.below(2)); });
-  return upload(net, {inputs, targets}, "data");
-}
+/// A workload's net with random data and a random right-hand side, the same on every backend.
+class Problem {
+ public:
+  Problem(const BackendHandle& handle, const Workload& workload, Index cases, DType dtype)
+      : network_(handle, mlp(workload.widths, workload.activation, workload.loss), {.dtype = dtype}),
+        net_(state_of(network_)),
+        batch_(random_batch(cases)),
+        objective_(net_.backend, net_.layout, batch_, nullptr, {.curvature_batch = cases}),
+        b_(net_.layout.make_vector(net_.backend)) {
+    std::vector<double> flat(net_.layout.flat_size());
+    std::ranges::generate(flat, [&] { return random_.normal(); });
+    net_.layout.write(net_.backend, flat, b_);
+    objective_.linearize(net_.parameters);
+  }
 
-double seconds_per_iteration(const BackendHandle& handle, const Workload& workload, Index cases,
-                             DType dtype) {
-  constexpr double damping = 1e-3;
-  const Index iterations = handle.device() == Device::gpu ? 40 : 8;
-  const Network network(handle, mlp(workload.widths, workload.activation, workload.loss), {.dtype = dtype});
-  const NetworkState& net = state_of(network);
-  Random random(0, Random::Use::probes);
-  const Batch batch = random_batch(net, cases, random);
-  NetworkObjective objective(net.backend, net.layout, batch, nullptr, {.curvature_batch = cases});
-  objective.linearize(net.parameters);
+  std::vector<double> product() {
+    const Buffer result = Buffer::like(net_.backend, b_);
+    objective_.curvature().apply(b_, result);
+    return net_.layout.read(net_.backend, result);
+  }
 
-  std::vector<double> flat(net.layout.flat_size());
-  std::ranges::generate(flat, [&] { return random.normal(); });
-  const Buffer b = net.layout.make_vector(net.backend);
-  net.layout.write(net.backend, flat, b);
-  const CgProblem problem{.matrix = &objective.curvature(), .b = b};
+  double seconds_per_iteration() {
+    constexpr double damping = 1e-3;
+    const Index iterations = net_.handle.device() == Device::gpu ? 40 : 8;
+    ConjugateGradient cg(net_.backend, {.matrix = &objective_.curvature(), .b = b_},
+                         {.max_steps = iterations, .warm_start = 0}, ConjugateGradient::StopTests::ignored);
+    const double seconds = median_seconds([&] {
+      const CgResult result = cg.solve(damping);
+      if (result.last().step != iterations)
+        throw Error(fmt::format("CG ended early: {}", to_string(result.exit)));
+    });
+    return seconds / static_cast<double>(iterations);
+  }
 
-  handle.set_cross_check(true);
-  ConjugateGradient(net.backend, problem, {.max_steps = 1}).solve(damping);
-  handle.set_cross_check(false);
+ private:
+  Batch random_batch(Index cases) {
+    Matrix inputs(cases, net_.layout.inputs());
+    Matrix targets(cases, net_.layout.loss() == LossKind::softmax ? 1 : net_.layout.outputs());
+    std::ranges::generate(inputs, [&] { return random_.normal(); });
+    std::ranges::generate(targets, [&] { return static_cast<double>(random_.below(2)); });
+    return upload(net_, {inputs, targets}, "data");
+  }
 
-  ConjugateGradient cg(net.backend, problem, {.max_steps = iterations, .warm_start = 0},
-                       ConjugateGradient::StopTests::ignored);
-  const double seconds = median_seconds([&] {
-    const CgResult result = cg.solve(damping);
-    if (result.last().step != iterations)
-      throw Error(fmt::format("CG ended early: {}", to_string(result.exit)));
-  });
-  return seconds / static_cast<double>(iterations);
+  Random random_{0, Random::Use::probes};
+  Network network_;
+  const NetworkState& net_;
+  Batch batch_;
+  NetworkObjective objective_;
+  Buffer b_;
+};
+
+/// Returns the relative distance, in the Euclidean norm. Throws CheckError if rounding cannot explain it.
+double verify(const BackendHandle& cpu, const std::vector<double>& product,
+              const std::vector<double>& expected, DType dtype, Math math) {
+  const double tolerance = dtype == DType::f64 ? 1e-11 : math == Math::exact ? 1e-4 : 1e-2;
+  const double error = kernels::distance(cpu, product, expected) / kernels::norm(cpu, expected);
+  if (error <= tolerance) return error;
+  throw CheckError(fmt::format("the product is off by {:.1e} of the CPU's in float64; the tolerance is {}",
+                               error, tolerance));
 }
 
 }  // namespace
@@ -97,16 +119,20 @@ Results time_cg(const Settings& settings) {
   }
 
   Results results = Results::array();
-  fmt::print("{:<11} {:>6} {:>5} {:>5} {:>12} {:>9}\n", "workload", "batch", "dtype", "math", "microseconds",
-             "GFLOP/s");
+  const BackendHandle cpu = make_backend({.device = Device::cpu});
+  fmt::print("{:<11} {:>6} {:>5} {:>5} {:>12} {:>9} {:>8}\n", "workload", "batch", "dtype", "math",
+             "microseconds", "GFLOP/s", "error");
   for (const Workload& workload : workloads()) {
     if (!settings.wants(workload.name)) continue;
     const Index batch = on_gpu ? workload.gpu_batch : workload.cpu_batch;
+    const std::vector<double> expected = Problem(cpu, workload, batch, DType::f64).product();
     for (const BackendHandle& handle : backends) {
-      const double seconds = seconds_per_iteration(handle, workload, batch, settings.dtype);
-      fmt::print("{:<11} {:>6} {:>5} {:>5} {:>12.1f} {:>9.0f}\n", workload.name, batch,
+      Problem problem(handle, workload, batch, settings.dtype);
+      const double error = verify(cpu, problem.product(), expected, settings.dtype, handle.math());
+      const double seconds = problem.seconds_per_iteration();
+      fmt::print("{:<11} {:>6} {:>5} {:>5} {:>12.1f} {:>9.0f} {:>8.0e}\n", workload.name, batch,
                  to_string(settings.dtype), to_string(handle.math()), 1e6 * seconds,
-                 workload.flops(batch) / seconds / 1e9);
+                 workload.flops(batch) / seconds / 1e9, error);
       std::fflush(stdout);
       results.push_back({{"workload", workload.name},
                          {"batch", batch},
