@@ -29,10 +29,19 @@ hf::Architecture mirrored(const std::vector<hf::Index>& encoder) {
 }
 
 double reconstruction_error(const hf::Network& net, const Images& images) {
-  std::vector<float> values(images.values.size());
-  net.predict(images.view(), {values.data(), images.count, images.pixels});
-  const double distance = hf::kernels::distance(net.backend(), values, images.values);
-  return distance * distance / static_cast<double>(images.count);
+  constexpr hf::Index at_once = 2000;
+  std::vector<float> copies(at_once * images.pixels);
+  double total = 0;
+  for (hf::Index first = 0; first < images.count; first += at_once) {
+    const hf::Index count = std::min(at_once, images.count - first);
+    const float* originals = &images.values[first * images.pixels];
+    net.predict({originals, count, images.pixels}, {copies.data(), count, images.pixels});
+    for (hf::Index k = 0; k < count * images.pixels; ++k) {
+      const double error = copies[k] - originals[k];
+      total += error * error;
+    }
+  }
+  return total / static_cast<double>(images.count);
 }
 
 }  // namespace
@@ -54,6 +63,8 @@ int main(int argc, char** argv) {
 
   double training_error = 0, training_seconds = 0, evaluation_seconds = 0;
   const auto evaluate = [&](const hf::Update& update) {
+    const bool is_near = training_error <= 1.1 * scale.training_goal;
+    if (!is_near && update.number % 5 != 0) return hf::Next::proceed;
     const auto start = std::chrono::steady_clock::now();
     training_seconds = update.seconds - evaluation_seconds;
     training_error = reconstruction_error(net, training);
