@@ -59,18 +59,18 @@ class Flags {
 
   /// "{}" in the help stands for the variable's present value.
   template <class T>
-  void value(std::string name, std::string placeholder, T& variable, std::string help) {
+  void value(const std::string& name, const std::string& placeholder, T& variable, std::string help) {
     if constexpr (std::is_arithmetic_v<T>) help = fmt::format(fmt::runtime(help), variable);
-    action(std::move(name), std::move(placeholder), std::move(help),
+    action(name, placeholder, std::move(help),
            [&variable](const std::string& text) { parse_value(text, variable); });
   }
 
   template <class T>
-  void choice(std::string name, T& variable,
-              std::vector<std::pair<std::string, std::type_identity_t<T>>> choices, std::string help) {
+  void choice(const std::string& name, T& variable,
+              std::vector<std::pair<std::string, std::type_identity_t<T>>> choices, const std::string& help) {
     std::string names;
     for (const auto& each : choices) names.append(names.empty() ? "" : "|").append(each.first);
-    action(std::move(name), names, std::move(help), [&variable, choices, names](const std::string& text) {
+    action(name, names, help, [&variable, choices, names](const std::string& text) {
       for (const auto& [word, meaning] : choices) {
         if (word != text) continue;
         variable = meaning;

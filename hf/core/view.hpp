@@ -75,8 +75,9 @@ struct BasicView {
 
   /// An Eigen matrix, map or block, in either storage order.
   template <detail::StridedMatrix M>
-  requires detail::ElementPointer<decltype(std::declval<M&>().data()), Void> BasicView(
-      M&& matrix)  // NOLINT(bugprone-forwarding-reference-overload): a view has no rowStride()
+  requires(detail::ElementPointer<decltype(std::declval<M&>().data()), Void>)
+      // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): a view has no rowStride()
+      BasicView(M&& matrix)
       : BasicView(matrix.data(), matrix.rows(), matrix.cols(), matrix.rowStride(), matrix.colStride()) {}
 
   /// A View is also a ConstView.

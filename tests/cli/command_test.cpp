@@ -169,7 +169,7 @@ TEST_SUITE("host") {
              {"train " + own + " --out " + own, "overwrite the data"},
              {"predict " + own + " " + own, "not a safetensors file"}}) {
       const Outcome outcome = hfopt(arguments);
-      INFO(arguments);
+      INFO(outcome.err);
       CHECK(outcome.status == 2);
       CHECK(outcome.out.empty());
       CHECK(outcome.err.find("damping") == std::string::npos);

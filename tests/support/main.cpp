@@ -17,7 +17,7 @@ unsigned tests_selected = 0;
 
 bool is_set(const char* name) {
   const char* value = std::getenv(name);
-  return value != nullptr && std::string_view(value) != "" && std::string_view(value) != "0";
+  return value != nullptr && !std::string_view(value).empty() && std::string_view(value) != "0";
 }
 
 /// Only notes how many tests the filters let through.
