@@ -16,12 +16,19 @@ struct Workload {
   Index cpu_batch;
   Activation activation = tanh();
   Loss loss{};
+  Cell cell = Cell::none;
+  Index steps = 1;
+
+  Architecture architecture() const {
+    return cell == Cell::none ? mlp(widths, activation, loss) : rnn(widths, cell, activation, loss);
+  }
 
   /// Each layer has two products in each sweep, except the first, whose inputs have no derivative.
   double flops(Index batch) const {
-    Index weights = 0;
-    for (std::size_t k = 1; k < widths.size(); ++k) weights += widths[k - 1] * widths[k];
-    return 2.0 * static_cast<double>(batch * (4 * weights - 2 * widths[0] * widths[1]));
+    const Index gates = shape_of(cell).gates * widths[1];
+    Index weights = cell == Cell::none ? 0 : gates * widths[1];
+    for (std::size_t k = 2; k < widths.size(); ++k) weights += widths[k - 1] * widths[k];
+    return 2.0 * static_cast<double>(batch * steps * (4 * weights + 2 * widths[0] * gates));
   }
 };
 
@@ -36,16 +43,22 @@ std::vector<Workload> workloads() {
            logistic(),
            logistic_loss()},
           {"mnist", {784, 1000, 500, 250, 30, 250, 500, 1000, 784}, 7500, 500, logistic(), logistic_loss()},
-          {"classifier", {256, 512, 10000}, 4096, 256, tanh(), softmax_loss()}};
+          {"classifier", {256, 512, 10000}, 4096, 256, tanh(), softmax_loss()},
+          {"rnn-small", {2, 100, 1}, 1000, 100, tanh(), {}, Cell::elman, 200},
+          {"rnn-wide", {16, 1152, 16}, 4, 4, tanh(), {}, Cell::elman, 128},
+          {"gru-small", {2, 100, 1}, 1000, 100, tanh(), {}, Cell::gru, 200},
+          {"lstm-small", {2, 100, 1}, 1000, 100, tanh(), {}, Cell::lstm, 200},
+          {"gru-wide", {16, 512, 16}, 4, 4, tanh(), {}, Cell::gru, 128},
+          {"lstm-wide", {16, 512, 16}, 4, 4, tanh(), {}, Cell::lstm, 128}};
 }
 
 /// A workload's net with random data and a random right-hand side, the same on every backend.
 class Problem {
  public:
   Problem(const BackendHandle& handle, const Workload& workload, Index cases, DType dtype)
-      : network_(handle, mlp(workload.widths, workload.activation, workload.loss), {.dtype = dtype}),
+      : network_(handle, workload.architecture(), {.dtype = dtype, .initialization = {.spectral_radius = 1}}),
         net_(state_of(network_)),
-        batch_(random_batch(cases)),
+        batch_(random_batch(cases * workload.steps, workload.steps)),
         objective_(net_.backend, net_.layout, batch_, nullptr, {.curvature_batch = cases}),
         b_(net_.layout.make_vector(net_.backend)) {
     std::vector<double> flat(net_.layout.flat_size());
@@ -74,12 +87,12 @@ class Problem {
   }
 
  private:
-  Batch random_batch(Index cases) {
-    Matrix inputs(cases, net_.layout.inputs());
-    Matrix targets(cases, net_.layout.loss() == LossKind::softmax ? 1 : net_.layout.outputs());
+  Batch random_batch(Index rows, Index steps) {
+    Matrix inputs(rows, net_.layout.inputs());
+    Matrix targets(rows, net_.layout.loss() == LossKind::softmax ? 1 : net_.layout.outputs());
     std::ranges::generate(inputs, [&] { return random_.normal(); });
     std::ranges::generate(targets, [&] { return static_cast<double>(random_.below(2)); });
-    return upload(net_, {inputs, targets}, "data");
+    return upload(net_, {.inputs = inputs, .targets = targets, .steps = steps}, "data");
   }
 
   Random random_{0, Random::Use::probes};

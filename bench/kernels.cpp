@@ -8,7 +8,7 @@ namespace hf::bench {
 namespace {
 
 struct Workload {
-  std::string name;  ///< Of a test::OpCase.
+  std::string name;  ///< Of a test::OpCase, or "scan" for 128 steps of X[t] = X[t-1] W.
   Index rows;
   Index cols;
   MatMulKernel kernel = MatMulKernel::cublas;
@@ -16,7 +16,7 @@ struct Workload {
 
 /// The sizes are for a GPU. The CPU takes a sixteenth of the rows.
 std::vector<Workload> workloads() {
-  std::vector<Workload> all;
+  std::vector<Workload> all{{"scan", 4, 1152}};
   for (const char* name : {"softmax_loss", "column_sum"}) {
     all.insert(all.end(), {{name, 4096, 10000}, {name, 65536, 1000}, {name, 1 << 20, 10}});
   }
@@ -27,6 +27,11 @@ std::vector<Workload> workloads() {
     all.insert(all.end(), {{name, 4096, 4096}, {name, 4096, 4096, MatMulKernel::tiled}});
   }
   return all;
+}
+
+Op make_op(const std::string& name, test::Operands& operands, Index rows, Index cols) {
+  if (name == "scan") return test::linear_scan(operands, rows, cols, 128);
+  return std::ranges::find(test::op_cases(), name, &test::OpCase::name)->make(operands, rows, cols);
 }
 
 /// If each operand is read or written once.
@@ -77,10 +82,9 @@ Results time_kernels(const Settings& settings) {
     options.matmul = workload.kernel;
     const BackendHandle handle = make_backend(options);
     Backend& backend = BackendAccess::backend(handle);
-    const Index rows = on_gpu ? workload.rows : workload.rows / 16;
+    const Index rows = on_gpu || workload.rows < 16 ? workload.rows : workload.rows / 16;
     test::Operands operands(backend, settings.dtype, test::Padding::none, false);
-    const Op op = std::ranges::find(test::op_cases(), workload.name, &test::OpCase::name)
-                      ->make(operands, rows, workload.cols);
+    const Op op = make_op(workload.name, operands, rows, workload.cols);
 
     handle.set_cross_check(true);
     backend.run(op);

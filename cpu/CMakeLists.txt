@@ -1,5 +1,6 @@
 set(sources
-  activation.cpp backend.cpp cg.cpp elementwise.cpp jacobian.cpp loss.cpp matmul.cpp reduce.cpp softmax.cpp)
+  activation.cpp backend.cpp cells.cpp cg.cpp elementwise.cpp host_algebra.cpp jacobian.cpp loss.cpp matmul.cpp
+  reduce.cpp scan.cpp softmax.cpp)
 target_sources(hfopt PRIVATE ${sources})
 
 # Neither flag changes a result. They let the compiler vectorise math functions and selects.

@@ -31,6 +31,10 @@ void run(const Threads& threads, const op::SoftmaxLoss& op);
 void run(const Threads& threads, const op::SoftmaxGradient& op);
 void run(const Threads& threads, const op::DistributionLoss& op);
 void run(const Threads& threads, const op::SoftmaxCurvature& op);
+// cells.cpp
+void run(const Threads& threads, const op::CellStep& op);
+// scan.cpp
+void run(const Threads& threads, const op::Scan& op);
 // cg.cpp
 void run(const Threads& threads, const op::CgShift& op);
 void run(const Threads& threads, const op::CgAdvance& op);

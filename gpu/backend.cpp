@@ -47,11 +47,17 @@ class GpuBackend final : public Backend {
       : device_(options.gpu_index),
         info_(info_for(options, gpu)),
         use_graphs_(options.graphs && graph_loops_are_supported()),
-        context_(options, info_.math, gpu.multiProcessorCount) {}
+        context_(options, info_.math,
+                 {gpu.multiProcessorCount, gpu.sharedMemPerBlockOptin, gpu.cooperativeLaunch != 0}) {}
 
   const BackendInfo& info() const override { return info_; }
   void* stream() const override { return context_.stream(); }
-  bool fuses(const Op& /*composite*/) const override { return true; }
+  bool fuses(const Op& composite) const override {
+    const auto* scan = std::get_if<op::Scan>(&composite);
+    if (scan == nullptr) return true;
+    const DeviceScope scope(device_);
+    return can_fuse(context_, *scan);
+  }
 
   void* allocate(std::size_t bytes) override {
     const DeviceScope scope(device_);

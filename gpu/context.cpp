@@ -41,12 +41,12 @@ Stream make_stream() {
   return Stream(stream);
 }
 
-Context::Context(const BackendOptions& options, Math math, int multiprocessors)
+Context::Context(const BackendOptions& options, Math math, const Limits& limits)
     : own_stream_(options.stream ? Stream() : make_stream()),
       stream_(static_cast<cudaStream_t>(options.stream.value_or(own_stream_.get()))),
       math_(math),
       matmul_kernel_(options.matmul),
-      multiprocessors_(multiprocessors),
+      limits_(limits),
       shared_(allocate(sizeof(Shared))),
       blas_(std::make_unique<Blas>()) {
   check(cudaMemsetAsync(shared(), 0, sizeof(Shared), stream_), "cudaMemsetAsync");

@@ -37,11 +37,18 @@ using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 Memory allocate(std::size_t bytes);
 Stream make_stream();
 
+/// What kernels size themselves by.
+struct Limits {
+  int multiprocessors = 0;
+  std::size_t shared_bytes = 0;  ///< The most that one block can get.
+  bool can_cooperate = false;
+};
+
 /// What every operation needs: the stream, cuBLAS, scratch memory and the user's choices.
 /// Its GPU must be current whenever it is used.
 class Context {
  public:
-  Context(const BackendOptions& options, Math math, int multiprocessors);
+  Context(const BackendOptions& options, Math math, const Limits& limits);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context();
@@ -53,7 +60,7 @@ class Context {
   Blas& blas() { return *blas_; }
   Math math() const { return math_; }
   MatMulKernel matmul_kernel() const { return matmul_kernel_; }
-  int multiprocessors() const { return multiprocessors_; }
+  const Limits& limits() const { return limits_; }
   Shared* shared() const { return static_cast<Shared*>(shared_.get()); }
 
   /// A matrix for one operation's intermediate results. The next call may return the same memory.
@@ -71,7 +78,7 @@ class Context {
   cudaStream_t stream_;
   Math math_;
   MatMulKernel matmul_kernel_;
-  int multiprocessors_;
+  Limits limits_;
   Memory shared_;
   std::vector<Memory> scratch_;  ///< Outgrown blocks stay, because a graph may have recorded them.
   std::size_t scratch_bytes_ = 0;

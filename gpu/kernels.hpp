@@ -32,6 +32,15 @@ void run(Context& context, const op::SoftmaxLoss& op);
 void run(Context& context, const op::SoftmaxGradient& op);
 void run(Context& context, const op::DistributionLoss& op);
 void run(Context& context, const op::SoftmaxCurvature& op);
+// cells.cu
+void run(Context& context, const op::CellStep& op);
+// scan.cpp, which chooses between scan_block.cu and scan_grid.cu
+bool can_fuse(const Context& context, const op::Scan& op);
+void run(Context& context, const op::Scan& op);
+bool fits_in_blocks(const Context& context, const op::Scan& op);
+void run_in_blocks(Context& context, const op::Scan& op);
+bool fits_in_grid(const Context& context, const op::Scan& op);
+void run_over_grid(Context& context, const op::Scan& op);
 // cg.cu
 void run(Context& context, const op::CgShift& op);
 void run(Context& context, const op::CgAdvance& op);

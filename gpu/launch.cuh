@@ -16,6 +16,8 @@ inline constexpr int block_size = 256;
 struct Shape {
   dim3 grid;
   dim3 block;
+  std::size_t shared_bytes = 0;
+  bool is_cooperative = false;  ///< All blocks run at once, and may wait for one another.
 };
 
 /// The smallest power of two that is at least `count`, but no more than `most`.
@@ -33,8 +35,11 @@ void launch(Context& context, Shape shape, void (*kernel)(Parameters...),
             std::type_identity_t<Parameters>... arguments) {
   if (shape.grid.x == 0 || shape.grid.y == 0) return;
   void* pointers[] = {&arguments...};
-  check(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), shape.grid, shape.block, pointers, 0,
-                         context.stream()),
+  const auto* code = reinterpret_cast<const void*>(kernel);
+  check(shape.is_cooperative
+            ? cudaLaunchCooperativeKernel(code, shape.grid, shape.block, pointers, shape.shared_bytes,
+                                          context.stream())
+            : cudaLaunchKernel(code, shape.grid, shape.block, pointers, shape.shared_bytes, context.stream()),
         "the kernel launch");
 }
 

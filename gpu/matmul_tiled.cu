@@ -147,7 +147,7 @@ template <class T>
 void multiply(Context& context, const op::MatMul& op) {
   constexpr Index shortest_stretch = 64;
   const Index tiles = ceil_div(op.out.rows, tile_size<T>) * ceil_div(op.out.cols, tile_size<T>);
-  const Index wanted = std::max<Index>(context.multiprocessors() / tiles, 1);
+  const Index wanted = std::max<Index>(context.limits().multiprocessors / tiles, 1);
   const Index stretch = round_up(std::max(ceil_div(op.depth(), wanted), shortest_stretch), slice_depth);
   const Index stretches = ceil_div(op.depth(), stretch);
 

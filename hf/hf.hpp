@@ -14,5 +14,6 @@
 #include "hf/net/check_derivatives.hpp"
 #include "hf/net/kernels.hpp"
 #include "hf/net/network.hpp"
+#include "hf/net/sequences.hpp"
 #include "hf/net/train.hpp"
 #include "hf/solver/kernels.hpp"

@@ -34,6 +34,12 @@ Buffer host_copy_of(const Tensor& source, Backend& from, Backend& host) {
   return copy;
 }
 
+void take_absolute_values(const Tensor& host) {
+  if (!is_real(host.dtype)) return;
+  auto* first = host.row<double>(0);
+  std::transform(first, host.row<double>(host.rows), first, [](double x) { return std::abs(x); });
+}
+
 /// An operation on host copies of its operands. Pure outputs start as zeros.
 class HostCopy {
  public:
@@ -49,13 +55,7 @@ class HostCopy {
   /// In the order of operands_of.
   const Tensor& operator[](std::size_t position) const { return operands_[position]; }
 
-  void take_absolute_values() {
-    for (const Buffer& operand : operands_) {
-      if (!is_real(operand.dtype)) continue;
-      auto* first = operand.row<double>(0);
-      std::transform(first, operand.row<double>(operand.rows), first, [](double x) { return std::abs(x); });
-    }
-  }
+  void drop_signs() const { std::ranges::for_each(operands_, take_absolute_values); }
 
  private:
   Op op_;
@@ -79,6 +79,34 @@ class WithoutCancellation : public BackendWrapper {
     inner().run(positive);
   }
 };
+
+/// Runs a scan with each step fed from the outputs in `guide` instead of its own. A recurrence can amplify
+/// rounding without bound, so each step is compared from the same start.
+class Guided : public BackendWrapper {
+ public:
+  Guided(std::shared_ptr<Backend> inner, const Tensor& own, const Tensor& guide)
+      : BackendWrapper(std::move(inner)), own_(own), guide_(guide) {}
+  bool fuses(const Op& /*composite*/) const override { return false; }
+
+ protected:
+  void execute(const Op& op) override {
+    Op guided = op;
+    if (auto* product = std::get_if<op::MatMul>(&guided); product != nullptr && overlap(product->a, own_)) {
+      product->a.data = guide_.row<double>(0) + (product->a.row<double>(0) - own_.row<double>(0));
+    }
+    inner().run(guided);
+  }
+
+ private:
+  Tensor own_, guide_;
+};
+
+/// `guide` is the subject's first output.
+void run_on_reference(const std::shared_ptr<Backend>& reference, const Op& op, const Tensor& guide) {
+  const auto* scan = std::get_if<op::Scan>(&op);
+  if (scan == nullptr) return reference->run(op);
+  Guided(reference, scan->cells.out, guide).run(op);
+}
 
 /// `range_used` is the largest value that may arise on the way to the result.
 double share_of_tolerance(double got, double expected, double tolerance, double range_used, DType dtype) {
@@ -131,7 +159,7 @@ Deviation run_and_compare(Op op, Backend& subject, const std::shared_ptr<Backend
       std::ranges::any_of(operands, [](const Operand& o) { return o.tensor->dtype == DType::f32; });
   const HostCopy expected(op, subject, *reference);
   HostCopy magnitudes(expected.op(), *reference, *reference);
-  magnitudes.take_absolute_values();
+  magnitudes.drop_signs();
 
   subject.run(op);
   subject.synchronize();
@@ -141,12 +169,24 @@ Deviation run_and_compare(Op op, Backend& subject, const std::shared_ptr<Backend
     const Operand& operand = operands[position];
     if (!operand.is_written) continue;
     const Precision precision{single ? DType::f32 : DType::f64, operand.tensor->dtype, subject.info().math};
-    outputs.push_back({operand.name, precision, tolerance_for(expected.op(), operand.name, precision),
-                       host_copy_of(*operand.tensor, subject, *reference), expected[position],
+    outputs.push_back({operand.name,
+                       precision,
+                       {},
+                       host_copy_of(*operand.tensor, subject, *reference),
+                       expected[position],
                        magnitudes[position]});
   }
-  reference->run(expected.op());
-  if (outputs.front().tolerance.sums_products) WithoutCancellation(reference).run(magnitudes.op());
+  run_on_reference(reference, expected.op(), outputs.front().got);
+  for (Output& output : outputs) {
+    output.tolerance = tolerance_for(magnitudes.op(), expected.op(), output.name, output.precision);
+  }
+  if (outputs.front().tolerance.sums_products) {
+    const Buffer guide = std::holds_alternative<op::Scan>(op)
+                             ? host_copy_of(outputs.front().got, *reference, *reference)
+                             : Buffer();
+    take_absolute_values(guide);
+    run_on_reference(std::make_shared<WithoutCancellation>(reference), magnitudes.op(), guide);
+  }
 
   Deviation worst;
   for (const Output& output : outputs) {

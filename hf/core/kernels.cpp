@@ -40,6 +40,18 @@ void matmul(const BackendHandle& backend, ConstView a, ConstView b, View out, Ma
                                  options.transpose_a, options.transpose_b});
 }
 
+void scan(const BackendHandle& backend, ConstView weights, View state, View out) {
+  require(state.rows >= 1 && out.rows >= 1 && out.rows % state.rows == 0,
+          "out has {} rows, which are not one or more steps for each of the state's {}", out.rows,
+          state.rows);
+  StagedCall call(backend, out.dtype);
+  call.run_and_finish(
+      op::Scan{.cells = {.in = {}, .out = call.out(out, "out", false), .state = call.in_out(state, "state")},
+               .weights = call.in(weights, "weights"),
+               .steps = out.rows / state.rows,
+               .transpose = true});
+}
+
 void jacobian_product(const BackendHandle& backend, ConstView jacobians, ConstView vectors, View out,
                       JacobianOptions options) {
   if (same_shape(jacobians, vectors) && same_shape(vectors, out)) {

@@ -48,6 +48,10 @@ void scale(const BackendHandle& backend, double factor, ConstView in, View out, 
 /// out[i, :] = in[indices[i], :]
 void gather(const BackendHandle& backend, ConstView in, ConstView indices, View out, Options options = {});
 
+/// X[t] = X[t-1] weights, for as many steps as `out` has room for. `state` has a row for each case: it holds
+/// X[0], and afterwards the last X. Row `case * steps + t - 1` of `out` gets that case's X[t].
+void scan(const BackendHandle& backend, ConstView weights, View state, View out);
+
 // Sums over all elements, in double and in a fixed order. The forms with a 1 x 1 output need not wait.
 
 double dot(const BackendHandle& backend, ConstView a, ConstView b);

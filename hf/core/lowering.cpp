@@ -30,6 +30,35 @@ void steps(Backend& backend, const op::AddBias& op) {
   backend.run(op::Multiply{op.matrix, op.slopes, op.matrix});
 }
 
+op::Cells at_step(op::Cells cells, Index step, Index steps) {
+  for (Tensor* rows :
+       std::initializer_list<Tensor*>{&cells.in, &cells.out, &cells.slopes, &cells.new_slopes}) {
+    *rows = rows->at_step(step, steps);
+  }
+  return cells;
+}
+
+void steps(Backend& backend, const op::Scan& op) {
+  const op::Cells& cells = op.cells;
+  const op::Timeline time = op.timeline();
+  const Buffer own =
+      op.products ? Buffer() : Buffer(backend, cells.out.dtype, cells.cases(), cells.product_cols());
+  const Tensor products = op.products ? Tensor(op.products) : Tensor(own);
+  const Tensor h = cells.state.slice_cols(0, cells.width());
+  Tensor fed = time.backwards ? Tensor{} : h;
+  for (Index turn = 0; turn < op.steps; ++turn) {
+    if (time.forgets_at(turn)) {
+      backend.run(op::Fill{cells.state, 0});
+      fed = {};
+    }
+    if (fed) backend.run(op::MatMul{fed, op.weights, products, false, op.transposes()});
+    const Index step = time.step_at(turn);
+    backend.run(op::CellStep{at_step(cells, step, op.steps), fed ? products : Tensor{}, step});
+    fed = cells.out.at_step(step, op.steps).slice_cols(0, cells.fed_cols());
+  }
+  if (time.backwards) backend.run(op::MatMul{fed, op.weights, op::add_to(h), false, op.transposes()});
+}
+
 void steps(Backend& backend, const op::CgShift& op) {
   backend.run(op::Scale{op.p, op::add_to(op.ap), 1, op.shift});
   if (op.mask) backend.run(op::Multiply{op.ap, op.mask, op.ap});

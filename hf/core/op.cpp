@@ -10,6 +10,7 @@ namespace {
 Operand as_operand(std::string_view name, op::In& in) { return {name, &in, true, false}; }
 Operand as_operand(std::string_view name, op::Out& out) { return {name, &out, out.accumulate, true}; }
 Operand as_operand(std::string_view name, op::InOut& both) { return {name, &both, true, true}; }
+Operand as_operand(std::string_view name, op::Scratch& room) { return {name, &room, false, false}; }
 
 template <class Operation>
 std::vector<Operand> all_operands(Operation& operation) {

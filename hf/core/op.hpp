@@ -9,11 +9,11 @@
 
 namespace hf {
 
-using Op =
-    std::variant<op::Fill, op::Copy, op::Gather, op::Scale, op::Multiply, op::AddBias, op::Power, op::MatMul,
-                 op::JacobianProduct, op::ColumnSum, op::Dot, op::Distance, op::Activate, op::PointwiseLoss,
-                 op::Softmax, op::SoftmaxLoss, op::SoftmaxGradient, op::DistributionLoss,
-                 op::SoftmaxCurvature, op::CgShift, op::CgAdvance, op::CgTurn, op::CgSnapshot, op::CgControl>;
+using Op = std::variant<op::Fill, op::Copy, op::Gather, op::Scale, op::Multiply, op::AddBias, op::Power,
+                        op::MatMul, op::JacobianProduct, op::ColumnSum, op::Dot, op::Distance, op::Activate,
+                        op::PointwiseLoss, op::Softmax, op::SoftmaxLoss, op::SoftmaxGradient,
+                        op::DistributionLoss, op::SoftmaxCurvature, op::CellStep, op::Scan, op::CgShift,
+                        op::CgAdvance, op::CgTurn, op::CgSnapshot, op::CgControl>;
 
 /// One operand of any operation, for code that treats all operations alike.
 struct Operand {

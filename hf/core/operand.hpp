@@ -27,12 +27,18 @@ struct InOut : Tensor {
   InOut(const Tensor& tensor) : Tensor(tensor) {}
 };
 
+/// Memory that the operation may use as it likes.
+struct Scratch : Tensor {
+  Scratch() = default;
+  Scratch(const Tensor& tensor) : Tensor(tensor) {}
+};
+
 inline Out add_to(const Tensor& tensor) { return {tensor, true}; }
 
 /// The names that messages use: the operation's, and its operands' in the order of `operands()`.
 struct Signature {
   std::string_view name;
-  std::array<std::string_view, 8> operands;
+  std::array<std::string_view, 9> operands;
 };
 
 }  // namespace hf::op

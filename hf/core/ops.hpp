@@ -9,6 +9,7 @@
 #include "hf/core/cg_control.hpp"
 #include "hf/core/formulas.hpp"
 #include "hf/core/operand.hpp"
+#include "hf/core/recurrent_ops.hpp"
 
 namespace hf::op {
 

@@ -83,6 +83,10 @@ struct Tensor {
   Tensor slice_rows(Index first, Index count) const { return carve(first * stride, count, cols, stride); }
   Tensor slice_cols(Index first, Index count) const { return carve(first, rows, count, stride); }
   Tensor top(Index count) const { return slice_rows(0, count); }
+  /// One step of each case, where a case is `steps` adjacent rows.
+  Tensor at_step(Index step, Index steps) const {
+    return carve(step * stride, rows / steps, cols, steps * stride);
+  }
 };
 
 /// Whether the address ranges from the first to the last element of each meet.

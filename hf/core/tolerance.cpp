@@ -1,6 +1,6 @@
-// The bounds are worst cases, so that a mismatch is never bad luck. A sum of n products is off by at most
-// n u times the sum of their absolute values, with u = epsilon / 2, in any order of summation
-// (Higham, "Accuracy and Stability of Numerical Algorithms", section 3.1).
+// Except for a cell's forward sweep, the bounds are worst cases, so that a mismatch is never bad luck. A sum
+// of n products is off by at most n u times the sum of their absolute values, with u = epsilon / 2, in any
+// order of summation (Higham, "Accuracy and Stability of Numerical Algorithms", section 3.1).
 
 #include "hf/core/tolerance.hpp"
 
@@ -28,10 +28,20 @@ double largest(const Tensor& tensor, double if_left_out = 0) {
   return result;
 }
 
+/// The largest sum of absolute values in a row, or in a column.
+double largest_sum(const Tensor& matrix, bool of_rows) {
+  std::vector<double> sums(1 + (of_rows ? matrix.rows : matrix.cols));
+  for (Index row = 0; row < matrix.rows; ++row) {
+    for (Index col = 0; col < matrix.cols; ++col)
+      sums[of_rows ? row : col] += std::abs(matrix.row<double>(row)[col]);
+  }
+  return std::ranges::max(sums);
+}
+
 class Rule {
  public:
-  Rule(std::string_view output, const Precision& precision)
-      : output_(output), precision_(precision), eps_(epsilon(precision.arithmetic)) {}
+  Rule(const Op& after, std::string_view output, const Precision& precision)
+      : after_(after), output_(output), precision_(precision), eps_(epsilon(precision.arithmetic)) {}
 
   Tolerance operator()(const op::Fill& /*op*/) const { return rounded(); }
   Tolerance operator()(const op::Copy& /*op*/) const { return {epsilon(precision_.output)}; }
@@ -95,7 +105,30 @@ class Rule {
             largest(op.tangents) * largest(op.probabilities) * largest(op.weights, 1)};
   }
 
+  Tolerance operator()(const op::CellStep& op) const {
+    return sweep(op.cells, std::get<op::CellStep>(after_).cells, 1, 1, largest(op.products));
+  }
+
+  Tolerance operator()(const op::Scan& op) const {
+    const op::Cells& after = std::get<op::Scan>(after_).cells;
+    const double products =
+        largest_sum(op.weights, op.transposes()) * std::max(largest(op.cells.state), largest(after.out));
+    return sweep(op.cells, after, op.steps, op.cells.fed_cols(), products);
+  }
+
  private:
+  /// The comparison feeds each step of the reference with the subject's own outputs, so rounding only builds
+  /// up in a state that the cell itself keeps. A forward step is judged by the sizes of its sums and its
+  /// state.
+  Tolerance sweep(const op::Cells& before, const op::Cells& after, Index steps, Index depth,
+                  double largest_product) const {
+    const Index memory = before.cell == Cell::elman ? 1 : steps;
+    if (before.sweep != Sweep::forward) return sum_of(depth + 8 * memory);
+    const double state = std::max({largest(before.state), largest(after.state), largest(after.out)});
+    return {(few + std::sqrt(static_cast<double>(depth)) + static_cast<double>(memory)) * eps_,
+            (1 + largest(before.in) + largest_product) * (1 + state)};
+  }
+
   static double double_sum_error(Index terms) { return static_cast<double>(terms) * epsilon(DType::f64); }
 
   /// exp turns an absolute error in its argument into a relative one, until it leaves the type's range.
@@ -116,6 +149,7 @@ class Rule {
     return {(few + 4 * (largest(logits) + largest(bias))) * eps_ + double_sum_error(logits.cols), floor};
   }
 
+  const Op& after_;
   std::string_view output_;
   Precision precision_;
   double eps_;
@@ -123,8 +157,9 @@ class Rule {
 
 }  // namespace
 
-Tolerance tolerance_for(const Op& host_op, std::string_view output, const Precision& precision) {
-  return std::visit(Rule(output, precision), host_op);
+Tolerance tolerance_for(const Op& before, const Op& after, std::string_view output,
+                        const Precision& precision) {
+  return std::visit(Rule(after, output, precision), before);
 }
 
 bool is_rounded_tie(const Op& host_op, Index row, Index got, Index expected) {

@@ -22,8 +22,9 @@ struct Precision {
   Math math = Math::exact;
 };
 
-/// `host_op` has f64 operands on the host, with the values that they had before the operation ran.
-Tolerance tolerance_for(const Op& host_op, std::string_view output, const Precision& precision);
+/// Both have f64 operands on the host: their sizes before the operation ran, and their right values after it.
+Tolerance tolerance_for(const Op& before, const Op& after, std::string_view output,
+                        const Precision& precision);
 
 /// Whether `got` is a right prediction for that row although the reference made another: adding the bias in
 /// float32 can round two different logits to one value, and then the first wins.

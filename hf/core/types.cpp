@@ -16,4 +16,8 @@ std::string_view to_string(Math math) {
   return std::array{"exact", "tf32", "bf16"}.at(static_cast<std::size_t>(math));
 }
 
+std::string_view to_string(Cell cell) {
+  return std::array{"none", "elman", "leaky", "gru", "lstm"}.at(static_cast<std::size_t>(cell));
+}
+
 }  // namespace hf

@@ -20,6 +20,15 @@ enum class Math {
   bf16,   ///< As tf32, and curvature products may also store their operands in bfloat16.
 };
 
+/// What makes a layer recurrent. Elman, GRU and LSTM cells follow PyTorch's equations.
+enum class Cell {
+  none,   ///< Feed-forward: h = f(W x + b).
+  elman,  ///< h = f(W x + U h + b)
+  leaky,  ///< h += (f(W x + U h + b) - h) / tau, with a time constant tau for each unit.
+  gru,
+  lstm,
+};
+
 /// The label of a row that has no class: it adds nothing to loss, gradient or curvature.
 /// It is not -1, so that labels of -1 and +1 are reported as an error instead of half ignored.
 inline constexpr std::int32_t ignore_label = -100;
@@ -27,5 +36,6 @@ inline constexpr std::int32_t ignore_label = -100;
 std::string_view to_string(DType dtype);
 std::string_view to_string(Device device);
 std::string_view to_string(Math math);
+std::string_view to_string(Cell cell);
 
 }  // namespace hf

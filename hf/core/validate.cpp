@@ -108,6 +108,24 @@ class Rules {
     if (o.weights) column_for(o.weights, "weights", o.probabilities);
   }
 
+  void operator()(const op::CellStep& o) const {
+    cells(o.cells, 1);
+    if (o.products) products_for(o.products, o.cells);
+  }
+
+  void operator()(const op::Scan& o) const {
+    const Index gates = shape_of(o.cells.cell).gates, width = o.cells.width();
+    holds(o.steps >= 1, "there must be a step");
+    holds(o.truncation == 0 || (o.truncation > 0 && o.cells.sweep != Sweep::forward),
+          "only derivatives are truncated");
+    holds(!o.transpose || gates == 1, "only the weights of one gate can be transposed");
+    cells(o.cells, o.steps);
+    shape(o.weights, "weights", o.cells.out.dtype, gates * width, width);
+    if (o.products) products_for(o.products, o.cells);
+    apart(o.cells.out, o.weights);
+    apart(o.cells.state, o.weights);
+  }
+
   void operator()(const op::CgShift& o) const {
     row_for(o.ap, "ap", o.p);
     like(o.ap, "ap", o.p);
@@ -187,6 +205,34 @@ class Rules {
     if (weights) column_for(weights, "weights", outputs);
     if (gradient) like(gradient, "gradient", outputs);
     same_or_apart(gradient, targets);
+  }
+
+  void cells(const op::Cells& c, Index steps) const {
+    const CellShape unit = shape_of(c.cell);
+    const bool forward = c.sweep == Sweep::forward, adjoint = c.sweep == Sweep::adjoint;
+    const auto rows_of = [&](const Tensor& tensor, std::string_view name, Index numbers) {
+      shape(tensor, name, c.state.dtype, c.cases() * steps, numbers * c.width());
+    };
+    real(c.state, "state");
+    holds(c.cell != Cell::none && c.state.cols % unit.states == 0, "the state does not fit the cell");
+    holds(!c.out.accumulate && !c.new_slopes.accumulate, "its outputs cannot accumulate");
+    holds(forward ? !c.slopes : !c.new_slopes && !c.lengths, "an operand belongs to another sweep");
+    rows_of(c.out, "out", adjoint ? unit.sums : 1);
+    if (c.in) rows_of(c.in, "in", adjoint ? 1 : unit.sums);
+    if (!forward) rows_of(c.slopes, "slopes", unit.slopes);
+    if (c.new_slopes) rows_of(c.new_slopes, "new_slopes", unit.slopes);
+    if (c.rates || (forward && c.cell == Cell::leaky)) shape(c.rates, "rates", c.state.dtype, 1, c.width());
+    if (c.lengths) labels_for(c.lengths, "lengths", c.state);
+    apart(c.out, c.in);
+    apart(c.out, c.state);
+  }
+
+  void products_for(const Tensor& products, const op::Cells& c) const {
+    shape(products, "products", c.state.dtype, c.cases(), c.product_cols());
+  }
+
+  void holds(bool condition, std::string_view otherwise) const {
+    if (!condition) reject("{}: {}", describe(op_), otherwise);
   }
 
   void apart(const Tensor& a, const Tensor& b) const {

@@ -19,20 +19,15 @@ constexpr const char* version_key = "hfopt.version";
 constexpr const char* model_key = "hfopt.model";
 constexpr const char* checksum_key = "hfopt.crc32";
 
-/// A tensor of the file, and its place in the flat parameter vector.
-struct Slot {
-  std::string name;
-  std::vector<Index> shape;
-  ParameterRange range;
-};
-
-std::vector<Slot> slots_of(const ModelDescription& description) {
+/// The tensors of the file, and their places in the flat parameter vector.
+std::vector<ParameterTensor> slots_of(const ModelDescription& description) {
   const Layout layout(description.architecture, description.dtype);
-  std::vector<Slot> slots;
+  std::vector<ParameterTensor> slots;
   auto name = description.layer_names.begin();
   for (const LayerLayout& layer : layout.layers()) {
-    slots.push_back({*name + ".weight", {layer.width, layer.inputs}, layer.flat_weights()});
-    slots.push_back({*name++ + ".bias", {layer.width}, layer.flat_bias()});
+    for (const FlatTensor& tensor : layer.tensors)
+      slots.push_back({fmt::format("{}.{}", *name, tensor.name), tensor.shape, tensor.range});
+    ++name;
   }
   return slots;
 }
@@ -58,7 +53,7 @@ void write(const Network& network, std::optional<Preprocessing> preprocessing,
   safetensors::Contents contents{
       {{"format", "pt"}, {version_key, format_version}, {model_key, to_json(description)}}, {}};
   const std::vector<double> flat = network.parameters();
-  for (const Slot& slot : slots_of(description)) {
+  for (const ParameterTensor& slot : slots_of(description)) {
     with_real(description.dtype, [&]<class T>() {
       const std::vector<T> values(flat.begin() + slot.range.first,
                                   flat.begin() + slot.range.first + slot.range.count);
@@ -87,7 +82,7 @@ void verify(const safetensors::Contents& contents) {
 std::vector<double> read_parameters(const safetensors::Contents& contents,
                                     const ModelDescription& description) {
   std::vector<double> flat;
-  for (const Slot& slot : slots_of(description)) {
+  for (const ParameterTensor& slot : slots_of(description)) {
     const auto found = contents.arrays.find(slot.name);
     require(found != contents.arrays.end() && found->second.shape == slot.shape &&
                 found->second.dtype == description.dtype,

@@ -4,31 +4,41 @@
 #include "hf/core/transfer.hpp"
 
 namespace hf {
+namespace {
+
+/// The buffer with each case's rows, padding included, as one row.
+Tensor by_case(const Tensor& rows, Index cases) {
+  const Index length = rows.rows / cases * rows.stride;
+  return rows.carve(0, cases, length, length);
+}
+
+}  // namespace
 
 Sample::Sample(Backend& backend, const Batch& source, Index cases) : backend_(backend), source_(source) {
   if (cases >= source.cases()) return;
   const Index rows = cases * source.steps;
-  const auto room_for = [&](const Tensor& all) {
-    return all ? Buffer(backend, all.dtype, rows, all.cols) : Buffer();
+  const auto room_for = [&](const Tensor& all, Index count) {
+    return all ? Buffer(backend, all.dtype, count, all.cols) : Buffer();
   };
-  chosen_ = {room_for(source.inputs), room_for(source.targets), room_for(source.weights), source.has_gaps,
-             source.steps};
-  row_numbers_ = Buffer(backend, DType::i32, rows, 1);
+  chosen_ = {room_for(source.inputs, rows),
+             room_for(source.targets, rows),
+             room_for(source.weights, rows),
+             source.has_gaps,
+             source.steps,
+             room_for(source.lengths, cases),
+             room_for(source.states, cases)};
+  case_numbers_ = Buffer(backend, DType::i32, cases, 1);
 }
 
 void Sample::draw(std::uint64_t seed, std::uint64_t stream) {
   if (is_whole()) return;
-  std::vector<std::int32_t> rows;
-  rows.reserve(row_numbers_.rows);
-  for (const Index chosen :
-       Random(seed, Random::Use::batches, stream).choose(chosen_.cases(), source_.cases())) {
-    for (Index step = 0; step < source_.steps; ++step) {
-      rows.push_back(static_cast<std::int32_t>(chosen * source_.steps + step));
-    }
-  }
-  copy_in(backend_, rows, row_numbers_);
-  for (const auto part : {&Batch::inputs, &Batch::targets, &Batch::weights}) {
-    if (source_.*part) backend_.run(op::Gather{source_.*part, row_numbers_, chosen_.*part});
+  copy_in(backend_, Random(seed, Random::Use::batches, stream).choose(chosen_.cases(), source_.cases()),
+          case_numbers_);
+  for (const auto part :
+       {&Batch::inputs, &Batch::targets, &Batch::weights, &Batch::lengths, &Batch::states}) {
+    if (!(source_.*part)) continue;
+    backend_.run(op::Gather{by_case(source_.*part, source_.cases()), case_numbers_,
+                            by_case(chosen_.*part, chosen_.cases())});
   }
 }
 

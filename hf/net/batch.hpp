@@ -9,15 +9,15 @@ namespace hf {
 
 /// Rows of data in backend memory.
 struct Rows {
-  Tensor inputs;
+  Inputs inputs;
   Tensor targets;         ///< i32 labels in one column, or else a real column for each output.
   Tensor weights;         ///< Left out if all are 1. A softmax row without a target has weight 0.
   bool has_gaps = false;  ///< Whether any element-wise target is NaN.
 
-  Index count() const { return inputs.rows; }
+  Index count() const { return inputs.rows.rows; }
 
   Rows slice(Chunk chunk) const {
-    return {inputs.slice_rows(chunk.first, chunk.rows), targets.slice_rows(chunk.first, chunk.rows),
+    return {inputs.slice(chunk), targets.slice_rows(chunk.first, chunk.rows),
             weights.slice_rows(chunk.first, chunk.rows), has_gaps};
   }
 };
@@ -29,9 +29,12 @@ struct Batch {
   Buffer weights;
   bool has_gaps = false;
   Index steps = 1;
+  // For recurrent nets: optional, with a row for each case.
+  Buffer lengths{};
+  Buffer states{};
 
   Index cases() const { return inputs.rows / steps; }
-  Rows rows() const { return {inputs, targets, weights, has_gaps}; }
+  Rows rows() const { return {{inputs, steps, lengths, states}, targets, weights, has_gaps}; }
 };
 
 /// A changing choice of a fixed number of another batch's cases, always at the same addresses.
@@ -49,7 +52,7 @@ class Sample {
   Backend& backend_;
   const Batch& source_;
   Batch chosen_;
-  Buffer row_numbers_;
+  Buffer case_numbers_;
 };
 
 }  // namespace hf

@@ -31,9 +31,9 @@ class Differences {
         tolerance_(options.tolerance),
         vectors_(net.backend),
         random_(options.seed, Random::Use::probes),
-        evaluator_(net.backend, net.layout, chunk_rows_for(net.backend, net.layout, batch, {})),
+        evaluator_(net.backend, net.layout, chunk_rows_for(net.backend, net.layout, batch, {}), batch.steps),
         curvature_(net.backend, net.layout, batch, chunk_rows_for(net.backend, net.layout, batch, {})),
-        trace_(net.backend, net.layout, batch.inputs.rows, Slopes::dropped),
+        trace_(net.backend, net.layout, batch.inputs.rows, batch.steps, Slopes::dropped),
         losses_(net.backend, DType::f64, batch.inputs.rows, 1),
         point_(net.layout.make_vector(net.backend)),
         gradient_(net.layout.make_vector(net.backend)) {
@@ -99,7 +99,7 @@ class Differences {
     Slope slope{Buffer(net_.backend, DType::f64, batch_.inputs.rows, net_.layout.outputs())};
     for (const double length : {step_, -step_}) {
       const Tensor values =
-          forward(net_.backend, net_.layout, moved(length, direction), trace_.over(batch_.inputs));
+          forward(net_.backend, net_.layout, moved(length, direction), trace_.over(batch_.rows().inputs));
       slope.noise = rounding * norm(values) / step_;
       if (of_loss_gradient) score(net_.backend, net_.layout.loss(), values, batch_.rows(), losses_, values);
       slope.noise = std::max(slope.noise, rounding * norm(values) / step_);
@@ -133,7 +133,7 @@ DerivativeCheck check_derivatives(const Network& network, const Dataset& data,
   Differences differences(net, batch, options);
   const Buffer everywhere = differences.random_direction({0, net.layout.flat_size()});
 
-  DerivativeCheck check{.report = fmt::format("{:<18} {:>10} {:>10} {:>10}\n", "relative error", "gradient",
+  DerivativeCheck check{.report = fmt::format("{:<24} {:>10} {:>10} {:>10}\n", "relative error", "gradient",
                                               "curvature", "symmetry")};
   const auto check_part = [&](const std::string& name, ParameterRange range) {
     const Buffer u = differences.random_direction(range);
@@ -141,16 +141,13 @@ DerivativeCheck check_derivatives(const Network& network, const Dataset& data,
     const double curvature = differences.curvature_error(u, everywhere);
     const double asymmetry = differences.asymmetry(u, everywhere);
     check.report +=
-        fmt::format("{:<18} {:>10.1e} {:>10.1e} {:>10.1e}{}\n", name, gradient, curvature, asymmetry,
+        fmt::format("{:<24} {:>10.1e} {:>10.1e} {:>10.1e}{}\n", name, gradient, curvature, asymmetry,
                     std::max({gradient, curvature, asymmetry}) <= options.tolerance ? "" : "  FAILED");
     check.gradient_error = std::max(check.gradient_error, gradient);
     check.curvature_error = std::max(check.curvature_error, curvature);
     check.asymmetry = std::max(check.asymmetry, asymmetry);
   };
-  for (Index layer = 0; layer < std::ssize(net.layout.layers()); ++layer) {
-    check_part(fmt::format("layer {} weights", layer), network.weight_range(layer));
-    check_part(fmt::format("layer {} bias", layer), network.bias_range(layer));
-  }
+  for (const ParameterTensor& tensor : network.tensors()) check_part(tensor.name, tensor.range);
   check.passed =
       std::max({check.gradient_error, check.curvature_error, check.asymmetry}) <= options.tolerance;
   return check;

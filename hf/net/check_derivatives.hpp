@@ -20,11 +20,11 @@ struct DerivativeCheck {
   double gradient_error = 0;
   double curvature_error = 0;
   double asymmetry = 0;  ///< Between u'Gv and v'Gu.
-  std::string report{};  ///< A table with a line for each layer's weights and bias.
+  std::string report{};  ///< A table with a line for each of the net's tensors.
 };
 
 /// Compares the gradient and the Gauss-Newton product with finite differences, along a random direction in
-/// each layer's weights and in its bias. It works on a float64 copy of the net, on the net's own backend.
+/// each of the net's tensors. It works on a float64 copy of the net, on the net's own backend.
 /// A ReLU within a step of its kink has no derivative there, and can fail the check.
 DerivativeCheck check_derivatives(const Network& network, const Dataset& data,
                                   const DerivativeCheckOptions& options = {});

@@ -6,9 +6,9 @@ namespace hf {
 
 /// Views of the cases to learn from. The library copies them to its backend when a call begins.
 struct Dataset {
-  /// A row for each case. Every value must be finite.
+  /// A row for each case, or for each of its steps. Every value must be finite.
   ConstView inputs{};
-  /// A row for each case, as the net's Loss describes. NaN marks a missing target.
+  /// A row for each row of inputs, as the net's Loss describes. NaN marks a missing target.
   ConstView targets{};
   /// Optional: a factor of 0 or more for each row's loss. The loss is still divided by the number of cases.
   ConstView weights{};
@@ -17,6 +17,11 @@ struct Dataset {
   Index steps = 1;
   /// Optional: how many of its steps each case really has. Its later rows are ignored, whatever they hold.
   ConstView lengths{};
+  /// This many steps at the start of each case only set a recurrent net's state: their targets are ignored.
+  Index warm_up = 0;
+  /// Optional: a recurrent net's state before each case, in place of the zero or learned one. It has a row
+  /// for each case, as Network::initial_state returns.
+  ConstView initial_states{};
 };
 
 }  // namespace hf

@@ -13,7 +13,10 @@ Index chunk_rows_for(const Backend& backend, const Layout& layout, const Batch& 
 /// Computes a net's loss and gradient on any batch, a chunk at a time, and reads back one number.
 class Evaluator {
  public:
-  Evaluator(Backend& backend, const Layout& layout, Index chunk_rows);
+  /// For batches with cases of `fewest_steps` or more. A chunk must have room for a recurrent net's longest
+  /// case.
+  Evaluator(Backend& backend, const Layout& layout, Index chunk_rows, Index fewest_steps,
+            Index truncation = 0);
 
   double loss(const Tensor& parameters, const Batch& batch) { return gradient(parameters, batch, {}, {}); }
 

@@ -5,13 +5,22 @@
 
 namespace hf {
 
-/// G = J' H J / cases, on one batch whose contents may change between linearisations.
+/// G = J' H J / cases, on one batch whose contents may change between linearisations. Structural damping adds
+/// a multiple of S = K'K / cases, where K is the Jacobian of the hidden states at all steps (Martens and
+/// Sutskever, "Learning recurrent neural networks with Hessian-free optimization", ICML 2011). The distance
+/// between states is the squared one, which is positive semidefinite for every cell and activation.
 class GaussNewton final : public LinearOperator {
  public:
-  GaussNewton(Backend& backend, const Layout& layout, const Batch& batch, Index chunk_rows);
+  GaussNewton(Backend& backend, const Layout& layout, const Batch& batch, Index chunk_rows,
+              Index truncation = 0);
 
   /// Runs the forward sweep, once for all the products that follow.
   void linearize(const Tensor& parameters);
+
+  /// The multiple of S. It is 0 until this is first called, which must be before the product is recorded.
+  void set_structural_damping(double multiple);
+  /// vector' S vector
+  double structural_form(const Tensor& vector);
 
   void apply(const Tensor& vector, const Tensor& product) override;
   bool can_be_recorded() const override { return true; }
@@ -30,6 +39,7 @@ class GaussNewton final : public LinearOperator {
   Derivatives derivatives_;
   std::vector<Part> parts_;
   Tensor parameters_;
+  Buffer structural_, total_;
 };
 
 }  // namespace hf

@@ -1,5 +1,7 @@
 #include "hf/net/layout.hpp"
 
+#include <cmath>
+
 #include "hf/core/require.hpp"
 #include "hf/core/transfer.hpp"
 
@@ -10,14 +12,33 @@ namespace {
 constexpr Index widest_layer = Index{1} << 30;
 constexpr Index most_parameters = Index{1} << 40;
 
+void validate(const Layer& layer, const std::string& name) {
+  const Index widest = layer.cell == Cell::none ? widest_layer : widest_recurrent_layer;
+  require(layer.width >= 1 && layer.width <= widest, "{} must have from 1 to {} units, not {}", name, widest,
+          layer.width);
+  require(shape_of(layer.cell).gates == 1 || layer.activation == tanh(),
+          "{} has {} cells, so its activation must be tanh, not {}", name, to_string(layer.cell),
+          layer.activation.name());
+  require(layer.cell != Cell::none || !layer.learns_initial_state,
+          "{} is not recurrent, so it has no initial state to learn", name);
+  const Index constants = std::ssize(layer.time_constants);
+  require(layer.cell == Cell::leaky || constants == 0, "{} has time constants, which only leaky cells use",
+          name);
+  require(layer.cell != Cell::leaky || constants == 1 || constants == layer.width,
+          "{} needs one time constant, or one for each of its {} units, but has {}", name, layer.width,
+          constants);
+  for (const double constant : layer.time_constants) {
+    require(constant >= 1 && std::isfinite(constant),
+            "{} has a time constant of {}, but each must be 1 step or more", name, constant);
+  }
+}
+
 void validate(const Architecture& architecture) {
   require(!architecture.layers.empty(), "an architecture needs at least one layer");
   require(architecture.inputs >= 1 && architecture.inputs <= widest_layer,
           "a net must have from 1 to {} inputs, not {}", widest_layer, architecture.inputs);
   for (std::size_t k = 0; k < architecture.layers.size(); ++k) {
-    const Index width = architecture.layers[k].width;
-    require(width >= 1 && width <= widest_layer, "layer {} (from 0) must have from 1 to {} units, not {}", k,
-            widest_layer, width);
+    validate(architecture.layers[k], fmt::format("layer {} (from 0)", k));
   }
   const Layer& last = architecture.layers.back();
   require(architecture.loss == squared_loss() || last.activation == linear(),
@@ -27,42 +48,52 @@ void validate(const Architecture& architecture) {
           "a softmax over one output is always 1: use two outputs, or the logistic loss");
 }
 
+/// Calls `visit(position in the flat vector, stored rows)` until all parameters are covered.
+template <class Visit>
+void for_each_piece(const std::vector<LayerLayout>& layers, const Tensor& stored, Visit visit) {
+  for (const LayerLayout& layer : layers) {
+    for (const FlatTensor& tensor : layer.tensors) {
+      Index first = tensor.range.first;
+      if (tensor.blocks.empty()) visit(first, layer.row(stored));
+      for (const Block& block : tensor.blocks) {
+        visit(first, block.of(layer.matrix(stored)));
+        first += block.rows * block.cols;
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Layout::Layout(const Architecture& architecture, DType dtype)
     : dtype_(dtype), loss_(kind_of(architecture.loss)) {
   require(is_real(dtype), "a net's dtype must be f32 or f64, not {}", to_string(dtype));
   validate(architecture);
-  Index inputs = architecture.inputs;
   for (const Layer& layer : architecture.layers) {
-    const Index stride = padded_stride(inputs, dtype);
-    layers_.push_back({inputs, layer.width, kind_of(layer.activation), flat_size_, stored_size_, stride});
-    flat_size_ += layer.width * (inputs + 1);
-    stored_size_ = round_up(stored_size_ + layer.width * (stride + 1), 16 / element_size(dtype));
-    require(flat_size_ <= most_parameters, "the net has more than {} parameters", most_parameters);
-    inputs = layer.width;
+    const LayerLayout* before = layers_.empty() ? nullptr : &layers_.back();
+    layers_.push_back(
+        LayerLayout(layer, before != nullptr ? before->width : architecture.inputs, dtype, before));
+    require(flat_size() <= most_parameters, "the net has more than {} parameters", most_parameters);
   }
 }
 
 Index Layout::units() const {
   Index total = inputs();
-  for (const LayerLayout& layer : layers_) total += layer.width;
+  for (const LayerLayout& layer : layers_) total += layer.sums();
   return total;
 }
 
 void Layout::write(Backend& backend, std::span<const double> flat, const Tensor& stored) const {
-  for (const LayerLayout& layer : layers_) {
-    copy_in(backend, {&flat[layer.flat_weights().first], layer.width, layer.inputs}, layer.weights(stored));
-    copy_in(backend, {&flat[layer.flat_bias().first], 1, layer.width}, layer.bias(stored));
-  }
+  for_each_piece(layers_, stored, [&](Index first, const Tensor& piece) {
+    copy_in(backend, {&flat[first], piece.rows, piece.cols}, piece);
+  });
 }
 
 std::vector<double> Layout::read(Backend& backend, const Tensor& stored) const {
-  std::vector<double> flat(flat_size_);
-  for (const LayerLayout& layer : layers_) {
-    copy_out(backend, layer.weights(stored), {&flat[layer.flat_weights().first], layer.width, layer.inputs});
-    copy_out(backend, layer.bias(stored), {&flat[layer.flat_bias().first], 1, layer.width});
-  }
+  std::vector<double> flat(flat_size());
+  for_each_piece(layers_, stored, [&](Index first, const Tensor& piece) {
+    copy_out(backend, piece, {&flat[first], piece.rows, piece.cols});
+  });
   return flat;
 }
 

@@ -5,7 +5,6 @@
 #include "hf/core/require.hpp"
 #include "hf/core/transfer.hpp"
 #include "hf/net/initial_weights.hpp"
-#include "hf/net/loss_head.hpp"
 #include "hf/net/network_state.hpp"
 
 namespace hf {
@@ -16,10 +15,17 @@ Index prediction_rows(const Layout& layout) {
   return std::clamp<Index>((1 << 22) / layout.units(), 1, 16384);
 }
 
-const LayerLayout& layer_at(const Layout& layout, Index layer) {
+/// A layer's biases are adjacent, and so are its weights.
+ParameterRange range_of(const Layout& layout, Index layer, bool biases) {
   require(layer >= 0 && layer < std::ssize(layout.layers()), "there is no layer {}: the layers are 0 to {}",
           layer, layout.layers().size() - 1);
-  return layout.layers()[layer];
+  ParameterRange range;
+  for (const FlatTensor& tensor : layout.layers()[layer].tensors) {
+    if (tensor.kind == FlatTensor::Kind::initial_state || (tensor.kind == FlatTensor::Kind::bias) != biases)
+      continue;
+    range = {range.count == 0 ? tensor.range.first : range.first, range.count + tensor.range.count};
+  }
+  return range;
 }
 
 }  // namespace
@@ -31,7 +37,7 @@ NetworkState::NetworkState(const BackendHandle& backend_handle, const Architectu
       layout(shape, dtype),
       parameters(layout.make_vector(backend)),
       inputs(backend, dtype, prediction_rows(layout), layout.inputs()),
-      trace(backend, layout, inputs.rows, Slopes::dropped) {}
+      trace(backend, layout, inputs.rows, 1, Slopes::dropped) {}
 
 NetworkState& state_of(const Network& network) {
   require(network.state_ != nullptr, "this network has been moved from");
@@ -64,10 +70,20 @@ const Architecture& Network::architecture() const { return state_of(*this).archi
 DType Network::dtype() const { return state_of(*this).layout.dtype(); }
 Index Network::parameter_count() const { return state_of(*this).layout.flat_size(); }
 ParameterRange Network::weight_range(Index layer) const {
-  return layer_at(state_of(*this).layout, layer).flat_weights();
+  return range_of(state_of(*this).layout, layer, false);
 }
 ParameterRange Network::bias_range(Index layer) const {
-  return layer_at(state_of(*this).layout, layer).flat_bias();
+  return range_of(state_of(*this).layout, layer, true);
+}
+
+std::vector<ParameterTensor> Network::tensors() const {
+  const std::vector<LayerLayout>& layers = state_of(*this).layout.layers();
+  std::vector<ParameterTensor> all;
+  for (std::size_t k = 0; k < layers.size(); ++k) {
+    for (const FlatTensor& tensor : layers[k].tensors)
+      all.push_back({fmt::format("layers.{}.{}", k, tensor.name), tensor.shape, tensor.range});
+  }
+  return all;
 }
 
 std::vector<double> Network::parameters() const {
@@ -86,30 +102,6 @@ void Network::set_parameters(const std::vector<double>& flat) {
            to_string(dtype()));
   }
   net.layout.write(net.backend, flat, net.parameters);
-}
-
-Matrix Network::predict(ConstView inputs) const {
-  validate_inputs(state_of(*this), inputs);
-  Matrix outputs(inputs.rows, state_of(*this).layout.outputs());
-  predict(inputs, outputs);
-  return outputs;
-}
-
-void Network::predict(ConstView inputs, View outputs) const {
-  const NetworkState& net = state_of(*this);
-  validate_inputs(net, inputs);
-  validate_output_view(net.backend, outputs, "outputs");
-  require(outputs.rows == inputs.rows && outputs.cols == net.layout.outputs() && is_real(outputs.dtype),
-          "the outputs must be {} x {} of f32 or f64, not {} x {} of {}", inputs.rows, net.layout.outputs(),
-          outputs.rows, outputs.cols, to_string(outputs.dtype));
-  for (const auto [first, rows] : chunks(inputs.rows, net.inputs.rows)) {
-    const ConstView chunk = slice_rows(inputs, first, rows);
-    Tensor staged = borrow(net.backend, chunk, dtype());
-    if (!staged) copy_in(net.backend, chunk, staged = net.inputs.top(rows));
-    const Tensor results = forward(net.backend, net.layout, net.parameters, net.trace.over(staged));
-    to_predictions(net.backend, net.layout.loss(), results);
-    copy_out(net.backend, results, slice_rows(outputs, first, rows));
-  }
 }
 
 }  // namespace hf

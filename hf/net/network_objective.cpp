@@ -8,7 +8,18 @@ namespace {
 /// The curvature is multiplied a hundred times for each gradient, and tolerates a much smaller sample
 /// (Martens 2010, section 4.3).
 Index default_curvature_batch(const Batch& gradient_batch) {
-  return std::max<Index>(gradient_batch.cases() / 8, 4096);
+  return std::max(gradient_batch.cases() / 8, std::min<Index>(4096, ceil_div(16384, gradient_batch.steps)));
+}
+
+/// Validation sequences may be longer or shorter than the training ones.
+Evaluator evaluator_for(Backend& backend, const Layout& layout, const Batch& training,
+                        const Batch* validation, const TrainOptions& options) {
+  const Index other_steps =
+      validation != nullptr && layout.is_recurrent() ? validation->steps : training.steps;
+  Index rows = chunk_rows_for(backend, layout, training, options.chunk_size);
+  if (other_steps > training.steps)
+    rows = std::max(rows, chunk_rows_for(backend, layout, *validation, options.chunk_size));
+  return {backend, layout, rows, std::min(training.steps, other_steps), options.truncation};
 }
 
 }  // namespace
@@ -20,9 +31,19 @@ NetworkObjective::NetworkObjective(Backend& backend, const Layout& layout, const
       gradient_cases_(backend, training, options.gradient_batch.value_or(training.cases())),
       curvature_cases_(backend, gradient_cases_.batch(),
                        options.curvature_batch.value_or(default_curvature_batch(gradient_cases_.batch()))),
-      evaluator_(backend, layout, chunk_rows_for(backend, layout, training, options.chunk_size)),
+      evaluator_(evaluator_for(backend, layout, training, validation, options)),
       curvature_(backend, layout, curvature_cases_.batch(),
-                 chunk_rows_for(backend, layout, curvature_cases_.batch(), options.chunk_size)) {}
+                 chunk_rows_for(backend, layout, curvature_cases_.batch(), options.chunk_size),
+                 options.truncation),
+      structural_damping_(options.structural_damping) {}
+
+void NetworkObjective::set_damping(double damping) {
+  if (structural_damping_ > 0) curvature_.set_structural_damping(structural_damping_ * damping);
+}
+
+double NetworkObjective::own_damping_form(const Tensor& vector) {
+  return structural_damping_ > 0 ? structural_damping_ * curvature_.structural_form(vector) : 0;
+}
 
 void NetworkObjective::choose_batches(std::uint64_t seed, Index update) {
   gradient_cases_.draw(seed, 2 * update);

@@ -9,7 +9,8 @@ namespace hf {
 /// A net's loss on its data, as the optimizer sees it. The layout and the batches must outlive it.
 class NetworkObjective final : public Objective {
  public:
-  /// `validation` may be null. Of the options, it uses the batch and chunk sizes.
+  /// `validation` may be null. Of the options, it uses the batch and chunk sizes, and those for recurrent
+  /// nets.
   NetworkObjective(Backend& backend, const Layout& layout, const Batch& training, const Batch* validation,
                    const TrainOptions& options);
 
@@ -20,6 +21,8 @@ class NetworkObjective final : public Objective {
   double gradient(const Tensor& parameters, const Tensor& gradient, const Tensor& squares) override;
   void linearize(const Tensor& parameters) override { curvature_.linearize(parameters); }
   LinearOperator& curvature() override { return curvature_; }
+  void set_damping(double damping) override;
+  double own_damping_form(const Tensor& vector) override;
 
  private:
   const Batch& training_;
@@ -28,6 +31,7 @@ class NetworkObjective final : public Objective {
   Sample curvature_cases_;
   Evaluator evaluator_;
   GaussNewton curvature_;
+  double structural_damping_;
 };
 
 }  // namespace hf

@@ -4,72 +4,35 @@
 // tangent sweep computes J v and the adjoint sweep J' u. Both are linear: they only use what the forward
 // sweep left in its trace.
 
-#include <vector>
-
-#include "hf/net/layout.hpp"
+#include "hf/net/trace.hpp"
 
 namespace hf {
-
-enum class Slopes { dropped, kept };
-
-/// The part of a Trace that belongs to some cases. Slopes are left out where they are 1, or are not kept.
-struct TraceView {
-  Tensor inputs;
-  std::vector<Tensor> outputs;
-  std::vector<Tensor> slopes;
-
-  const Tensor& input_of(std::size_t layer) const { return layer == 0 ? inputs : outputs[layer - 1]; }
-};
-
-/// Room for each layer's outputs, and the slopes of its activation, for a number of rows.
-class Trace {
- public:
-  Trace(Backend& backend, const Layout& layout, Index rows, Slopes slopes);
-
-  /// As many rows as `inputs` has, from `first` on.
-  TraceView over(const Tensor& inputs, Index first = 0) const;
-
- private:
-  std::vector<Buffer> outputs_;
-  std::vector<Buffer> slopes_;
-};
-
-/// Room for a derivative at each layer's outputs. The tangent and adjoint sweeps take turns with it.
-class Derivatives {
- public:
-  Derivatives(Backend& backend, const Layout& layout, Index rows);
-
-  Tensor at(std::size_t layer, Index rows) const { return layers_[layer].top(rows); }
-  Tensor at_outputs(Index rows) const { return layers_.back().top(rows); }
-
- private:
-  std::vector<Buffer> layers_;
-};
 
 /// Fills the trace, and returns the last layer's outputs.
 Tensor forward(Backend& backend, const Layout& layout, const Tensor& parameters, const TraceView& trace);
 
-/// Leaves J direction in `derivatives.at_outputs`.
+/// Leaves in `derivatives` how each layer's outputs change along the direction. The last layer's is J
+/// direction.
 void tangent(Backend& backend, const Layout& layout, const Tensor& parameters, const TraceView& trace,
              const Tensor& direction, const Derivatives& derivatives);
 
+/// Whether structural damping penalises changes in this layer's outputs.
+bool is_hidden_state(const Layout& layout, std::size_t layer);
+
 /// result = factor J' u, with u in `derivatives.at_outputs`. Afterwards `derivatives` holds, for each layer,
 /// the derivative with respect to its sums before the activation.
+///
+/// After a tangent sweep, the optional scalar `structural` adds that multiple of each hidden state's tangent
+/// to its adjoint. With K the Jacobian of those states, the result then gains factor * structural * K'K
+/// direction.
 void adjoint(Backend& backend, const Layout& layout, const Tensor& parameters, const TraceView& trace,
-             const Derivatives& derivatives, double factor, const op::Out& result);
+             const Derivatives& derivatives, double factor, const op::Out& result,
+             const Tensor& structural = {});
 
 /// Follows `adjoint`: result = factor * the sum over rows of the squares of each row's own part of J' u.
-/// It overwrites `derivatives` and the trace's outputs, and needs room for the squares of the inputs.
+/// It overwrites `derivatives` and the trace, and needs room for the squares of the inputs.
 void squared_adjoint(Backend& backend, const Layout& layout, const TraceView& trace,
                      const Derivatives& derivatives, const Tensor& squared_inputs, double factor,
                      const op::Out& result);
-
-struct Chunk {
-  Index first = 0;
-  Index rows = 0;
-};
-
-/// Covers the rows with chunks of `chunk_rows`, and a shorter last one.
-std::vector<Chunk> chunks(Index rows, Index chunk_rows);
 
 }  // namespace hf

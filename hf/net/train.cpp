@@ -29,6 +29,9 @@ Buffer mask_of_free_parameters(const NetworkState& net, const std::vector<Parame
 Summary train_on(const NetworkState& net, const Dataset& data, const Dataset* validation,
                  const TrainOptions& options) {
   validate(options);
+  require(net.layout.is_recurrent() || (options.truncation == 0 && options.structural_damping == 0),
+          "{} is for recurrent nets, but this net has no recurrent layer",
+          options.truncation > 0 ? "truncation" : "structural_damping");
   const Buffer mask = mask_of_free_parameters(net, options.frozen);
   const Batch training = upload(net, data, "training data");
   const Batch held_out = validation != nullptr ? upload(net, *validation, "validation data") : Batch();
@@ -50,7 +53,7 @@ Summary train(Network& network, const Dataset& data, const Dataset& validation, 
 double mean_loss(const Network& network, const Dataset& data) {
   const NetworkState& net = state_of(network);
   const Batch batch = upload(net, data, "data");
-  return Evaluator(net.backend, net.layout, chunk_rows_for(net.backend, net.layout, batch, {}))
+  return Evaluator(net.backend, net.layout, chunk_rows_for(net.backend, net.layout, batch, {}), batch.steps)
       .loss(net.parameters, batch);
 }
 

@@ -23,6 +23,8 @@ class Uploader {
     validate_shapes();
     read_weights();
     read_lengths();
+    for (Index row = 0; row < data.inputs.rows; row += data.steps)
+      std::fill_n(&weights_[row], data.warm_up, 0);
   }
 
   Batch upload() {
@@ -41,12 +43,18 @@ class Uploader {
       copy_in(backend_, inputs, batch.inputs.slice_rows(first, count));
       copy_in(backend_, targets, batch.targets.slice_rows(first, count));
     }
-    require(has_any_target_, "every target is missing or has weight 0");
+    require(has_any_target_, "every target is missing{} or has weight 0",
+            data_.warm_up > 0 ? ", lies in the warm-up" : "");
     batch.has_gaps = has_gaps_;
     if (std::ranges::count(weights_, 1.0) < rows) {
       batch.weights = Buffer(backend_, layout_.dtype(), rows, 1);
       copy_in(backend_, weights_, batch.weights);
     }
+    if (layout_.is_recurrent() && !lengths_.empty()) {
+      batch.lengths = Buffer(backend_, DType::i32, batch.cases(), 1);
+      copy_in(backend_, lengths_, batch.lengths);
+    }
+    if (!is_absent(data_.initial_states)) batch.states = upload_states(batch.cases());
     return batch;
   }
 
@@ -67,6 +75,23 @@ class Uploader {
             "the net has {} outputs, but the targets have {} columns", layout_.outputs(), data_.targets.cols);
     require(data_.steps >= 1 && rows % data_.steps == 0, "{} rows cannot be cut into cases of {} steps", rows,
             data_.steps);
+    require(data_.warm_up >= 0 && data_.warm_up < data_.steps,
+            "warm_up must be 0 or more and below the {} steps of a case, not {}", data_.steps, data_.warm_up);
+  }
+
+  Buffer upload_states(Index cases) {
+    const ConstView& given = data_.initial_states;
+    validate_view(backend_, given, "initial_states");
+    require(layout_.is_recurrent(), "there are initial_states, but the net has no recurrent layer");
+    require(given.rows == cases && given.cols == layout_.state_size(),
+            "initial_states must be {} x {}, not {} x {}", cases, layout_.state_size(), given.rows,
+            given.cols);
+    Matrix values = to_matrix(backend_, given);
+    for (Index row = 0; row < cases; ++row)
+      check_range("initial state", row, row_of(values, row), -limit_, limit_, false);
+    Buffer states(backend_, layout_.dtype(), cases, given.cols);
+    copy_in(backend_, values, states);
+    return states;
   }
 
   Matrix read_vector(const ConstView& view, std::string_view name, Index size) const {
@@ -95,19 +120,19 @@ class Uploader {
               "the length of case {} (from 0) is {}, but must be a whole number from 0 to {}", index, length,
               data_.steps);
       const auto first = weights_.begin() + index * data_.steps;
-      std::fill(first + static_cast<Index>(length), first + data_.steps, 0);
+      std::fill(first + lengths_.emplace_back(static_cast<Index>(length)), first + data_.steps, 0);
     }
   }
 
   void prepare_row(Index row, std::span<double> inputs, std::span<double> targets) {
+    if (weights_[row] > 0) has_labels_ ? check_label(row, targets[0]) : check_targets(row, targets);
+    const bool feeds_state =
+        layout_.is_recurrent() && (lengths_.empty() || row % data_.steps < lengths_[row / data_.steps]);
+    if (weights_[row] > 0 || feeds_state) check_range("input", row, inputs, -limit_, limit_, false);
     // A row that does not count gets harmless values, because 0 times an overflow would be NaN.
-    if (weights_[row] > 0) {
-      has_labels_ ? check_label(row, targets[0]) : check_targets(row, targets);
-      check_range("input", row, inputs, -limit_, limit_, false);
-    }
     if (weights_[row] == 0 || std::ranges::all_of(targets, [](double t) { return std::isnan(t); })) {
       weights_[row] = 0;
-      std::ranges::fill(inputs, 0);
+      if (!feeds_state) std::ranges::fill(inputs, 0);
       std::ranges::fill(targets, has_labels_ ? ignore_label : missing);
     }
     has_any_target_ = has_any_target_ || weights_[row] > 0;
@@ -156,6 +181,7 @@ class Uploader {
   double limit_;
   bool has_labels_;
   std::vector<double> weights_;
+  std::vector<Index> lengths_;
   bool has_gaps_ = false;
   bool has_any_target_ = false;
 };

@@ -34,6 +34,7 @@ HessianFree::Outcome HessianFree::update(Index number) {
   objective_.linearize(parameters_);
   if (!damping_) choose_first_damping(squared_gradient);
   record.damping = damping_->value();
+  objective_.set_damping(record.damping);
   // Weight decay's curvature is a multiple of the identity too.
   const double shift = record.damping + weight_decay_;
   if (preconditioner_) preconditioner_->invert(shift);
@@ -70,8 +71,9 @@ std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const
   const Tensor& step = whole.iterate.x;
   const double slope = -vectors_.dot(descent_, step);
   const double squared_step = vectors_.squared_norm(step);
-  // phi is the damped model g'p + p'(G + damping I)p / 2. The ratio judges the model without its damping.
-  const double damping_term = record.damping * squared_step / 2;
+  // phi is the damped model g'p + p'(G + damping (I + D))p / 2. The ratio judges the model without its
+  // damping.
+  const double damping_term = record.damping * (squared_step + objective_.own_damping_form(step)) / 2;
   const double predicted_fall = damping_term - whole.iterate.phi;
   const Trial taken = search_.line_search(whole, before, slope);
 

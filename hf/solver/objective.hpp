@@ -38,6 +38,13 @@ class Objective {
 
   /// Positive semidefinite, and the same object for the objective's whole life.
   virtual LinearOperator& curvature() = 0;
+
+  // An objective may damp more than the length of a step: `curvature()` then includes damping * D, for a
+  // positive semidefinite D of its own.
+
+  virtual void set_damping(double /*damping*/) {}
+  /// vector' D vector
+  virtual double own_damping_form(const Tensor& /*vector*/) { return 0; }
 };
 
 }  // namespace hf

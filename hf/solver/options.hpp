@@ -57,7 +57,8 @@ struct TrainOptions {
   std::uint64_t seed = 0;
   /// Cases for each update's gradient, backtracking and line search. Default: all.
   std::optional<Index> gradient_batch{};
-  /// Cases for the curvature, drawn from the gradient's. Default: an eighth of those, but at least 4096.
+  /// Cases for the curvature, drawn from the gradient's. Default: an eighth of those, but at least 4096,
+  /// or for sequences as many as make 16384 rows if that is fewer.
   std::optional<Index> curvature_batch{};
   /// How many cases go through the net at once. It changes memory, speed and rounding, not the mathematics.
   std::optional<Index> chunk_size{};
@@ -68,6 +69,12 @@ struct TrainOptions {
   CgOptions cg{};
   /// Called after each update, when the net holds that update's weights.
   std::function<Next(const Update&)> callback{};
+  /// For recurrent nets. Above 0, sequences are cut into stretches of this many steps. The state passes from
+  /// one to the next, but no derivative does.
+  Index truncation = 0;
+  /// For recurrent nets. This times the damping penalises a step's squared change to the hidden states,
+  /// summed over time and averaged over cases.
+  double structural_damping = 0;
 };
 
 }  // namespace hf

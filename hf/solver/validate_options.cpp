@@ -65,6 +65,8 @@ void validate(const TrainOptions& options) {
   at_least("curvature_batch", options.curvature_batch, 1);
   in_order("curvature_batch", options.curvature_batch, "gradient_batch", options.gradient_batch);
   at_least("chunk_size", options.chunk_size, 1);
+  at_least("truncation", options.truncation, 0);
+  not_negative("structural_damping", options.structural_damping);
   validate(options.damping);
   validate(options.cg);
 }

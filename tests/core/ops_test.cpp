@@ -39,9 +39,12 @@ void check_cases(const BackendOptions& options, std::string_view prefix, const S
       if (!op_case.name.starts_with(prefix)) continue;
       // Square Jacobians and products grow with the square of the width.
       const bool square_jacobians = op_case.name.starts_with("jacobian") && !op_case.name.ends_with("3 rows");
+      const bool is_recurrent = op_case.name.starts_with("scan") || op_case.name.starts_with("cell");
       for (const auto& [rows, cols] : shapes) {
         if (op_case.name.starts_with("matmul") && cols > 1000) continue;
         if (square_jacobians && cols > 1000) continue;
+        // scan_test.cpp has the large recurrent cases.
+        if (is_recurrent && rows * cols > 2000) continue;
         check_case(inside(handle), op_case,
                    square_jacobians && cols > 40 ? std::min<Index>(rows, 1 + 2000 / cols / 4) : rows, cols,
                    dtype);
@@ -65,7 +68,7 @@ TEST_CASE("the table of cases covers every operation, fused ones included") {
     if (is_composite(op)) composites.insert(name_of(op));
   }
   CHECK(covered.size() == operation_names().size());
-  CHECK(composites == std::set<std::string_view>{"add_bias", "activate", "softmax", "softmax_loss",
+  CHECK(composites == std::set<std::string_view>{"add_bias", "activate", "softmax", "softmax_loss", "scan",
                                                  "cg_shift", "cg_advance", "cg_turn"});
 }
 

@@ -1,52 +1,12 @@
 #include <array>
 
 #include "hf/core/factories.hpp"
-#include "hf/net/network_objective.hpp"
-#include "hf/net/upload.hpp"
+#include "tests/net/computed.hpp"
 #include "tests/net/reference_net.hpp"
 #include "tests/support/testing.hpp"
 
 namespace hf::test {
 namespace {
-
-using Vector = std::vector<double>;
-
-/// What the library computes at a net's present weights, as flat vectors.
-class Computed {
- public:
-  Computed(const Network& network, const Dataset& data, const TrainOptions& options = {})
-      : net_(state_of(network)),
-        batch_(upload(net_, data, "data")),
-        objective_(net_.backend, net_.layout, batch_, nullptr, options) {
-    loss = objective_.gradient(net_.parameters, in_, out_);
-    gradient = net_.layout.read(net_.backend, in_);
-    squares = net_.layout.read(net_.backend, out_);
-    objective_.linearize(net_.parameters);
-  }
-
-  /// Column by column, from products with unit vectors.
-  Matrix curvature() {
-    const Index size = net_.layout.flat_size();
-    Matrix matrix(size, size);
-    for (Index k = 0; k < size; ++k) {
-      Vector unit(size);
-      unit[k] = 1;
-      net_.layout.write(net_.backend, unit, in_);
-      objective_.curvature().apply(in_, out_);
-      std::ranges::copy(net_.layout.read(net_.backend, out_), &matrix(k, 0));
-    }
-    return matrix;
-  }
-
-  double loss = 0;
-  Vector gradient, squares;
-
- private:
-  const NetworkState& net_;
-  Batch batch_;
-  NetworkObjective objective_;
-  Buffer in_ = net_.layout.make_vector(net_.backend), out_ = net_.layout.make_vector(net_.backend);
-};
 
 /// One case's loss, and its gradient and Hessian with respect to the outputs z, from the textbook formulas.
 struct Head {
@@ -178,7 +138,7 @@ TEST_CASE("gradient and curvature agree with finite differences") {
     const DerivativeCheck check = check_derivatives(mixed_net(loss, DType::f32),
                                                     {random_matrix(7, 2, 1), gappy_targets, uneven_weights});
     CHECK_MESSAGE(check.passed, check.report);
-    check_contains(check.report, {"layer 0 weights", "layer 5 bias"});
+    check_contains(check.report, {"layers.0.weight", "layers.5.bias"});
   }
 }
 

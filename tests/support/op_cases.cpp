@@ -241,8 +241,8 @@ void add_cg(Cases& cases) {
 const std::vector<OpCase>& op_cases() {
   static const Cases all = [] {
     Cases cases;
-    for (const auto add :
-         {add_elementwise, add_products, add_reductions, add_activations_and_losses, add_softmax, add_cg})
+    for (const auto add : {add_elementwise, add_products, add_reductions, add_activations_and_losses,
+                           add_softmax, add_recurrent_cases, add_cg})
       add(cases);
     return cases;
   }();

@@ -74,7 +74,7 @@ bool Operands::only_outputs_changed(Op op) const {
     backend_.download(region.whole, host_twin(region.whole, now));
     for (const Operand& operand : operands) {
       const Tensor& output = *operand.tensor;
-      if (!operand.is_written || !overlap(output, region.whole)) continue;
+      if ((operand.is_read && !operand.is_written) || !overlap(output, region.whole)) continue;
       for (Index row = 0; row < output.rows; ++row) {
         const auto at = static_cast<std::byte*>(output.slice_rows(row, 1).data) -
                         static_cast<std::byte*>(region.whole.data);

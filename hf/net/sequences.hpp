@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "hf/core/matrix.hpp"
+#include "hf/net/dataset.hpp"
+
+namespace hf {
+
+/// One series, with a row for each step, in host memory. NaN marks a missing target.
+struct Series {
+  ConstView inputs{};
+  ConstView targets{};
+};
+
+struct WindowOptions {
+  /// How many steps of a series one case scores. 0: all.
+  Index window = 0;
+  /// How many steps before those it runs first, unscored, to find its state. The first steps of a series are
+  /// therefore never scored, and each later one exactly once.
+  Index warm_up = 0;
+};
+
+/// Makes a Dataset of series of any lengths: it copies them, cuts them into windows, and pads these to one
+/// length. Many short cases train faster than a few long ones, because cases run side by side and steps do
+/// not. A window ends at its last target, and one without any is dropped.
+class Sequences {
+ public:
+  explicit Sequences(const std::vector<Series>& series, const WindowOptions& options = {});
+
+  /// Valid for as long as this object lives.
+  operator Dataset() const {
+    return {
+        .inputs = inputs_, .targets = targets_, .steps = steps_, .lengths = lengths_, .warm_up = warm_up_};
+  }
+
+  Index cases() const { return std::ssize(lengths_); }
+
+ private:
+  Matrix inputs_;
+  Matrix targets_;
+  std::vector<Index> lengths_;
+  Index steps_ = 0;
+  Index warm_up_ = 0;
+};
+
+}  // namespace hf

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <algorithm>
+
+#include "hf/net/network_objective.hpp"
+#include "hf/net/upload.hpp"
+
+namespace hf::test {
+
+using Vector = std::vector<double>;
+
+/// What the library computes at a net's present weights, as flat vectors.
+class Computed {
+ public:
+  Computed(const Network& network, const Dataset& data, const TrainOptions& options = {})
+      : net_(state_of(network)),
+        batch_(upload(net_, data, "data")),
+        objective_(net_.backend, net_.layout, batch_, nullptr, options) {
+    loss = objective_.gradient(net_.parameters, in_, out_);
+    gradient = net_.layout.read(net_.backend, in_);
+    squares = net_.layout.read(net_.backend, out_);
+    objective_.linearize(net_.parameters);
+  }
+
+  /// Column by column, from products with unit vectors.
+  Matrix curvature() {
+    const Index size = net_.layout.flat_size();
+    Matrix matrix(size, size);
+    for (Index k = 0; k < size; ++k) {
+      Vector unit(size);
+      unit[k] = 1;
+      net_.layout.write(net_.backend, unit, in_);
+      objective_.curvature().apply(in_, out_);
+      std::ranges::copy(net_.layout.read(net_.backend, out_), &matrix(k, 0));
+    }
+    return matrix;
+  }
+
+  Objective& objective() { return objective_; }
+
+  /// v' D v for the objective's own damping.
+  double own_damping_form(const Vector& v) {
+    net_.layout.write(net_.backend, v, in_);
+    return objective_.own_damping_form(in_);
+  }
+
+  double loss = 0;
+  Vector gradient, squares;
+
+ private:
+  const NetworkState& net_;
+  Batch batch_;
+  NetworkObjective objective_;
+  Buffer in_ = net_.layout.make_vector(net_.backend), out_ = net_.layout.make_vector(net_.backend);
+};
+
+}  // namespace hf::test
