@@ -6,7 +6,7 @@ endif()
 # A target of its own, so that nvcc sees none of the library's C++ flags and dependencies.
 add_library(hfopt_kernels OBJECT
   activation.cu cells.cu cg.cu elementwise.cu jacobian.cu loss.cu matmul_tiled.cu reduce.cu scan_block.cu
-  scan_grid.cu softmax.cu)
+  scan_grid.cu scan_tensor.cu softmax.cu)
 target_include_directories(hfopt_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 hfopt_set_flags(hfopt_kernels)
 

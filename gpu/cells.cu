@@ -9,13 +9,14 @@ template <class Rule, class T = typename Rule::T>
 __global__ void cell_step(Rule rule, const __grid_constant__ CellGrids<T> cells, Grid<T> products,
                           Grid<T> units, Index step) {
   for_each_pack(units, [&](Place at) {
-    const auto first = static_cast<int>(at.col);
-    UnitPack<Rule> pack(cells, at.row, first);
+    UnitPack<Rule> pack(cells, at.row, at.row, static_cast<int>(at.col));
     pack.load_state();
-    pack.load(at.row);
-    if (products) pack.add_products([&](int i) { return products.load(cells.place(at.row, i, first)); });
+    pack.load();
+    if (products)
+      pack.add_products(
+          [&](int i) { return load_pack<T, false>(&products(at.row, i * cells.width + at.col), at.count); });
     pack.advance(rule, step);
-    pack.store(at.row);
+    pack.store_and_move_on();
     pack.store_state();
   });
 }
@@ -26,8 +27,7 @@ void run(Context& context, const op::CellStep& op) {
   const Tensor units = op.cells.state.slice_cols(0, op.cells.width());
   with_rule(op.cells, [&]<class Rule>(Rule rule) {
     using T = typename Rule::T;
-    launch(context, over_packs<T>(units), cell_step<Rule>, rule, op.cells,
-           by_units<T>(op.products, units.cols), units, op.step);
+    launch(context, over_packs<T>(units), cell_step<Rule>, rule, op.cells, op.products, units, op.step);
   });
 }
 

@@ -41,55 +41,73 @@ void with_rule(const op::Cells& cells, Function&& function) {
   });
 }
 
-/// A tensor whose rows hold one or more numbers for each of `width` units.
-template <class T>
-Grid<T> by_units(const Tensor& tensor, Index width) {
-  Grid<T> grid = tensor;
-  if (tensor.cols > width && width % pack_size<T> != 0) grid.aligned = false;
-  return grid;
-}
-
+/// An operation's cells as a kernel argument.
 template <class T>
 struct CellGrids {
   int width;
   Grid<T> in, out, state, slopes, rates;
   Grid<std::int32_t> lengths;
+  bool aligned;  ///< Whether every pack of units is whole, and one load in every operand.
 
   CellGrids(const op::Cells& cells)
       : width(static_cast<int>(cells.width())),
-        in(by_units<T>(cells.in, width)),
-        out(by_units<T>(cells.out, width)),
-        state(by_units<T>(cells.state, width)),
-        slopes(by_units<T>(cells.slopes ? Tensor(cells.slopes) : Tensor(cells.new_slopes), width)),
+        in(cells.in),
+        out(cells.out),
+        state(cells.state),
+        slopes(cells.slopes ? Tensor(cells.slopes) : Tensor(cells.new_slopes)),
         rates(cells.rates),
-        lengths(cells.lengths) {}
-
-  /// Where a row has its `number`th number of the pack of units from `unit` on.
-  __device__ Place place(Index row, int number, int unit) const {
-    return {row, number * width + unit, min(pack_size<T>, width - unit)};
-  }
+        lengths(cells.lengths),
+        aligned(width % pack_size<T> == 0 && in.aligned && out.aligned && state.aligned && slopes.aligned &&
+                rates.aligned) {}
 };
 
-/// Keeps the units' state in registers for as long as it lives.
+/// The first `count` values, and then zeros.
+template <class T, bool aligned>
+__device__ Pack<T> load_pack(const T* first, int count) {
+  if constexpr (aligned) {
+    return *reinterpret_cast<const Pack<T>*>(first);
+  } else {
+    return make_pack<T>([&](int k) { return k < count ? first[k] : T{0}; });
+  }
+}
+
+/// Calls `work(std::true_type{})` or `work(std::false_type{})`, so that several loads share one branch.
+template <class Work>
+__device__ void with_constant(bool value, Work work) {
+  value ? work(std::true_type{}) : work(std::false_type{});
+}
+
+/// Walks through one case's rows in the order of the sweep, and keeps the units' state in registers
+/// meanwhile. A step is a few hundred cycles, so it keeps pointers instead of computing addresses.
 template <class Rule>
 class UnitPack {
   using T = typename Rule::T;
+  static constexpr int direction = Rule::is_adjoint ? -1 : 1;
+  static constexpr int slopes_read = Rule::is_forward ? 0 : Rule::slopes;
 
  public:
-  __device__ UnitPack(const CellGrids<T>& grids, Index index, int first_unit)
-      : grids_(grids), index_(index), first_(first_unit) {}
+  __device__ UnitPack(const CellGrids<T>& grids, Index index, Index first_row, int first_unit)
+      : grids_(grids),
+        index_(index),
+        first_(first_unit),
+        count_(min(pack_size<T>, grids.width - first_unit)),
+        in_(&grids.in(first_row, first_unit)),
+        slopes_(&grids.slopes(first_row, first_unit)),
+        out_(&grids.out(first_row, first_unit)) {}
 
   __device__ void load_state() {
-    const Pack<T> h = read(grids_.state, index_, 0);
-    const Pack<T> c = Rule::states == 2 ? read(grids_.state, index_, 1) : Pack<T>{};
-    const Pack<T> rates = grids_.rates ? read(grids_.rates, 0, 0) : Pack<T>{};
+    const auto read = [&](const T* first) { return load_pack<T, false>(first, count_); };
+    const T* state = &grids_.state(index_, first_);
+    const Pack<T> h = read(state), c = Rule::states == 2 ? read(state + grids_.width) : Pack<T>{};
+    const Pack<T> rates = grids_.rates ? read(&grids_.rates(0, first_)) : Pack<T>{};
     each([&](auto& unit, int k) { unit.state = {h[k], c[k]}, unit.rate = rates[k]; });
     if (Rule::is_forward && grids_.lengths) length_ = grids_.lengths(index_, 0);
   }
 
   __device__ void store_state() const {
-    write(grids_.state, index_, 0, [&](int k) { return units_[k].state.h; });
-    if (Rule::states == 2) write(grids_.state, index_, 1, [&](int k) { return units_[k].state.c; });
+    T* state = &grids_.state(index_, first_);
+    write<false>(state, [&](int k) { return units_[k].state.h; });
+    if (Rule::states == 2) write<false>(state + grids_.width, [&](int k) { return units_[k].state.c; });
   }
 
   __device__ void forget_state() {
@@ -102,30 +120,31 @@ class UnitPack {
     return make_pack<T>([&](int k) { return units_[k].state.h; });
   }
 
-  __device__ void load(Index row) {
+  __device__ void load() {
+    with_constant(grids_.aligned, [&](auto aligned) {
 #pragma unroll
-    for (int i = 0; i < Rule::ins; ++i) {
-      const Pack<T> in = grids_.in ? read(grids_.in, row, i) : Pack<T>{};
-      each([&](auto& unit, int k) { unit.in[i] = in[k]; });
-    }
+      for (int i = 0; i < Rule::ins; ++i) {
+        const Pack<T> in = grids_.in ? load_pack<T, aligned>(in_ + i * grids_.width, count_) : Pack<T>{};
+        each([&](auto& unit, int k) { unit.in[i] = in[k]; });
+      }
 #pragma unroll
-    for (int i = 0; i < (Rule::is_forward ? 0 : Rule::slopes); ++i) {
-      const Pack<T> slope = read(grids_.slopes, row, i);
-      each([&](auto& unit, int k) { unit.slope[i] = slope[k]; });
-    }
+      for (int i = 0; i < slopes_read; ++i) {
+        const Pack<T> slope = load_pack<T, aligned>(slopes_ + i * grids_.width, count_);
+        each([&](auto& unit, int k) { unit.slope[i] = slope[k]; });
+      }
+    });
   }
 
-  /// Brings what `load` will want into the L2 cache.
-  __device__ void prefetch(Index row) const {
-    const auto touch = [&](const Grid<T>& grid, int number) {
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(&grid(row, number * grids_.width + first_)));
-    };
+  /// Brings what `load` will want that many steps later into the L2 cache.
+  __device__ void prefetch(int steps) const {
+    const auto touch = [](const T* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); };
 #pragma unroll
     for (int i = 0; i < Rule::ins; ++i) {
-      if (grids_.in) touch(grids_.in, i);
+      if (grids_.in) touch(in_ + direction * steps * grids_.in.stride + i * grids_.width);
     }
 #pragma unroll
-    for (int i = 0; i < (Rule::is_forward ? 0 : Rule::slopes); ++i) touch(grids_.slopes, i);
+    for (int i = 0; i < slopes_read; ++i)
+      touch(slopes_ + direction * steps * grids_.slopes.stride + i * grids_.width);
   }
 
   /// `product(i)` is the pack to add to the `i`th input.
@@ -150,14 +169,20 @@ class UnitPack {
     return make_pack<T>([&](int k) { return units_[k].out[i]; });
   }
 
-  __device__ void store(Index row) const {
+  __device__ void store_and_move_on() {
+    with_constant(grids_.aligned, [&](auto aligned) {
 #pragma unroll
-    for (int i = 0; i < Rule::outs; ++i) write(grids_.out, row, i, [&](int k) { return units_[k].out[i]; });
+      for (int i = 0; i < Rule::outs; ++i)
+        write<aligned>(out_ + i * grids_.width, [&](int k) { return units_[k].out[i]; });
 #pragma unroll
-    for (int i = 0; i < Rule::slopes; ++i) {
-      if (Rule::is_forward && grids_.slopes)
-        write(grids_.slopes, row, i, [&](int k) { return units_[k].slope[i]; });
-    }
+      for (int i = 0; i < Rule::slopes - slopes_read; ++i) {
+        if (grids_.slopes)
+          write<aligned>(slopes_ + i * grids_.width, [&](int k) { return units_[k].slope[i]; });
+      }
+    });
+    in_ += direction * grids_.in.stride;
+    slopes_ += direction * grids_.slopes.stride;
+    out_ += direction * grids_.out.stride;
   }
 
  private:
@@ -167,18 +192,22 @@ class UnitPack {
     for (int k = 0; k < pack_size<T>; ++k) work(units_[k], k);
   }
 
-  __device__ Pack<T> read(const Grid<T>& grid, Index row, int number) const {
-    return grid.load(grids_.place(row, number, first_));
-  }
-
-  template <class Value>
-  __device__ void write(const Grid<T>& grid, Index row, int number, Value value) const {
-    grid.store(grids_.place(row, number, first_), value);
+  template <bool aligned, class Value>
+  __device__ void write(T* first, Value value) const {
+    if constexpr (aligned) {
+      *reinterpret_cast<Pack<T>*>(first) = make_pack<T>(value);
+    } else {
+#pragma unroll
+      for (int k = 0; k < pack_size<T>; ++k) {
+        if (k < count_) first[k] = value(k);
+      }
+    }
   }
 
   const CellGrids<T>& grids_;
   Index index_;
-  int first_;
+  int first_, count_;
+  T *in_, *slopes_, *out_;
   Index length_ = INT64_MAX;
   typename Rule::Unit units_[pack_size<T>];
 };

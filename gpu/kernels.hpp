@@ -34,9 +34,11 @@ void run(Context& context, const op::DistributionLoss& op);
 void run(Context& context, const op::SoftmaxCurvature& op);
 // cells.cu
 void run(Context& context, const op::CellStep& op);
-// scan.cpp, which chooses between scan_block.cu and scan_grid.cu
+// scan.cpp, which chooses among scan_tensor.cu, scan_block.cu and scan_grid.cu
 bool can_fuse(const Context& context, const op::Scan& op);
 void run(Context& context, const op::Scan& op);
+bool fits_tensor_cores(const Context& context, const op::Scan& op);
+void run_on_tensor_cores(Context& context, const op::Scan& op);
 bool fits_in_blocks(const Context& context, const op::Scan& op);
 void run_in_blocks(Context& context, const op::Scan& op);
 bool fits_in_grid(const Context& context, const op::Scan& op);

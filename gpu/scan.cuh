@@ -2,14 +2,14 @@
 
 // A whole sweep as one kernel. Each pack of units has a thread, its seat, which keeps their state in
 // registers. Between two steps all threads multiply by the recurrent weights, which stay in shared memory. A
-// `Product` says how: scan_block.cu for weights that fit one block, and scan_grid.cu for weights spread over
-// the grid. It has:
+// `Product` says how: scan_block.cu and scan_tensor.cu for weights that fit one block, scan_grid.cu for those
+// that do not.
 //
-//   seat()              this thread's Seat
-//   feed(i, pack)       called by each seat with its `i`th fed number
-//   multiply(source)    called by all threads: multiplies what was fed, which also lies in `source`
-//   result(i)           a seat's `i`th product
-//   finish()            called by all threads: returns once none of them reads the initial state any more
+//   seat()            this thread's Seat
+//   feed(i, pack)     called by each seat with its `i`th fed number
+//   wait()            called by all threads: returns once every seat has fed and stored its step
+//   multiply(source)  called by all threads: multiplies what was fed, which also lies in `source`
+//   result(i)         a seat's `i`th product
 
 #include "gpu/cells.cuh"
 
@@ -21,11 +21,11 @@ struct Seat {
   int first_unit;
 };
 
-/// Where in global memory each case's fed numbers are: in row `case * steps + step`.
+/// Where in global memory the fed numbers are: the first case's, and how far it is to the next's.
 template <class T>
 struct Source {
-  const Grid<T>& grid;
-  Index steps, step;
+  const T* first;
+  Index stride;
 };
 
 /// The recurrent weights as the matrix that fed numbers are multiplied by, with zeros beyond the layer's
@@ -68,41 +68,39 @@ __device__ Pack<T> sum_packs(const Pack<T>* first, int count, int stride) {
 template <class Rule, class Product, class T = typename Rule::T>
 __device__ void scan(const Rule& rule, const CellGrids<T>& cells, const op::Timeline& time,
                      Product& product) {
-  constexpr Index look_ahead = 4;  // Device memory takes longer to answer than a step takes.
+  constexpr int look_ahead = 4;  // Device memory takes longer to answer than a step takes.
   const Seat seat = product.seat();
-  const Index first_row = seat.index * time.steps;
-  UnitPack<Rule> units(cells, seat.index, seat.first_unit);
+  UnitPack<Rule> units(cells, seat.index, seat.index * time.steps + time.step_at(0), seat.first_unit);
   if (seat.is_taken) {
     units.load_state();
     if (!Rule::is_adjoint) product.feed(0, units.state());
   }
-  for (Index turn = 0; turn < time.steps; ++turn) {
-    const Index step = time.step_at(turn);
+  Source<T> source{cells.state.data, cells.state.stride};
+  for (int turn = 0; turn < time.steps; ++turn) {
+    product.wait();
     if (seat.is_taken) {
-      units.load(first_row + step);
-      if (turn + look_ahead < time.steps) units.prefetch(first_row + time.step_at(turn + look_ahead));
+      units.load();
+      if (turn + look_ahead < time.steps) units.prefetch(look_ahead);
     }
     const bool has_products = turn > 0 || !Rule::is_adjoint;
-    if (has_products) {
-      product.multiply(turn == 0 ? Source<T>{cells.state, 1, 0}
-                                 : Source<T>{cells.out, time.steps, time.step_at(turn - 1)});
-    }
+    if (has_products) product.multiply(source);
+    source = {&cells.out(time.step_at(turn), 0), time.steps * cells.out.stride};
     if (!seat.is_taken) continue;
-    if (time.forgets_at(turn)) {
+    if (!Rule::is_forward && time.forgets_at(turn)) {
       units.forget_state();
     } else if (has_products) {
       units.add_products([&](int i) { return product.result(i); });
     }
-    units.advance(rule, step);
-    units.store(first_row + step);
+    units.advance(rule, turn);
 #pragma unroll
     for (int i = 0; i < Rule::fed; ++i) product.feed(i, units.out(i));
+    units.store_and_move_on();
   }
+  // After this, nothing reads the initial state any more.
+  product.wait();
   if constexpr (Rule::is_adjoint) {
-    product.multiply(Source<T>{cells.out, time.steps, 0});
+    product.multiply(source);
     if (seat.is_taken) units.add_to_state(product.result(0));
-  } else {
-    product.finish();
   }
   if (seat.is_taken) units.store_state();
 }

@@ -82,8 +82,9 @@ class BlockProduct {
     fed_[case_ * plan_.depth + i * plan_.unit_packs + pack_] = pack;
   }
 
+  __device__ void wait() const { __syncthreads(); }
+
   __device__ void multiply(const Source<T>& /*source*/) {
-    __syncthreads();
     if (slice_ < plan_.slices) {
       plan_.cases == 8 ? multiply_slice<8>() : plan_.cases == 4 ? multiply_slice<4>() : multiply_slice<2>();
     }
@@ -94,8 +95,6 @@ class BlockProduct {
     return sum_packs(partial_ + case_ * plan_.cols + i * plan_.unit_packs + pack_, plan_.slices,
                      plan_.cases * plan_.cols);
   }
-
-  __device__ void finish() const {}
 
  private:
   template <int cases>

@@ -14,14 +14,15 @@ namespace {
 
 // A tile's sums are as many as a warp has lanes, which makes adding them across the warp cheap.
 constexpr int tile_units = 8, tile_cases = warp_size / tile_units;
-constexpr int most_tiles = 8, most_threads = 288;
+constexpr int most_tiles = 8;
+/// Adding across a warp costs as much as a pack's products, so few threads take several packs each.
+constexpr int packs_at_once = 3;
 
 /// In the product, a thread takes packs of the depth, and computes its share of one tile after another.
 struct Plan {
   int tiles;  ///< Of cases, for each block.
   int unit_packs;
   int depth;  ///< In packs.
-  int warps;  ///< That have a part in the product.
   Shape shape;
 };
 
@@ -70,9 +71,10 @@ class GridProduct {
 
   __device__ void feed(int /*i*/, const Pack<T>& /*pack*/) const {}
 
+  __device__ void wait() const { cooperative_groups::this_grid().sync(); }
+
   __device__ void multiply(const Source<T>& source) {
-    cooperative_groups::this_grid().sync();
-    for (int tile = 0; tile < plan_.tiles && threadIdx.x < plan_.warps * warp_size; ++tile) {
+    for (int tile = 0; tile < plan_.tiles; ++tile) {
       for (int i = 0; i < Rule::products; ++i) {
         T* partial = reinterpret_cast<T*>(partial_of(tile, i));
         partial[threadIdx.x] =
@@ -83,11 +85,9 @@ class GridProduct {
   }
 
   __device__ Pack<T> result(int i) const {
-    return sum_packs(partial_of(threadIdx.x / packs_in_tile, i) + threadIdx.x % packs_in_tile, plan_.warps,
-                     packs_in_tile);
+    return sum_packs(partial_of(threadIdx.x / packs_in_tile, i) + threadIdx.x % packs_in_tile,
+                     blockDim.x / warp_size, packs_in_tile);
   }
-
-  __device__ void finish() const { cooperative_groups::this_grid().sync(); }
 
  private:
   __device__ int first_unit() const { return blockIdx.x * tile_units; }
@@ -95,30 +95,54 @@ class GridProduct {
 
   /// One tile from each warp.
   __device__ Pack<T>* partial_of(int tile, int product) const {
-    return partial_ + (tile * Rule::products + product) * plan_.warps * packs_in_tile;
+    return partial_ + (tile * Rule::products + product) * (blockDim.x / lanes);
   }
 
   /// Returns this warp's share of one element of the tile, which is laid out case by case.
   __device__ T multiply_tile(const Source<T>& source, Index first, const Pack<T>* weights) const {
+    const T* rows[tile_cases];
+#pragma unroll
+    for (int c = 0; c < tile_cases; ++c)
+      rows[c] = source.first + min(first + c, cells_.state.rows - 1) * source.stride;
+
     T sums[warp_size] = {};
-    for (int at = threadIdx.x; at < plan_.depth; at += blockDim.x) {
-      const int number = Rule::fed == 1 ? 0 : at / plan_.unit_packs,
-                unit = (at - number * plan_.unit_packs) * lanes;
-      Pack<T> fed[tile_cases];
+    // The first threads have the seats, so packs that are left over go to the last.
+    for (int start = blockDim.x - 1 - threadIdx.x; start < plan_.depth; start += packs_at_once * blockDim.x) {
+      Pack<T> fed[packs_at_once][tile_cases];
+      with_constant(cells_.aligned, [&](auto aligned) {
 #pragma unroll
-      for (int c = 0; c < tile_cases; ++c) {
-        const Index index = min(first + c, cells_.state.rows - 1);
-        fed[c] = source.grid.load(cells_.place(index * source.steps + source.step, number, unit));
-      }
+        for (int i = 0; i < packs_at_once; ++i) {
+          const int at = start + i * blockDim.x;
+          if (at < plan_.depth) load_fed<aligned>(rows, at, fed[i]);
+        }
+      });
 #pragma unroll
-      for (int u = 0; u < tile_units; ++u) {
-        const Pack<T> weight = weights[u * plan_.depth + at];
-#pragma unroll
-        for (int i = 0; i < tile_cases * lanes; ++i)
-          sums[i / lanes * tile_units + u] += fed[i / lanes][i % lanes] * weight[i % lanes];
+      for (int i = 0; i < packs_at_once; ++i) {
+        const int at = start + i * blockDim.x;
+        if (at < plan_.depth) add_products(fed[i], weights + at, sums);
       }
     }
     return sum_across_warp(sums);
+  }
+
+  template <bool aligned>
+  __device__ void load_fed(const T* const (&rows)[tile_cases], int at, Pack<T> (&fed)[tile_cases]) const {
+    const int number = aligned || Rule::fed == 1 ? 0 : at / plan_.unit_packs;
+    const int unit = (at - number * plan_.unit_packs) * lanes;
+#pragma unroll
+    for (int c = 0; c < tile_cases; ++c)
+      fed[c] = load_pack<T, aligned>(rows[c] + (number * cells_.width + unit), cells_.width - unit);
+  }
+
+  __device__ void add_products(const Pack<T> (&fed)[tile_cases], const Pack<T>* weights,
+                               T (&sums)[warp_size]) const {
+#pragma unroll
+    for (int u = 0; u < tile_units; ++u) {
+      const Pack<T> weight = weights[u * plan_.depth];
+#pragma unroll
+      for (int i = 0; i < tile_cases * lanes; ++i)
+        sums[i % tile_cases * tile_units + u] += fed[i % tile_cases][i / tile_cases] * weight[i / tile_cases];
+    }
   }
 
   const Plan& plan_;
@@ -127,7 +151,7 @@ class GridProduct {
 };
 
 template <class Rule, class T = typename Rule::T>
-__global__ void __launch_bounds__(most_threads, blocks_to_fit<Rule>)
+__global__ void __launch_bounds__(block_size, 1)
     scan_over_grid(Rule rule, const __grid_constant__ CellGrids<T> cells, op::Timeline time,
                    Weights<T> weights, const __grid_constant__ Plan plan) {
   GridProduct<Rule> product(plan, weights, cells);
@@ -141,13 +165,12 @@ std::optional<Plan> plan_for(const Context& context, const op::Scan& op) {
   constexpr int lanes = pack_size<typename Rule::T>, most_blocks_on_each = 4;
   const Limits& limits = context.limits();
   const Index unit_packs = ceil_div(op.cells.width(), lanes), depth = Rule::fed * unit_packs;
-  const Index warps = ceil_div(std::min<Index>(depth, most_threads), warp_size);
+  const int threads = depth <= packs_at_once * block_size / 2 ? block_size / 2 : block_size;
   allow_all_shared_memory(context, scan_over_grid<Rule>);
   for (int tiles = 1; tiles <= most_tiles && limits.can_cooperate; ++tiles) {
-    const auto bytes = static_cast<std::size_t>(16 * Rule::products *
-                                                (tile_units * depth + tiles * warps * warp_size / lanes));
+    const auto bytes =
+        static_cast<std::size_t>(16 * Rule::products * (tile_units * depth + tiles * threads / lanes));
     if (bytes > limits.shared_bytes) break;
-    const auto threads = static_cast<int>(warp_size * std::max(warps, ceil_div(tiles, lanes)));
     const Index across = ceil_div(op.cells.width(), tile_units),
                 down = ceil_div(op.cells.cases(), tiles * tile_cases);
     int resident = 0;
@@ -158,7 +181,7 @@ std::optional<Plan> plan_for(const Context& context, const op::Scan& op) {
                       {static_cast<unsigned>(threads)},
                       bytes,
                       true};
-    return Plan{tiles, static_cast<int>(unit_packs), static_cast<int>(depth), static_cast<int>(warps), shape};
+    return Plan{tiles, static_cast<int>(unit_packs), static_cast<int>(depth), shape};
   }
   return std::nullopt;
 }

@@ -58,13 +58,7 @@ class Rule {
   Tolerance operator()(const op::ColumnSum& op) const { return sum_of(op.in.rows); }
   Tolerance operator()(const op::JacobianProduct& op) const { return sum_of(op.vectors.cols); }
 
-  Tolerance operator()(const op::MatMul& op) const {
-    Tolerance tolerance = sum_of(op.depth());
-    if (precision_.arithmetic == DType::f32 && precision_.math != Math::exact) {
-      tolerance.relative += tf32_product_error;
-    }
-    return tolerance;
-  }
+  Tolerance operator()(const op::MatMul& op) const { return with_rounded_operands(sum_of(op.depth())); }
 
   Tolerance operator()(const op::Dot& op) const {
     return {few * epsilon(precision_.output) + double_sum_error(op.a.size()), 0, true};
@@ -113,7 +107,8 @@ class Rule {
     const op::Cells& after = std::get<op::Scan>(after_).cells;
     const double products =
         largest_sum(op.weights, op.transposes()) * std::max(largest(op.cells.state), largest(after.out));
-    return sweep(op.cells, after, op.steps, op.cells.fed_cols(), products);
+    const Tolerance exact = sweep(op.cells, after, op.steps, op.cells.fed_cols(), products);
+    return op.cells.sweep == Sweep::forward ? exact : with_rounded_operands(exact);
   }
 
  private:
@@ -134,6 +129,12 @@ class Rule {
   /// exp turns an absolute error in its argument into a relative one, until it leaves the type's range.
   double exp_gain(const Tensor& in, const Tensor& bias) const {
     return 1 + std::min(largest(in) + largest(bias), std::log(largest_finite(precision_.arithmetic)));
+  }
+
+  Tolerance with_rounded_operands(Tolerance tolerance) const {
+    if (precision_.arithmetic == DType::f32 && precision_.math != Math::exact)
+      tolerance.relative += tf32_product_error;
+    return tolerance;
   }
 
   Tolerance rounded() const { return {few * eps_}; }

@@ -92,6 +92,7 @@ TEST_CASE("the tiled matrix product matches the reference" * doctest::test_suite
 
 TEST_CASE("TF32 products are within their wider tolerance" * doctest::test_suite("gpu")) {
   check_cases({.math = Math::tf32}, "matmul", {{597, 43}, {256, 512}});
+  check_cases({.math = Math::tf32}, "scan", {{0, 5}, {1, 1}, {31, 33}, {9, 100}, {3, 128}});
 }
 
 }  // namespace hf::test
