@@ -25,8 +25,8 @@ void add_model_flags(Flags& flags, ModelOptions& model) {
   using Scheme = Initialization::Scheme;
   Initialization& initialization = model.network.initialization;
   flags.section("Model");
-  flags.action("hidden", "N[,N]", "hidden layers' widths, or none (64,64)",
-               [&](const std::string& text) { parse_value(text == "none" ? "" : text, model.hidden); });
+  flags.action("hidden", "N[,N]", "hidden layers' widths, or none (64,64; recurrent: 32)",
+               [&](const std::string& text) { parse_value(text == "none" ? "0" : text, model.hidden); });
   flags.value("activation", "NAME", model.activation, "tanh, logistic, relu, exponential or linear (tanh)");
   flags.value("loss", "NAME", model.loss, "squared, softmax or logistic (from the target)");
   flags.choice("dtype", model.network.dtype, {{"f32", DType::f32}, {"f64", DType::f64}},
@@ -37,6 +37,32 @@ void add_model_flags(Flags& flags, ModelOptions& model) {
   flags.value("init-scale", "X", initialization.scale, "a factor on the first weights ({})");
   flags.value("init-connections", "N", initialization.connections,
               "non-zero weights a unit with --init sparse ({})");
+}
+
+void add_time_flags(Flags& flags, TrainRequest& request) {
+  ModelOptions& model = request.model;
+  flags.section("Series and sequences");
+  flags.choice("cell", model.cell,
+               {{"rnn", Cell::elman}, {"leaky", Cell::leaky}, {"gru", Cell::gru}, {"lstm", Cell::lstm}},
+               "makes the net recurrent: rows are steps in time (gru with --sequence or --horizon)");
+  flags.value("sequence", "COL", model.sequence,
+              "rows with one value in this column form one sequence (one series)");
+  flags.value("horizon", "N", model.horizon, "forecast the target's next N rows from its own past");
+  flags.value("window", "N", request.fit.window,
+              "steps that one case scores; 0 for all (200 above 1000 rows)");
+  flags.value("warm-up", "N", model.warm_up,
+              "unscored steps before each window (up to 50; short sequences: 0)");
+  flags.value("truncation", "N", request.fit.training.truncation,
+              "stop derivatives every N steps; 0 for never ({})");
+  flags.value("structural-damping", "X", request.fit.training.structural_damping,
+              "damping on changes to the state, as a share of the usual ({})");
+  flags.value("spectral-radius", "X", model.network.initialization.spectral_radius,
+              "of the first recurrent weights ({})");
+  flags.toggle("no-orthogonal", model.network.initialization.orthogonal, false,
+               "draw the recurrent weights as --init says");
+  flags.value("time-constants", "X[,X]", model.time_constants,
+              "of leaky units, in steps: one, or one each (1 to 100)");
+  flags.toggle("learn-initial-state", model.learns_initial_state, true, "instead of starting from 0");
 }
 
 void add_training_flags(Flags& flags, TrainOptions& training) {
@@ -51,10 +77,11 @@ void add_training_flags(Flags& flags, TrainOptions& training) {
   flags.value("freeze", "FIRST-LAST[,...]", training.frozen,
               "parameters that keep their values, by position from 1");
   flags.value("seed", "N", training.seed, "for the weights, the validation rows and the batches ({})");
-  flags.value("gradient-batch", "N", training.gradient_batch, "rows for each gradient (all)");
+  flags.value("gradient-batch", "N", training.gradient_batch, "rows, or windows, for each gradient (all)");
   flags.value("curvature-batch", "N", training.curvature_batch,
-              "rows for the curvature (an eighth, at least 4096)");
-  flags.value("chunk-size", "N", training.chunk_size, "rows that go through the net at once (from its size)");
+              "rows, or windows, for the curvature (an eighth; at least 4096 rows)");
+  flags.value("chunk-size", "N", training.chunk_size,
+              "rows, or windows, that go through the net at once (from its size)");
 }
 
 void add_solver_flags(Flags& flags, TrainOptions& training) {
@@ -83,6 +110,7 @@ std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
               "Fits a model to a table of numbers. Defaults are in parentheses.");
   add_data_flags(flags, request);
   add_model_flags(flags, request.model);
+  add_time_flags(flags, request);
   add_training_flags(flags, request.fit.training);
   add_solver_flags(flags, request.fit.training);
   add_backend_flags(flags, request.backend);

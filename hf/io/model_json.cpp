@@ -10,6 +10,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr const char* input_name = "input";
+/// In the order of Cell.
+constexpr std::array<std::string_view, 5> layer_types{"dense", "elman", "leaky", "gru", "lstm"};
 
 Json variables_to_json(const std::vector<Variable>& variables) {
   Json list = Json::array();
@@ -24,12 +26,17 @@ Json variables_to_json(const std::vector<Variable>& variables) {
   return list;
 }
 
+Variable parse_column(const Json& entry, Index table_columns) {
+  Variable variable{entry.at("name"), entry.at("index")};
+  require(variable.index >= 0 && variable.index < table_columns, "column '{}' has an impossible position",
+          variable.name);
+  return variable;
+}
+
 std::vector<Variable> parse_variables(const Json& list, Index table_columns) {
   std::vector<Variable> variables;
   for (const Json& entry : list) {
-    Variable& variable = variables.emplace_back(Variable{entry.at("name"), entry.at("index")});
-    require(variable.index >= 0 && variable.index < table_columns, "column '{}' has an impossible position",
-            variable.name);
+    Variable& variable = variables.emplace_back(parse_column(entry, table_columns));
     if (entry.contains("classes")) {
       entry.at("classes").get_to(variable.classes);
     } else {
@@ -41,10 +48,14 @@ std::vector<Variable> parse_variables(const Json& list, Index table_columns) {
 }
 
 bool fits(const Preprocessing& preprocessing, const Architecture& architecture) {
-  if (preprocessing.targets.empty()) return false;
+  const bool is_possible_horizon =
+      preprocessing.horizon == 0 || (preprocessing.horizon > 0 && architecture.loss == squared_loss() &&
+                                     preprocessing.horizon <= architecture.layers.back().width);
+  if (preprocessing.targets.empty() || !is_possible_horizon || preprocessing.warm_up < 0) return false;
   std::vector<Index> positions;
   for (const Variable& input : preprocessing.inputs) positions.push_back(input.index);
   for (const Variable& target : preprocessing.targets) positions.push_back(target.index);
+  if (preprocessing.sequence) positions.push_back(preprocessing.sequence->index);
   std::ranges::sort(positions);
   const Loss& loss = architecture.loss;
   const auto target_fits = [&](const Variable& target) {
@@ -52,7 +63,7 @@ bool fits(const Preprocessing& preprocessing, const Architecture& architecture) 
     return target.classes.size() == (loss == logistic_loss() && preprocessing.is_classification() ? 2 : 0);
   };
   return std::ranges::adjacent_find(positions) == positions.end() &&
-         std::ssize(preprocessing.inputs) == architecture.inputs &&
+         preprocessing.net_inputs() == architecture.inputs &&
          preprocessing.outputs(loss) == architecture.layers.back().width &&
          std::ranges::all_of(preprocessing.targets, target_fits);
 }
@@ -61,11 +72,12 @@ void parse_layers(const Json& graph, ModelDescription& description) {
   std::string previous = input_name;
   for (const Json& layer : graph.at("layers")) {
     const std::string name = layer.at("name");
-    require(layer.at("type") == "dense" &&
-                layer.at("from").get<std::vector<std::string>>() == std::vector{previous},
-            "layer '{}' is not a dense layer that follows the one before", name);
+    require(layer.at("from").get<std::vector<std::string>>() == std::vector{previous},
+            "layer '{}' does not follow the one before", name);
     description.architecture.layers.push_back(
-        {layer.at("width"), Activation::named(layer.at("activation").at("name").get<std::string>())});
+        {layer.at("width"), Activation::named(layer.at("activation").at("name").get<std::string>()),
+         enumerator_named<Cell>("layer type", layer.at("type").get<std::string>(), layer_types),
+         layer.value("time_constants", std::vector<double>()), layer.value("learns_initial_state", false)});
     description.layer_names.push_back(previous = name);
   }
   require(!description.layer_names.empty() && graph.at("output") == previous,
@@ -79,11 +91,14 @@ std::string to_json(const ModelDescription& description) {
   Json layers = Json::array();
   std::string previous = input_name;
   for (std::size_t k = 0; k < architecture.layers.size(); ++k) {
-    layers.push_back({{"name", description.layer_names[k]},
-                      {"type", "dense"},
-                      {"from", Json::array({previous})},
-                      {"width", architecture.layers[k].width},
-                      {"activation", {{"name", architecture.layers[k].activation.name()}}}});
+    const Layer& layer = architecture.layers[k];
+    Json& entry = layers.emplace_back(Json{{"name", description.layer_names[k]},
+                                           {"type", layer_types.at(static_cast<std::size_t>(layer.cell))},
+                                           {"from", Json::array({previous})},
+                                           {"width", layer.width},
+                                           {"activation", {{"name", layer.activation.name()}}}});
+    if (layer.cell != Cell::none) entry["learns_initial_state"] = layer.learns_initial_state;
+    if (layer.cell == Cell::leaky) entry["time_constants"] = layer.time_constants;
     previous = description.layer_names[k];
   }
   Json json{{"dtype", to_string(description.dtype)},
@@ -98,6 +113,12 @@ std::string to_json(const ModelDescription& description) {
                              {"has_names", preprocessing->has_names},
                              {"inputs", variables_to_json(preprocessing->inputs)},
                              {"targets", variables_to_json(preprocessing->targets)}};
+    Json& stored = json["preprocessing"];
+    if (preprocessing->sequence)
+      stored["sequence"] = {{"name", preprocessing->sequence->name},
+                            {"index", preprocessing->sequence->index}};
+    if (preprocessing->horizon > 0) stored["horizon"] = preprocessing->horizon;
+    if (preprocessing->warm_up > 0) stored["warm_up"] = preprocessing->warm_up;
   }
   // A name that is not UTF-8 must not cost the user a trained model.
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -116,8 +137,14 @@ ModelDescription parse_description(const std::string& json) {
   if (const Json& stored = root.at("preprocessing"); !stored.is_null()) {
     const Index columns = stored.at("table_columns");
     description.preprocessing = {parse_variables(stored.at("inputs"), columns),
-                                 parse_variables(stored.at("targets"), columns), columns,
-                                 stored.at("has_names")};
+                                 parse_variables(stored.at("targets"), columns),
+                                 columns,
+                                 stored.at("has_names"),
+                                 stored.contains("sequence")
+                                     ? std::optional(parse_column(stored.at("sequence"), columns))
+                                     : std::nullopt,
+                                 stored.value("horizon", Index{0}),
+                                 stored.value("warm_up", Index{0})};
     require(fits(*description.preprocessing, description.architecture), "its columns do not fit its network");
   }
   return description;

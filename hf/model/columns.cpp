@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "hf/core/require.hpp"
+#include "hf/model/series.hpp"
 #include "hf/model/text.hpp"
 
 namespace hf {
@@ -74,6 +75,21 @@ bool is_row_index(const TableData& table, Index col) {
   return std::ranges::adjacent_find(numbers) == numbers.end();
 }
 
+/// A year or a clock beside a series: it rises by the same amount in every row. As an input it would leave
+/// the range that the net has seen as soon as the training data ends.
+bool counts_time(const TableData& table, Index col) {
+  const std::vector<double>& values = table.columns[col].numbers;
+  if (values.size() < 4) return false;
+  const double tick = (values.back() - values.front()) / static_cast<double>(values.size() - 1);
+  const auto is_uneven = [&](double a, double b) { return !(std::abs(b - a - tick) < 0.2 * std::abs(tick)); };
+  if (std::ranges::adjacent_find(values, is_uneven) != values.end()) return false;
+  require(tick > 0,
+          "{} counts down, but the rows must run from the past to the future; reverse them or, if this "
+          "column is not the time, ignore it",
+          table.locate(col));
+  return true;
+}
+
 std::vector<Index> indices_of(const std::vector<Variable>& variables) {
   std::vector<Index> indices;
   indices.reserve(variables.size());
@@ -84,15 +100,22 @@ std::vector<Index> indices_of(const std::vector<Variable>& variables) {
 /// The table may have all the training table's columns, all but the targets, or only the inputs.
 ColumnRoles match_by_position(const TableData& table, const Preprocessing& model, Targets targets) {
   ColumnRoles roles{indices_of(model.inputs), indices_of(model.targets)};
+  if (model.sequence) roles.sequence = model.sequence->index;
   const Index cols = std::ssize(table.columns);
   if (cols != model.table_columns) {
     const bool lacks_only_targets = cols == model.table_columns - std::ssize(roles.targets);
-    require(targets == Targets::unneeded && (lacks_only_targets || cols == std::ssize(roles.inputs)),
+    require(targets == Targets::unneeded &&
+                (lacks_only_targets || (cols == std::ssize(roles.inputs) && !model.sequence)),
             "{} has {} columns, which must be matched by position, but the model expects {}{}", table.source,
             cols, model.table_columns,
-            targets == Targets::needed ? "" : fmt::format(", or {} inputs alone", roles.inputs.size()));
-    for (Index& input : roles.inputs)
-      input -= std::ranges::count_if(roles.targets, [&](Index t) { return t < input; });
+            targets == Targets::needed || model.sequence
+                ? ""
+                : fmt::format(", or {} inputs alone", roles.inputs.size()));
+    const auto close_gaps = [&](Index& col) {
+      col -= std::ranges::count_if(roles.targets, [&](Index t) { return t < col; });
+    };
+    std::ranges::for_each(roles.inputs, close_gaps);
+    if (roles.sequence) close_gaps(*roles.sequence);
     if (!lacks_only_targets) std::iota(roles.inputs.begin(), roles.inputs.end(), 0);
   }
   if (targets == Targets::unneeded) roles.targets.clear();
@@ -106,11 +129,17 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
   const NameIndex names(table);
   ColumnRoles roles{{}, resolve(table, names, options.targets)};
   const std::vector<Index> ignored = resolve(table, names, options.ignore);
+  if (options.sequence) {
+    roles.sequence = resolve(table, names, {*options.sequence}).front();
+    require(std::ranges::count(roles.targets, *roles.sequence) == 0,
+            "{} cannot be both a target and the sequence", table.locate(*roles.sequence));
+    names.find(table.columns[*roles.sequence].name);
+  }
   for (Index col = 0; col < std::ssize(table.columns); ++col) {
     const bool is_target = std::ranges::count(roles.targets, col) > 0,
                is_ignored = std::ranges::count(ignored, col) > 0;
     if (is_target && is_ignored) reject("{} cannot be both a target and ignored", table.locate(col));
-    if (is_target || is_ignored) continue;
+    if (is_target || is_ignored || col == roles.sequence) continue;
     if (is_row_index(table, col)) {
       notes.push_back(table.locate(col) + " is left out: it only numbers the rows");
     } else {
@@ -121,12 +150,19 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
     roles.targets.push_back(roles.inputs.back());
     roles.inputs.pop_back();
   }
+  const bool is_one_series = cell_of(options) != Cell::none && !roles.sequence;
   std::erase_if(roles.inputs, [&](Index col) {
-    if (table.columns[col].is_empty()) notes.push_back(table.locate(col) + " is left out: it is empty");
-    return table.columns[col].is_empty();
+    const char* reason = table.columns[col].is_empty()              ? "it is empty"
+                         : is_one_series && counts_time(table, col) ? "it only counts time"
+                                                                    : nullptr;
+    if (reason != nullptr) notes.push_back(table.locate(col) + " is left out: " + reason);
+    return reason != nullptr;
   });
-  require(!roles.inputs.empty(), "{} has {} column(s), which leaves no input beside the target", table.source,
-          table.columns.size());
+  require(!roles.targets.empty(), "{} has no column left to be the target", table.source);
+  require(!roles.inputs.empty() || options.horizon > 0,
+          "{} has {} column(s), which leaves no input beside the target; to forecast it from its own past, "
+          "give a horizon",
+          table.source, table.columns.size());
   // Later tables are matched by these names, so they must be told apart.
   for (const Index col : roles.inputs) names.find(table.columns[col].name);
   for (const Index col : roles.targets) names.find(table.columns[col].name);
@@ -146,7 +182,8 @@ ColumnRoles match_columns(const TableData& table, const Preprocessing& preproces
     return columns;
   };
   return {find_all(preprocessing.inputs),
-          targets == Targets::needed ? find_all(preprocessing.targets) : std::vector<Index>()};
+          targets == Targets::needed ? find_all(preprocessing.targets) : std::vector<Index>(),
+          preprocessing.sequence ? std::optional(find_all({*preprocessing.sequence}).front()) : std::nullopt};
 }
 
 }  // namespace hf

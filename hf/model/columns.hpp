@@ -13,6 +13,7 @@ namespace hf {
 struct ColumnRoles {
   std::vector<Index> inputs;
   std::vector<Index> targets;
+  std::optional<Index> sequence{};
 };
 
 /// For a training table. Adds a note for each column that it leaves out unasked.

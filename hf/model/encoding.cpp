@@ -7,8 +7,8 @@
 #include "hf/core/backend_access.hpp"
 #include "hf/core/require.hpp"
 #include "hf/core/tensor.hpp"
+#include "hf/model/series.hpp"
 #include "hf/model/text.hpp"
-#include "hf/net/train.hpp"
 
 namespace hf {
 namespace {
@@ -57,13 +57,6 @@ Matrix encode_columns(const Model& model, const TableData& table, const std::vec
   return encoded;
 }
 
-Matrix select_rows(const Matrix& all, const std::vector<Index>& rows) {
-  Matrix chosen(std::ssize(rows), all.cols());
-  double* next = chosen.data();
-  for (const Index row : rows) next = std::copy_n(all.data() + row * all.cols(), all.cols(), next);
-  return chosen;
-}
-
 /// A softmax has an output for each class of the one target. A logistic output is the second class's chance.
 class Classifier {
  public:
@@ -100,30 +93,37 @@ void require_numbers(const TableData& table, Index col) {
   }
 }
 
-Encoded Encoded::select(const std::vector<Index>& rows) const {
-  return {select_rows(inputs, rows), select_rows(targets, rows), select_rows(raw_targets, rows)};
-}
-
 Encoded encode(const Model& model, const TableData& table, Targets targets) {
   const Preprocessing& preprocessing = ModelAccess::preprocessing(model);
-  const ColumnRoles roles = match_columns(table, preprocessing, targets);
+  const ColumnRoles roles =
+      match_columns(table, preprocessing, preprocessing.horizon > 0 ? Targets::needed : targets);
   Encoded data{
       encode_columns(model, table, roles.inputs, preprocessing.inputs, "inputs get the training mean"),
-      encode_columns(model, table, roles.targets, preprocessing.targets, "targets are not scored"),
+      encode_columns(model, table, roles.targets, preprocessing.targets,
+                     preprocessing.horizon > 0 ? "targets are not scored, and as inputs get the training mean"
+                                               : "targets are not scored"),
       Matrix(table.rows(), std::ssize(roles.targets))};
   for (Index row = 0; row < table.rows(); ++row) {
     for (Index k = 0; k < data.targets.cols(); ++k)
       data.raw_targets(row, k) = table.columns[roles.targets[k]].numbers[row];
   }
   const auto is_nan = [](double x) { return std::isnan(x); };
+  const auto is_unusable = [&] {
+    return targets == Targets::needed && std::ranges::all_of(data.targets, is_nan);
+  };
+  require(!is_unusable(), "{}: every target is missing", table.source);
+  if (is_recurrent(model.network())) {
+    data.sequences = find_sequences(table, roles.sequence);
+    arrange_in_time(preprocessing, data);
+    require(!is_unusable(), "{}: no sequence has a target {}after the warm-up of {} steps", table.source,
+            preprocessing.horizon > 0 ? "to forecast " : "", preprocessing.warm_up);
+  }
   std::ranges::replace_if(data.inputs, is_nan, 0);
-  require(targets == Targets::unneeded || !std::ranges::all_of(data.targets, is_nan),
-          "{}: every target is missing", table.source);
   return data;
 }
 
 TableData decode(const Model& model, const Matrix& predictions) {
-  const std::vector<Variable>& targets = ModelAccess::preprocessing(model).targets;
+  const std::vector<Variable> targets = ModelAccess::preprocessing(model).answers();
   const Classifier classifier(model, predictions);
   TableData answers{.source = "the predictions", .has_header = true, .columns = {}, .lines = {}};
   const auto add_column = [&](const std::string& name, auto add_cell) {
@@ -150,7 +150,8 @@ TableData decode(const Model& model, const Matrix& predictions) {
 
 Metrics measure(const Model& model, const Encoded& data) {
   const Preprocessing& preprocessing = ModelAccess::preprocessing(model);
-  const Matrix predictions = model.network().predict(data.inputs);
+  const std::vector<Variable> answers = preprocessing.answers();
+  const Matrix predictions = predict_rows(model.network(), data);
   const Classifier classifier(model, predictions);
   double scored = 0, correct = 0, error_norm = 0;
   for (Index row = 0; row < predictions.rows(); ++row) {
@@ -161,13 +162,13 @@ Metrics measure(const Model& model, const Encoded& data) {
       if (preprocessing.is_classification()) {
         correct += classifier.most_likely(row, k) == static_cast<Index>(target) ? 1 : 0;
       } else {
-        error_norm = std::hypot(
-            error_norm, preprocessing.targets[k].restore(predictions(row, k)) - data.raw_targets(row, k));
+        error_norm =
+            std::hypot(error_norm, answers[k].restore(predictions(row, k)) - data.raw_targets(row, k));
       }
     }
   }
-  Metrics metrics{.rows = predictions.rows(),
-                  .loss = mean_loss(model.network(), {data.inputs, data.targets})};
+  Metrics metrics{.rows = data.sequences.empty() ? predictions.rows() : std::ssize(data.rows_with_a_target()),
+                  .loss = mean_row_loss(model.network(), data)};
   if (preprocessing.is_classification()) {
     metrics.accuracy = correct / scored;
   } else {

@@ -1,52 +1,16 @@
 #include "hf/model/fit.hpp"
 
 #include <algorithm>
-#include <cmath>
 
-#include "hf/core/random.hpp"
 #include "hf/core/require.hpp"
 #include "hf/model/encoding.hpp"
+#include "hf/model/series.hpp"
+#include "hf/model/split.hpp"
+#include "hf/net/sequences.hpp"
 #include "hf/net/train.hpp"
 
 namespace hf {
 namespace {
-
-std::vector<Index> rows_with_a_target(const Matrix& targets) {
-  std::vector<Index> rows;
-  for (Index row = 0; row < targets.rows(); ++row) {
-    const double* first = targets.data() + row * targets.cols();
-    if (std::any_of(first, first + targets.cols(), [](double t) { return !std::isnan(t); }))
-      rows.push_back(row);
-  }
-  return rows;
-}
-
-Index validation_count(Index rows, std::optional<double> fraction) {
-  // With fewer rows, a validation loss is too noisy to stop by, and the rows are missed in training.
-  constexpr Index fewest_rows = 50;
-  const double share = fraction.value_or(rows >= fewest_rows ? 0.15 : 0);
-  require(share >= 0 && share < 1, "validation_fraction must be 0 or more and below 1, not {}", share);
-  if (share == 0) return 0;
-  const Index count = std::max<Index>(std::llround(share * static_cast<double>(rows)), 1);
-  require(count < rows, "a validation_fraction of {} leaves none of the {} rows to train on", share, rows);
-  return count;
-}
-
-struct Split {
-  Encoded training;
-  Encoded validation;
-};
-
-Split split_rows(const Encoded& all, const FitOptions& options) {
-  const std::vector<Index> usable = rows_with_a_target(all.targets);
-  const Index count = validation_count(std::ssize(usable), options.validation_fraction);
-  std::vector<Index> held_out =
-      Random(options.training.seed, Random::Use::validation_split).choose(count, std::ssize(usable));
-  for (Index& row : held_out) row = usable[row];
-  std::vector<Index> kept;
-  std::ranges::set_difference(usable, held_out, std::back_inserter(kept));
-  return {all.select(kept), all.select(held_out)};
-}
 
 /// A fixed Gaussian prior on the weights. The loss is a mean over the rows, so the prior's share of it falls
 /// with their number. A cross-entropy is a log-likelihood as it stands, and gets a prior of variance 1.
@@ -56,20 +20,74 @@ double default_weight_decay(const Loss& loss, Index rows) {
   return (loss == squared_loss() ? 0.2 : 1) / static_cast<double>(rows);
 }
 
+/// Windows whose loss is the mean over scored rows, as a feed-forward model's is, whatever their length.
+class Windows {
+ public:
+  Windows(const Encoded& data, const WindowOptions& options) : sequences_(cut(data, options)) {
+    const auto rows = static_cast<double>(data.rows_with_a_target().size());
+    weights_.assign(Dataset(sequences_).inputs.rows, static_cast<double>(sequences_.cases()) / rows);
+  }
+
+  double row_weight() const { return weights_.front(); }
+
+  operator Dataset() const {
+    Dataset data = sequences_;
+    data.weights = weights_;
+    return data;
+  }
+
+ private:
+  static Sequences cut(const Encoded& data, const WindowOptions& options) {
+    std::vector<Encoded> owners;
+    owners.reserve(data.sequences.size());
+    std::vector<Series> series;
+    for (const RowList& rows : data.sequences) {
+      const Encoded& one = owners.emplace_back(data.select(rows));
+      series.push_back({one.inputs, one.targets});
+    }
+    return Sequences(series, options);
+  }
+
+  Sequences sequences_;
+  std::vector<double> weights_;
+};
+
+Summary train_in_windows(Model& model, const Split& split, std::optional<Index> window,
+                         TrainOptions options) {
+  const Index warm_up = ModelAccess::preprocessing(model).warm_up;
+  const bool is_long = std::ranges::any_of(split.training.sequences, [](const RowList& rows) {
+    return std::ssize(rows) > longest_whole_sequence;
+  });
+  const WindowOptions cuts{window.value_or(is_long ? std::max<Index>(200, 4 * warm_up) : 0), warm_up};
+  const Windows training(split.training, cuts);
+  // It must keep its size beside the loss. A bad value stays as it is, for the message.
+  if (options.structural_damping > 0) options.structural_damping *= training.row_weight();
+  if (!split.validation) return train(model.network(), training, options);
+  return train(model.network(), training, Windows(*split.validation, cuts), options);
+}
+
+Summary train_on_rows(Network& network, const Split& split, const TrainOptions& options) {
+  const Dataset training{split.training.inputs, split.training.targets};
+  if (!split.validation) return train(network, training, options);
+  return train(network, training, {split.validation->inputs, split.validation->targets}, options);
+}
+
 }  // namespace
 
 Fit fit(Model& model, const Table& table, const FitOptions& options) {
-  const auto [training, validation] =
-      split_rows(encode(model, TableData::of(table), Targets::needed), options);
-  TrainOptions train_options = options.training;
-  train_options.weight_decay = train_options.weight_decay.value_or(
-      default_weight_decay(model.network().architecture().loss, training.inputs.rows()));
+  const bool in_time = is_recurrent(model.network());
+  require(in_time || !options.window, "window is for recurrent models, so choose a cell too");
+  const auto encoded = [&] { return encode(model, TableData::of(table), Targets::needed); };
+  const Split split = in_time ? split_in_time(encoded(), ModelAccess::preprocessing(model).horizon, options)
+                              : split_at_random(encoded(), options);
 
-  const Dataset data{training.inputs, training.targets};
-  if (validation.inputs.rows() == 0)
-    return {train(model.network(), data, train_options), measure(model, training), {}};
-  return {train(model.network(), data, {validation.inputs, validation.targets}, train_options),
-          measure(model, training), measure(model, validation)};
+  TrainOptions training = options.training;
+  training.weight_decay = training.weight_decay.value_or(default_weight_decay(
+      model.network().architecture().loss, std::ssize(split.training.rows_with_a_target())));
+  return {in_time ? train_in_windows(model, split, options.window, training)
+                  : train_on_rows(model.network(), split, training),
+          measure(model, split.training),
+          split.validation ? std::optional(measure(model, *split.validation)) : std::nullopt};
 }
 
 }  // namespace hf

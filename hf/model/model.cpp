@@ -1,23 +1,39 @@
 #include "hf/model/model.hpp"
 
+#include <span>
+
 #include <fmt/core.h>
 
 #include "hf/core/backend_access.hpp"
 #include "hf/model/encoding.hpp"
+#include "hf/model/series.hpp"
 #include "hf/model/task.hpp"
 #include "hf/model/text.hpp"
 
 namespace hf {
 namespace {
 
+Architecture architecture_for(const Task& task, const ModelOptions& options) {
+  const Cell cell = cell_of(options);
+  std::vector<Index> widths = options.hidden;
+  if (widths.empty()) widths = cell == Cell::none ? std::vector<Index>{64, 64} : std::vector<Index>{32};
+  if (widths == std::vector<Index>{0}) widths.clear();
+  widths.insert(widths.begin(), task.preprocessing.net_inputs());
+  widths.push_back(task.preprocessing.outputs(task.loss));
+  if (cell == Cell::none) return mlp(widths, options.activation, task.loss);
+  Architecture architecture = rnn(widths, cell, options.activation, task.loss);
+  for (Layer& layer : std::span(architecture.layers).first(widths.size() - 2)) {
+    layer.learns_initial_state = options.learns_initial_state;
+    if (!options.time_constants.empty()) layer.time_constants = options.time_constants;
+  }
+  return architecture;
+}
+
 Model untrained_model(const BackendHandle& backend, const TableData& table, const ModelOptions& options) {
   Task task = infer_task(table, options);
   for (const std::string& note : task.notes) BackendAccess::log(backend, note);
-  std::vector<Index> widths = options.hidden;
-  widths.insert(widths.begin(), std::ssize(task.preprocessing.inputs));
-  widths.push_back(task.preprocessing.outputs(task.loss));
-  return ModelAccess::assemble(std::move(task.preprocessing),
-                               Network(backend, mlp(widths, options.activation, task.loss), options.network));
+  Network network(backend, architecture_for(task, options), options.network);
+  return ModelAccess::assemble(std::move(task.preprocessing), std::move(network));
 }
 
 std::string names_of(const std::vector<Variable>& variables) {
@@ -27,7 +43,26 @@ std::string names_of(const std::vector<Variable>& variables) {
   return short_list(names);
 }
 
+std::string describe_time(const Preprocessing& preprocessing) {
+  std::string text =
+      preprocessing.sequence ? "a sequence for each value of " + preprocessing.sequence->name : "one series";
+  text += ", in the order of the rows";
+  if (preprocessing.warm_up > 0)
+    text += fmt::format("; its first {} steps are not scored", preprocessing.warm_up);
+  return "time:     " + text + "\n";
+}
+
 }  // namespace
+
+std::vector<Variable> Preprocessing::answers() const {
+  if (horizon == 0) return targets;
+  std::vector<Variable> all;
+  for (const Variable& target : targets) {
+    for (Index ahead = 1; ahead <= horizon; ++ahead)
+      all.emplace_back(target).name += fmt::format("+{}", ahead);
+  }
+  return all;
+}
 
 Preprocessing identity_preprocessing(const Architecture& architecture) {
   Preprocessing identity;
@@ -47,7 +82,7 @@ Model::Model(const BackendHandle& backend, const Table& table, const ModelOption
     : Model(untrained_model(backend, TableData::of(table), options)) {}
 
 Table Model::predict(const Table& table) const {
-  return decode(*this, network_.predict(encode(*this, TableData::of(table), Targets::unneeded).inputs))
+  return decode(*this, predict_rows(network_, encode(*this, TableData::of(table), Targets::unneeded)))
       .share();
 }
 
@@ -57,15 +92,20 @@ Metrics Model::evaluate(const Table& table) const {
 
 std::string Model::describe() const {
   const std::vector<std::string>& classes = preprocessing_->targets.front().classes;
-  std::string task = "regression";
+  const Index horizon = preprocessing_->horizon;
+  std::string task = horizon == 0 ? "regression"
+                                  : fmt::format("forecast of the next {} row{}, made at each row", horizon,
+                                                horizon == 1 ? "" : "s");
+  std::string inputs = names_of(preprocessing_->inputs);
+  if (horizon > 0) inputs += (inputs.empty() ? "" : ", ") + names_of(preprocessing_->targets) + " so far";
   if (!classes.empty()) {
     task = fmt::format("classification into {} classes", classes.size());
     if (preprocessing_->targets.size() == 1) task += ": " + short_list(classes);
   }
-  return fmt::format("task:     {}\ninputs:   {}\ntarget:   {}\nnetwork:  {}, {} parameters in {}\n", task,
-                     names_of(preprocessing_->inputs), names_of(preprocessing_->targets),
-                     to_string(network_.architecture()), network_.parameter_count(),
-                     to_string(network_.dtype()));
+  return fmt::format(
+      "task:     {}\ninputs:   {}\ntarget:   {}\n{}network:  {}, {} parameters in {}\n", task, inputs,
+      names_of(preprocessing_->targets), is_recurrent(network_) ? describe_time(*preprocessing_) : "",
+      to_string(network_.architecture()), network_.parameter_count(), to_string(network_.dtype()));
 }
 
 }  // namespace hf

@@ -15,16 +15,34 @@ struct ModelOptions {
   std::vector<std::string> targets{};
   /// Columns that are neither inputs nor targets.
   std::vector<std::string> ignore{};
-  std::vector<Index> hidden{64, 64};
+  /// The hidden layers' widths, or {0} for none. Empty: 64 and 64, or for a recurrent model one layer of 32.
+  std::vector<Index> hidden{};
   Activation activation = tanh();
   /// Default: classification if the target is text, or whole numbers that cover 0 to K-1, and otherwise
   /// squared error.
   std::optional<Loss> loss{};
   NetworkOptions network{};
+
+  // A recurrent model takes the rows as steps in time, in the table's order.
+
+  /// Makes the hidden layers recurrent. Default: GRU cells if there is a `sequence` or a `horizon`, and else
+  /// none.
+  std::optional<Cell> cell{};
+  /// A column in which rows with one value form one sequence. Default: the table is one series.
+  std::optional<std::string> sequence{};
+  /// Above 0, the model forecasts: at each row it has seen the targets so far, and predicts this many after
+  /// them.
+  Index horizon = 0;
+  /// How many steps at the start of each sequence, and of each training window, are not scored. Default: a
+  /// twentieth of the series but at most 50, or 0 for sequences of up to 1000 rows.
+  std::optional<Index> warm_up{};
+  /// As in Layer, for every hidden layer. Default: as hf::rnn chooses.
+  std::vector<double> time_constants{};
+  bool learns_initial_state = false;
 };
 
 struct Metrics {
-  Index rows = 0;
+  Index rows = 0;                ///< Of a series, only those that are scored.
   double loss = 0;               ///< What training lowers, so in standardised units, without weight decay.
   std::optional<double> rmse{};  ///< In the targets' own units, pooled over targets.
   std::optional<double> accuracy{};  ///< From 0 to 1. A classifier has this instead of rmse.
@@ -43,7 +61,9 @@ class Model {
   const Network& network() const { return network_; }
 
   /// A row for each row of the table, which need not have the targets. The predicted columns come first, in
-  /// the targets' own units or classes, and then each class's probability.
+  /// the targets' own units or classes, and then each class's probability. A forecasting model needs the
+  /// targets, and
+  /// answers in the columns NAME+1, NAME+2, ..., so its last row looks beyond the table.
   Table predict(const Table& table) const;
 
   Metrics evaluate(const Table& table) const;

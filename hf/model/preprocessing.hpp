@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,13 +26,24 @@ struct Preprocessing {
   std::vector<Variable> targets;
   Index table_columns = 0;
   bool has_names = false;
+  // For recurrent models, as in ModelOptions.
+  std::optional<Variable> sequence{};
+  Index horizon = 0;
+  Index warm_up = 0;
 
   bool is_classification() const { return !targets.front().classes.empty(); }
 
   /// A softmax has an output for each class. Everything else has one for each target.
   Index outputs(const Loss& loss) const {
-    return loss == softmax_loss() ? std::ssize(targets.front().classes) : std::ssize(targets);
+    return loss == softmax_loss() ? std::ssize(targets.front().classes)
+                                  : std::ssize(targets) * std::max<Index>(horizon, 1);
   }
+
+  /// A forecasting net gets the targets too, after the inputs.
+  Index net_inputs() const { return std::ssize(inputs) + (horizon > 0 ? std::ssize(targets) : 0); }
+
+  /// What the net predicts: the targets or, in a forecast, each target at each step ahead.
+  std::vector<Variable> answers() const;
 };
 
 /// The preprocessing that changes nothing, for a net that was not made from a table.

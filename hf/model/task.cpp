@@ -7,6 +7,7 @@
 #include "hf/core/require.hpp"
 #include "hf/model/columns.hpp"
 #include "hf/model/encoding.hpp"
+#include "hf/model/series.hpp"
 
 namespace hf {
 namespace {
@@ -118,15 +119,52 @@ Variable target_variable(const TableData& table, Index col, const Loss& loss) {
   return variable;
 }
 
+void validate_time_options(const ModelOptions& options) {
+  require(options.horizon >= 0, "horizon must be 0 or more, not {}", options.horizon);
+  require(options.warm_up.value_or(0) >= 0, "warm_up must be 0 or more, not {}", options.warm_up.value_or(0));
+  require(options.horizon == 0 || options.loss.value_or(squared_loss()) == squared_loss(),
+          "a forecast is of quantities, so its loss must be squared");
+  for (const auto& [name, is_given] : {std::pair{"sequence", options.sequence.has_value()},
+                                       {"horizon", options.horizon > 0},
+                                       {"warm_up", options.warm_up.has_value()},
+                                       {"time_constants", !options.time_constants.empty()},
+                                       {"learns_initial_state", options.learns_initial_state}}) {
+    require(!is_given || cell_of(options) != Cell::none, "{} is for recurrent models, so choose a cell too",
+            name);
+  }
+}
+
+void choose_timing(const TableData& table, const ColumnRoles& roles, const ModelOptions& options,
+                   Preprocessing& preprocessing) {
+  std::vector<Index> lengths;
+  for (const RowList& rows : find_sequences(table, roles.sequence)) lengths.push_back(std::ssize(rows));
+  std::ranges::sort(lengths);
+  if (roles.sequence) {
+    require(lengths.back() > 1, "{} has a different value in every row, so each sequence would have one step",
+            table.locate(*roles.sequence));
+    preprocessing.sequence = {table.columns[*roles.sequence].name, *roles.sequence};
+  }
+  require(options.horizon < lengths.back(),
+          "a horizon of {} needs a series with more rows than that, but the longest has {}", options.horizon,
+          lengths.back());
+  preprocessing.horizon = options.horizon;
+  // Separate sequences are taken to begin at their true start, and one series or a window at any moment.
+  const bool starts_anywhere = !roles.sequence || lengths.back() > longest_whole_sequence;
+  preprocessing.warm_up =
+      options.warm_up.value_or(starts_anywhere ? std::min<Index>(lengths[lengths.size() / 2] / 20, 50) : 0);
+}
+
 }  // namespace
 
 Task infer_task(const TableData& table, const ModelOptions& options) {
+  validate_time_options(options);
   Task task;
   const ColumnRoles roles = choose_columns(table, options, task.notes);
   for (const Index col : roles.targets) {
     require(!table.columns[col].is_empty(), "{} is the target, but is empty", table.locate(col));
   }
-  task.loss = options.loss ? *options.loss : choose_loss(table, roles.targets, task.notes);
+  task.loss = options.loss || options.horizon > 0 ? options.loss.value_or(squared_loss())
+                                                  : choose_loss(table, roles.targets, task.notes);
   require(task.loss != softmax_loss() || roles.targets.size() == 1,
           "the softmax loss takes one target column of classes, not {} columns", roles.targets.size());
 
@@ -139,6 +177,7 @@ Task infer_task(const TableData& table, const ModelOptions& options) {
     require(target.classes.empty() != preprocessing.is_classification(),
             "{}: the targets must be all classes or all probabilities", table.locate(col));
   }
+  if (cell_of(options) != Cell::none) choose_timing(table, roles, options, preprocessing);
   return task;
 }
 

@@ -20,7 +20,7 @@ Table plane() {
   return Table(numbers, {"a", "b", "y"});
 }
 
-Model fitted(const Table& table, const ModelOptions& options = {.hidden = {}}) {
+Model fitted(const Table& table, const ModelOptions& options = {.hidden = {0}}) {
   Model model(backend(), table, options);
   fit(model, table, {.validation_fraction = 0, .training = {.max_updates = 40, .weight_decay = 0}});
   return model;
@@ -65,7 +65,7 @@ TEST_CASE("columns are matched by name in any order or case, or else by position
 
 TEST_CASE("a table without names may lack the target wherever that was") {
   const Model model = fitted(table_of("9,1.5,1,0\n8,3.5,2,0\n7,4.5,2,1\n6,6.5,3,1\n"),
-                             {.targets = {"2"}, .ignore = {"1"}, .hidden = {}});
+                             {.targets = {"2"}, .ignore = {"1"}, .hidden = {0}});
   for (const char* text : {"0,0,4,2\n", "0,4,2\n", "4,2\n"})
     CHECK(model.predict(table_of(text)).number(0, 0) == near(9.5, 1e-4));
 }
@@ -85,7 +85,7 @@ TEST_CASE("the target decides the task") {
 TEST_CASE("a classifier answers with its own labels, and their probabilities") {
   const Table pets = table_of("x,pet\n-2,dog\n-1,dog\n1,cat\n2,cat\n0,\n");
   for (const Loss& loss : {softmax_loss(), logistic_loss()}) {
-    const Model model = fitted(pets, {.hidden = {}, .loss = loss});
+    const Model model = fitted(pets, {.hidden = {0}, .loss = loss});
     const Table answers = model.predict(table_of("x\n-3\n3\n"));
     CHECK(names_of(answers) == Lines{"pet", "p(pet=cat)", "p(pet=dog)"});
     CHECK(answers.text(0, 0) == "dog");
@@ -97,7 +97,7 @@ TEST_CASE("a classifier answers with its own labels, and their probabilities") {
     CHECK_FALSE(metrics.rmse);
     check_rejected([&] { model.evaluate(table_of("x,pet\n1,cow\n")); }, {"line 2", "'cow'", "cat, dog"});
   }
-  CHECK(fitted(table_of("1,30\n2,4\n"), {.hidden = {}, .loss = softmax_loss()})
+  CHECK(fitted(table_of("1,30\n2,4\n"), {.hidden = {0}, .loss = softmax_loss()})
             .predict(table_of("0\n"))
             .number(0, 0) == 30);
 }
@@ -107,7 +107,7 @@ TEST_CASE("missing inputs get the mean, constant and empty columns do no harm, a
   const BackendHandle handle =
       make_backend({.device = device(), .log = [&](std::string_view line) { log += line; }});
   const Table table = table_of(",x,same,nothing,y\n0,1,5,,2.5\n1,NA,5,,4.5\n2,3,5,,6.5\n3,2,5,,?\n");
-  Model model(handle, table, {.hidden = {}});
+  Model model(handle, table, {.hidden = {0}});
   const Fit result = fit(model, table, {.training = {.weight_decay = 0}});
   CHECK(result.train.rows == 3);
   CHECK(result.train.rmse.value() < 1e-4);

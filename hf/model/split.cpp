@@ -1,0 +1,90 @@
+#include "hf/model/split.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hf/core/random.hpp"
+#include "hf/core/require.hpp"
+
+namespace hf {
+namespace {
+
+double validation_share(Index rows, const FitOptions& options) {
+  // With fewer rows, a validation loss is too noisy to stop by, and the rows are missed in training.
+  constexpr Index fewest_rows = 50;
+  const double share = options.validation_fraction.value_or(rows >= fewest_rows ? 0.15 : 0);
+  require(share >= 0 && share < 1, "validation_fraction must be 0 or more and below 1, not {}", share);
+  return share;
+}
+
+Index share_of(Index count, double share) {
+  return std::max<Index>(std::llround(share * static_cast<double>(count)), 1);
+}
+
+void require_training_rows(bool has_any, double share, Index rows) {
+  require(has_any, "a validation_fraction of {} leaves none of the {} rows to train on", share, rows);
+}
+
+/// The steps of each sequence at which it has a target, in rising order. Sequences without any are left out.
+struct Scored {
+  const RowList* rows;
+  std::vector<Index> steps;
+};
+
+std::vector<Scored> scored_steps(const Encoded& all, const RowList& usable) {
+  std::vector<Scored> sequences;
+  for (const RowList& rows : all.sequences) {
+    Scored scored{&rows, {}};
+    for (Index step = 0; step < std::ssize(rows); ++step) {
+      if (std::ranges::binary_search(usable, rows[step])) scored.steps.push_back(step);
+    }
+    if (!scored.steps.empty()) sequences.push_back(std::move(scored));
+  }
+  return sequences;
+}
+
+}  // namespace
+
+Split split_at_random(const Encoded& all, const FitOptions& options) {
+  const RowList usable = all.rows_with_a_target();
+  const Index rows = std::ssize(usable);
+  const double share = validation_share(rows, options);
+  if (share == 0) return {all.select(usable), {}};
+  require_training_rows(share_of(rows, share) < rows, share, rows);
+  RowList held_out =
+      Random(options.training.seed, Random::Use::validation_split).choose(share_of(rows, share), rows);
+  for (Index& row : held_out) row = usable[row];
+  RowList kept;
+  std::ranges::set_difference(usable, held_out, std::back_inserter(kept));
+  return {all.select(kept), all.select(held_out)};
+}
+
+Split split_in_time(const Encoded& all, Index horizon, const FitOptions& options) {
+  constexpr Index fewest_whole_sequences = 7;
+  const RowList usable = all.rows_with_a_target();
+  const double share = validation_share(std::ssize(usable), options);
+  if (share == 0) return {all, {}};
+
+  Split split{all, all};
+  const std::vector<Scored> sequences = scored_steps(all, usable);
+  const Index count = std::ssize(sequences);
+  for (Index k = 0; k < count; ++k) {
+    const auto& [rows, steps] = sequences[k];
+    const Index first_held_out = count < fewest_whole_sequences
+                                     ? steps.end()[-share_of(std::ssize(steps), share)]
+                                 : k < count - share_of(count, share) ? std::ssize(*rows)
+                                                                      : 0;
+    for (const Index step : steps) {
+      for (Index col = 0; col < all.targets.cols(); ++col) {
+        // A forecast from before the cut is trained on what lies before it, and never validated.
+        const Index further = horizon > 0 ? col % horizon : 0;
+        if (step + further >= first_held_out) split.training.targets((*rows)[step], col) = NAN;
+        if (step < first_held_out) split.validation->targets((*rows)[step], col) = NAN;
+      }
+    }
+  }
+  require_training_rows(!split.training.rows_with_a_target().empty(), share, std::ssize(usable));
+  return split;
+}
+
+}  // namespace hf
