@@ -1,11 +1,12 @@
 # Every example exits with 0 only if its result is right, so each is also a test.
+# With DATA, the test is a small run on that path under HFOPT_DATA.
 function(hfopt_add_example name)
-  cmake_parse_arguments(PARSE_ARGV 1 example "" "IDX_RUN" "ARGUMENTS")
+  cmake_parse_arguments(PARSE_ARGV 1 example "" "DATA" "ARGUMENTS")
   hfopt_add_program(example_${name} ${name} ${name}.cpp)
   set_target_properties(example_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  if(example_IDX_RUN)
+  if(example_DATA)
     add_test(NAME example.${name} COMMAND sh -c
-      "test -d \"$HFOPT_DATA/mnist\" || exit 77; exec \"$0\" \"$HFOPT_DATA/mnist\" ${example_IDX_RUN}"
+      "test -e \"$HFOPT_DATA/${example_DATA}\" || exit 77; exec \"$0\" \"$HFOPT_DATA/${example_DATA}\" small"
       $<TARGET_FILE:example_${name}>)
   else()
     add_test(NAME example.${name} COMMAND example_${name} ${example_ARGUMENTS})
@@ -16,9 +17,12 @@ endfunction()
 hfopt_add_example(xor)
 hfopt_add_example(curve_fit)
 hfopt_add_example(regression ARGUMENTS ${PROJECT_SOURCE_DIR}/data/concrete.csv)
-hfopt_add_example(classifier IDX_RUN small)
-hfopt_add_example(autoencoder IDX_RUN small)
+hfopt_add_example(classifier DATA mnist)
+hfopt_add_example(autoencoder DATA mnist)
 hfopt_add_example(cross_check)
 hfopt_add_example(kernels)
 hfopt_add_example(integrator)
 hfopt_add_example(long_lag ARGUMENTS order 20)
+hfopt_add_example(silverbox DATA sequences/silverbox_SNLS80mV.csv)
+hfopt_add_example(chorales DATA sequences/jsb-chorales-quarter.json)
+target_link_libraries(example_chorales PRIVATE nlohmann_json::nlohmann_json)

@@ -23,13 +23,17 @@ int main(int argc, char** argv) {
   // From a lag of 100 on, the sizes are Martens and Sutskever's. Shorter lags need less.
   const int width = std::clamp(lag, 20, 100), curvature_batch = 10 * width;
   std::mt19937_64 engine(seed);
-  const Examples training(task, 20 * curvature_batch, engine), probe(task, 1000, engine);
+  // With too few sequences the net learns their noise instead. One-hot inputs of 100 symbols leave room for
+  // fewer.
+  const Examples training(task, (task.inputs < 100 ? 100 : 10) * curvature_batch, engine),
+      probe(task, 1000, engine);
 
   // An orthogonal matrix of radius 1 forgets nothing, for as long as small inputs keep the units linear.
+  // Strong structural damping keeps the first steps from throwing that memory away.
   hf::Network net(hf::make_backend({.math = hf::Math::tf32}),
                   hf::rnn({task.inputs, width, task.outputs}, hf::Cell::elman, hf::tanh(),
                           task.outputs == 1 ? hf::squared_loss() : hf::softmax_loss()),
-                  {.seed = seed, .initialization = {.scale = 0.3, .spectral_radius = 1}});
+                  {.seed = seed, .initialization = {.scale = 0.1, .spectral_radius = 1}});
 
   const auto stop_when_solved = [&](const hf::Update& update) {
     if (update.number % 3 != 0) return hf::Next::proceed;
@@ -44,10 +48,10 @@ int main(int argc, char** argv) {
                                          .seed = seed,
                                          .gradient_batch = 10 * curvature_batch,
                                          .curvature_batch = curvature_batch,
-                                         .damping = {.initial = 0.1},
+                                         .damping = {.initial = 10},
                                          .cg = {.max_steps = 300},
                                          .callback = stop_when_solved,
-                                         .structural_damping = 0.003});
+                                         .structural_damping = 0.3});
 
   const double failures = Examples(task, 10000, engine).failures(net);
   std::printf("%s, lag %d, seed %lu: %s, %.2f%% wrong after %ld products and %.1f s\n", argv[1], lag, seed,

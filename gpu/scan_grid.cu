@@ -4,8 +4,7 @@
 
 #include <optional>
 
-#include <cooperative_groups.h>
-
+#include "gpu/barrier.cuh"
 #include "gpu/kernels.hpp"
 #include "gpu/scan.cuh"
 
@@ -18,11 +17,14 @@ constexpr int most_tiles = 8;
 /// Adding across a warp costs as much as a pack's products, so few threads take several packs each.
 constexpr int packs_at_once = 3;
 
-/// In the product, a thread takes packs of the depth, and computes its share of one tile after another.
+/// A block's first warps have the seats. Each thread of the others, a worker, takes some packs of the depth,
+/// and computes its share of one tile after another.
 struct Plan {
   int tiles;  ///< Of cases, for each block.
   int unit_packs;
   int depth;  ///< In packs.
+  int seats;
+  int workers;
   Shape shape;
 };
 
@@ -43,42 +45,51 @@ template <class Rule, class T = typename Rule::T>
 class GridProduct {
   static constexpr int lanes = pack_size<T>, packs_in_tile = warp_size / lanes,
                        seats_in_case = tile_units / lanes;
+  using Fed = Pack<T>[packs_at_once][tile_cases];
 
  public:
-  __device__ GridProduct(const Plan& plan, const Weights<T>& weights, const CellGrids<T>& cells)
+  __device__ GridProduct(const Plan& plan, const Weights<T>& weights, const CellGrids<T>& cells,
+                         unsigned* arrivals)
       : plan_(plan),
         cells_(cells),
+        barrier_(arrivals, gridDim.x),
         weights_(shared_packs<T>()),
         partial_(weights_ + Rule::products * tile_units * plan.depth) {
-    for (int at = threadIdx.x; at < plan.depth; at += blockDim.x) {
-#pragma unroll 8
-      for (int row = 0; row < Rule::products * tile_units; ++row) {
-        weights_[row * plan.depth + at] = make_pack<T>([&](int k) {
-          return weights(at / plan.unit_packs, at % plan.unit_packs * lanes + k, row / tile_units,
-                         first_unit() + row % tile_units);
-        });
+    // Adjacent threads take adjacent units, which reads whole sectors whichever way the weights lie.
+    const int unit = threadIdx.x % tile_units;
+#pragma unroll 4
+    for (int at = threadIdx.x / tile_units; at < plan.depth; at += blockDim.x / tile_units) {
+      const int number = Rule::fed == 1 ? 0 : at / plan.unit_packs,
+                from = (at - number * plan.unit_packs) * lanes;
+      for (int i = 0; i < Rule::products; ++i) {
+        weights_[(i * tile_units + unit) * plan.depth + at] =
+            make_pack<T>([&](int k) { return weights(number, from + k, i, first_unit() + unit); });
       }
     }
   }
 
   __device__ Seat seat() const {
-    const int in_block = threadIdx.x / seats_in_case,
-              unit = first_unit() + threadIdx.x % seats_in_case * lanes;
-    const Index index = first_case() + in_block;
-    return {in_block < plan_.tiles * tile_cases && index < cells_.state.rows && unit < cells_.width, index,
-            unit};
+    const int in_block = threadIdx.x / seats_in_case, index = first_case() + in_block;
+    const int unit = first_unit() + threadIdx.x % seats_in_case * lanes;
+    return {in_block < plan_.tiles * tile_cases && index < cases() && unit < cells_.width, index, unit};
   }
 
   __device__ void feed(int /*i*/, const Pack<T>& /*pack*/) const {}
 
-  __device__ void wait() const { cooperative_groups::this_grid().sync(); }
+  __device__ void wait() { barrier_.wait(); }
 
   __device__ void multiply(const Source<T>& source) {
-    for (int tile = 0; tile < plan_.tiles; ++tile) {
-      for (int i = 0; i < Rule::products; ++i) {
-        T* partial = reinterpret_cast<T*>(partial_of(tile, i));
-        partial[threadIdx.x] =
-            multiply_tile(source, first_case() + tile * tile_cases, weights_ + i * tile_units * plan_.depth);
+    for (int tile = 0; tile < plan_.tiles && worker() >= 0; ++tile) {
+      for (int start = 0; start < plan_.depth; start += packs_at_once * plan_.workers) {
+        Fed fed;
+        with_constant(cells_.aligned, [&](auto aligned) {
+          load<aligned>(source, first_case() + tile * tile_cases, start + worker(), fed);
+        });
+        for (int i = 0; i < Rule::products; ++i) {
+          T& share = reinterpret_cast<T*>(partial_of(tile, i))[worker()];
+          share = multiply_tile(fed, start + worker(), weights_ + i * tile_units * plan_.depth) +
+                  (start > 0 ? share : 0);
+        }
       }
     }
     __syncthreads();
@@ -86,102 +97,96 @@ class GridProduct {
 
   __device__ Pack<T> result(int i) const {
     return sum_packs(partial_of(threadIdx.x / packs_in_tile, i) + threadIdx.x % packs_in_tile,
-                     blockDim.x / warp_size, packs_in_tile);
+                     plan_.workers / warp_size, packs_in_tile);
   }
 
  private:
+  __device__ int worker() const { return static_cast<int>(threadIdx.x) - plan_.seats; }
+  __device__ int cases() const { return static_cast<int>(cells_.state.rows); }
   __device__ int first_unit() const { return blockIdx.x * tile_units; }
-  __device__ Index first_case() const { return Index{blockIdx.y} * plan_.tiles * tile_cases; }
+  __device__ int first_case() const { return blockIdx.y * plan_.tiles * tile_cases; }
 
-  /// One tile from each warp.
+  /// One tile from each warp of workers.
   __device__ Pack<T>* partial_of(int tile, int product) const {
-    return partial_ + (tile * Rule::products + product) * (blockDim.x / lanes);
+    return partial_ + (tile * Rule::products + product) * (plan_.workers / lanes);
+  }
+
+  /// This worker's packs of a tile's cases. Those beyond the batch repeat its last.
+  template <bool aligned>
+  __device__ void load(const Source<T>& source, int first, int start, Fed& fed) const {
+#pragma unroll
+    for (int i = 0; i < packs_at_once * tile_cases; ++i) {
+      const int at = start + i / tile_cases * plan_.workers;
+      const int number = aligned || Rule::fed == 1 ? 0 : at / plan_.unit_packs,
+                unit = (at - number * plan_.unit_packs) * lanes;
+      const T* row = source.first + min(first + i % tile_cases, cases() - 1) * source.stride;
+      if (at < plan_.depth)
+        fed[i / tile_cases][i % tile_cases] =
+            load_pack<T, aligned>(row + (number * cells_.width + unit), cells_.width - unit);
+    }
   }
 
   /// Returns this warp's share of one element of the tile, which is laid out case by case.
-  __device__ T multiply_tile(const Source<T>& source, Index first, const Pack<T>* weights) const {
-    const T* rows[tile_cases];
-#pragma unroll
-    for (int c = 0; c < tile_cases; ++c)
-      rows[c] = source.first + min(first + c, cells_.state.rows - 1) * source.stride;
-
+  __device__ T multiply_tile(const Fed& fed, int start, const Pack<T>* weights) const {
     T sums[warp_size] = {};
-    // The first threads have the seats, so packs that are left over go to the last.
-    for (int start = blockDim.x - 1 - threadIdx.x; start < plan_.depth; start += packs_at_once * blockDim.x) {
-      Pack<T> fed[packs_at_once][tile_cases];
-      with_constant(cells_.aligned, [&](auto aligned) {
 #pragma unroll
-        for (int i = 0; i < packs_at_once; ++i) {
-          const int at = start + i * blockDim.x;
-          if (at < plan_.depth) load_fed<aligned>(rows, at, fed[i]);
+    for (int i = 0; i < packs_at_once; ++i) {
+      const int at = start + i * plan_.workers;
+      if (at >= plan_.depth) break;
+#pragma unroll
+      for (int u = 0; u < tile_units; ++u) {
+        const Pack<T> weight = weights[u * plan_.depth + at];
+#pragma unroll
+        for (int n = 0; n < lanes * tile_cases; ++n) {
+          sums[n % tile_cases * tile_units + u] +=
+              fed[i][n % tile_cases][n / tile_cases] * weight[n / tile_cases];
         }
-      });
-#pragma unroll
-      for (int i = 0; i < packs_at_once; ++i) {
-        const int at = start + i * blockDim.x;
-        if (at < plan_.depth) add_products(fed[i], weights + at, sums);
       }
     }
     return sum_across_warp(sums);
   }
 
-  template <bool aligned>
-  __device__ void load_fed(const T* const (&rows)[tile_cases], int at, Pack<T> (&fed)[tile_cases]) const {
-    const int number = aligned || Rule::fed == 1 ? 0 : at / plan_.unit_packs;
-    const int unit = (at - number * plan_.unit_packs) * lanes;
-#pragma unroll
-    for (int c = 0; c < tile_cases; ++c)
-      fed[c] = load_pack<T, aligned>(rows[c] + (number * cells_.width + unit), cells_.width - unit);
-  }
-
-  __device__ void add_products(const Pack<T> (&fed)[tile_cases], const Pack<T>* weights,
-                               T (&sums)[warp_size]) const {
-#pragma unroll
-    for (int u = 0; u < tile_units; ++u) {
-      const Pack<T> weight = weights[u * plan_.depth];
-#pragma unroll
-      for (int i = 0; i < tile_cases * lanes; ++i)
-        sums[i % tile_cases * tile_units + u] += fed[i % tile_cases][i / tile_cases] * weight[i / tile_cases];
-    }
-  }
-
   const Plan& plan_;
   const CellGrids<T>& cells_;
+  Barrier barrier_;
   Pack<T>*weights_, *partial_;
 };
 
+/// Only blocks with the same cases wait for one another. The first bound leaves few enough registers for two
+/// small blocks on a multiprocessor.
 template <class Rule, class T = typename Rule::T>
-__global__ void __launch_bounds__(block_size, 1)
+__global__ void __launch_bounds__(blocks_to_fit<Rule> == 2 ? 384 : block_size, 1)
     scan_over_grid(Rule rule, const __grid_constant__ CellGrids<T> cells, op::Timeline time,
-                   Weights<T> weights, const __grid_constant__ Plan plan) {
-  GridProduct<Rule> product(plan, weights, cells);
+                   Weights<T> weights, const __grid_constant__ Plan plan, Grid<unsigned> arrivals) {
+  GridProduct<Rule> product(plan, weights, cells, &arrivals(blockIdx.y, 0));
   scan(rule, cells, time, product);
 }
 
-/// With as few tiles in a block as let all blocks be resident. A barrier slows down with more than a few
-/// blocks on each multiprocessor, and with many tiles cuBLAS does better.
+/// With as few tiles in a block as let all blocks be resident. With many tiles, cuBLAS does better.
 template <class Rule>
 std::optional<Plan> plan_for(const Context& context, const op::Scan& op) {
-  constexpr int lanes = pack_size<typename Rule::T>, most_blocks_on_each = 4;
+  constexpr int lanes = pack_size<typename Rule::T>;
   const Limits& limits = context.limits();
   const Index unit_packs = ceil_div(op.cells.width(), lanes), depth = Rule::fed * unit_packs;
-  const int threads = depth <= packs_at_once * block_size / 2 ? block_size / 2 : block_size;
   allow_all_shared_memory(context, scan_over_grid<Rule>);
   for (int tiles = 1; tiles <= most_tiles && limits.can_cooperate; ++tiles) {
+    const auto seats = static_cast<int>(round_up(tiles * warp_size / lanes, warp_size));
+    const int workers = depth <= packs_at_once * block_size / 2 ? block_size / 2 : block_size - seats;
     const auto bytes =
-        static_cast<std::size_t>(16 * Rule::products * (tile_units * depth + tiles * threads / lanes));
+        static_cast<std::size_t>(16 * Rule::products * (tile_units * depth + tiles * workers / lanes));
     if (bytes > limits.shared_bytes) break;
     const Index across = ceil_div(op.cells.width(), tile_units),
                 down = ceil_div(op.cells.cases(), tiles * tile_cases);
     int resident = 0;
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, scan_over_grid<Rule>, threads, bytes),
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, scan_over_grid<Rule>, seats + workers,
+                                                        bytes),
           "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
-    if (across * down > Index{std::min(resident, most_blocks_on_each)} * limits.multiprocessors) continue;
+    if (across * down > Index{resident} * limits.multiprocessors) continue;
     const Shape shape{{static_cast<unsigned>(across), static_cast<unsigned>(down)},
-                      {static_cast<unsigned>(threads)},
+                      {static_cast<unsigned>(seats + workers)},
                       bytes,
                       true};
-    return Plan{tiles, static_cast<int>(unit_packs), static_cast<int>(depth), shape};
+    return Plan{tiles, static_cast<int>(unit_packs), static_cast<int>(depth), seats, workers, shape};
   }
   return std::nullopt;
 }
@@ -197,7 +202,9 @@ bool fits_in_grid(const Context& context, const op::Scan& op) {
 void run_over_grid(Context& context, const op::Scan& op) {
   with_rule(op.cells, [&]<class Rule>(Rule rule) {
     const Plan plan = plan_for<Rule>(context, op).value();
-    launch(context, plan.shape, scan_over_grid<Rule>, rule, op.cells, op.timeline(), op, plan);
+    const Tensor arrivals = context.scratch(DType::f32, plan.shape.grid.y, 32);  // A cache line each.
+    run(context, op::Fill{arrivals, 0});
+    launch(context, plan.shape, scan_over_grid<Rule>, rule, op.cells, op.timeline(), op, plan, arrivals);
   });
 }
 

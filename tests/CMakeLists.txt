@@ -12,7 +12,7 @@ hfopt_add_program(hfopt_tests hfopt-tests
   solver/cg_test.cpp solver/minimize_test.cpp
   net/derivatives_test.cpp net/network_test.cpp net/recurrent_derivatives_test.cpp net/recurrent_test.cpp
   net/train_test.cpp
-  model/model_test.cpp
+  model/model_test.cpp model/series_test.cpp
   io/idx_file_test.cpp io/model_file_test.cpp io/table_file_test.cpp
   cli/command_test.cpp)
 target_link_libraries(hfopt_tests PRIVATE

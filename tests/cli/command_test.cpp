@@ -4,6 +4,7 @@
 #include <cmath>
 #include <csignal>
 #include <cstdlib>
+#include <set>
 
 #include <nlohmann/json.hpp>
 #include <sys/wait.h>
@@ -47,6 +48,43 @@ double number(const Json& json, const char* pointer) {
 const std::string quick = "train " + bundled_table + " --hidden 8 --updates 4";
 
 }  // namespace
+
+TEST_CASE("each flag for series changes the run, and a forecast has a column for each step ahead") {
+  const Folder folder;
+  const std::string series = "train " + bundled_table + " --hidden 3 --updates 2 --cg-steps 5 --horizon 2 ";
+  std::set<double> losses;
+  const std::vector<std::string> flags{"--out " + folder.path("model"),
+                                       "--cell rnn",
+                                       "--cell lstm",
+                                       "--cell leaky",
+                                       "--cell leaky --time-constants 2,3,4",
+                                       "--window 50",
+                                       "--warm-up 7",
+                                       "--truncation 3",
+                                       "--structural-damping 5",
+                                       "--spectral-radius 0.3",
+                                       "--no-orthogonal",
+                                       "--learn-initial-state --warm-up 1",
+                                       "--warm-up 1",
+                                       "--sequence age"};
+  for (const std::string& flag : flags) losses.insert(number(result_of(series + flag), "/train/loss"));
+  CHECK(losses.size() == flags.size());
+
+  const Outcome forecast = hfopt("predict " + folder.path("model") + " " + bundled_table);
+  CHECK(forecast.out.starts_with("compressive_strength+1,compressive_strength+2\n"));
+  CHECK(std::ranges::count(forecast.out, '\n') == 1031);
+}
+
+TEST_CASE("a forecast of the sunspots beats repeating last year's number" * doctest::test_suite("data")) {
+  const std::string path = data_file("sequences/sunspots_yearly.csv");
+  const Table table = read_table(path);
+  const Index held_out = 44;
+  double squares = 0;
+  for (Index row = table.rows() - held_out; row < table.rows(); ++row)
+    squares += std::pow(table.number(row, 1) - table.number(row - 1, 1), 2);
+  CHECK(number(result_of("train " + path + " --horizon 1"), "/validation/rmse") <
+        0.6 * std::sqrt(squares / held_out));
+}
 
 TEST_CASE("train, info, eval and predict agree with one another") {
   const Folder folder;

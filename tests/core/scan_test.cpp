@@ -53,7 +53,8 @@ TEST_CASE("scans match the reference when the weights need the whole grid") {
   for_both_types([](DType dtype) {
     for (const Size& size : {Size{Cell::elman, 4, 1152, 3},
                              {Cell::leaky, 43, 597, 1},
-                             {Cell::gru, 5, 201, 6},
+                             {Cell::gru, 5, 201, 11},
+                             {Cell::lstm, 1, 700, 2},
                              {Cell::lstm, 70, 132, 2}}) {
       check_sweeps(size, dtype);
     }
@@ -68,6 +69,14 @@ TEST_CASE("a scan that is too large to stay on chip falls back to single steps" 
   CHECK(inside(handle).fuses(random_scan(operands, Sweep::adjoint, Cell::lstm, 4, 160, 1)));
   CHECK(!inside(handle).fuses(random_scan(operands, Sweep::tangent, Cell::elman, 2000, 300, 1)));
   check_sweeps({Cell::elman, 2000, 300, 2}, DType::f32);
+}
+
+TEST_CASE("a NaN spreads through its own case of a wide scan, and no further") {
+  constexpr Index width = 300;
+  Matrix state = random_matrix(2, width, 1), out(2 * 9, width);
+  state(0, 7) = NAN;
+  kernels::scan(backend(), random_matrix(width, width, 2), state, out);
+  CHECK(std::ranges::count_if(out, [](double x) { return std::isnan(x); }) == 9 * width);
 }
 
 TEST_CASE("scan computes X[t] = X[t-1] W for each case") {
