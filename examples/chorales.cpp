@@ -57,9 +57,11 @@ int main(int argc, char** argv) {
   // Short solves on small batches regularise, which matters more here than a low training loss.
   hf::Network net(hf::make_backend(),
                   hf::rnn({keys, small ? 16 : 100, keys}, hf::Cell::gru, hf::tanh(), hf::logistic_loss()));
-  const hf::Summary summary = hf::train(
-      net, training.sequences, validation.sequences,
-      {.max_updates = small ? 20 : 200, .weight_decay = 0.1, .curvature_batch = 30, .cg = {.max_steps = 10}});
+  const hf::Summary summary = hf::train(net, training.sequences, validation.sequences,
+                                        {.max_updates = small ? 20 : 200,
+                                         .weight_decay = 0.03,
+                                         .curvature_batch = 30,
+                                         .cg = {.max_steps = 10}});
 
   const double loss = test.loss_per_frame(net);
   std::printf(

@@ -15,7 +15,7 @@ namespace {
 constexpr int tile_units = 8, tile_cases = warp_size / tile_units;
 constexpr int most_tiles = 8;
 /// Adding across a warp costs as much as a pack's products, so few threads take several packs each.
-constexpr int packs_at_once = 3;
+constexpr int workers = 128;
 
 /// A block's first warps have the seats. Each thread of the others, a worker, takes some packs of the depth,
 /// and computes its share of one tile after another.
@@ -24,7 +24,6 @@ struct Plan {
   int unit_packs;
   int depth;  ///< In packs.
   int seats;
-  int workers;
   Shape shape;
 };
 
@@ -45,6 +44,7 @@ template <class Rule, class T = typename Rule::T>
 class GridProduct {
   static constexpr int lanes = pack_size<T>, packs_in_tile = warp_size / lanes,
                        seats_in_case = tile_units / lanes;
+  static constexpr int packs_at_once = Rule::fed == 1 ? 3 : 4;
   using Fed = Pack<T>[packs_at_once][tile_cases];
 
  public:
@@ -80,7 +80,7 @@ class GridProduct {
 
   __device__ void multiply(const Source<T>& source) {
     for (int tile = 0; tile < plan_.tiles && worker() >= 0; ++tile) {
-      for (int start = 0; start < plan_.depth; start += packs_at_once * plan_.workers) {
+      for (int start = 0; start < plan_.depth; start += packs_at_once * workers) {
         Fed fed;
         with_constant(cells_.aligned, [&](auto aligned) {
           load<aligned>(source, first_case() + tile * tile_cases, start + worker(), fed);
@@ -97,7 +97,7 @@ class GridProduct {
 
   __device__ Pack<T> result(int i) const {
     return sum_packs(partial_of(threadIdx.x / packs_in_tile, i) + threadIdx.x % packs_in_tile,
-                     plan_.workers / warp_size, packs_in_tile);
+                     workers / warp_size, packs_in_tile);
   }
 
  private:
@@ -108,21 +108,24 @@ class GridProduct {
 
   /// One tile from each warp of workers.
   __device__ Pack<T>* partial_of(int tile, int product) const {
-    return partial_ + (tile * Rule::products + product) * (plan_.workers / lanes);
+    return partial_ + (tile * Rule::products + product) * (workers / lanes);
   }
 
-  /// This worker's packs of a tile's cases. Those beyond the batch repeat its last.
+  /// This worker's packs of a tile's cases. Cases beyond the batch get zeros.
   template <bool aligned>
   __device__ void load(const Source<T>& source, int first, int start, Fed& fed) const {
+    const T* row = source.first + first * source.stride + start * lanes;
 #pragma unroll
-    for (int i = 0; i < packs_at_once * tile_cases; ++i) {
-      const int at = start + i / tile_cases * plan_.workers;
-      const int number = aligned || Rule::fed == 1 ? 0 : at / plan_.unit_packs,
-                unit = (at - number * plan_.unit_packs) * lanes;
-      const T* row = source.first + min(first + i % tile_cases, cases() - 1) * source.stride;
-      if (at < plan_.depth)
-        fed[i / tile_cases][i % tile_cases] =
-            load_pack<T, aligned>(row + (number * cells_.width + unit), cells_.width - unit);
+    for (int c = 0; c < tile_cases; ++c, row += source.stride) {
+#pragma unroll
+      for (int i = 0; i < packs_at_once; ++i) {
+        const int at = start + i * workers, number = aligned || Rule::fed == 1 ? 0 : at / plan_.unit_packs;
+        const int padding = plan_.unit_packs * lanes - cells_.width,
+                  left = (number + 1) * plan_.unit_packs * lanes - padding - at * lanes;
+        fed[i][c] = at < plan_.depth && first + c < cases()
+                        ? load_pack<T, aligned>(row + i * workers * lanes - number * padding, left)
+                        : Pack<T>{};
+      }
     }
   }
 
@@ -131,7 +134,7 @@ class GridProduct {
     T sums[warp_size] = {};
 #pragma unroll
     for (int i = 0; i < packs_at_once; ++i) {
-      const int at = start + i * plan_.workers;
+      const int at = start + i * workers;
       if (at >= plan_.depth) break;
 #pragma unroll
       for (int u = 0; u < tile_units; ++u) {
@@ -171,7 +174,6 @@ std::optional<Plan> plan_for(const Context& context, const op::Scan& op) {
   allow_all_shared_memory(context, scan_over_grid<Rule>);
   for (int tiles = 1; tiles <= most_tiles && limits.can_cooperate; ++tiles) {
     const auto seats = static_cast<int>(round_up(tiles * warp_size / lanes, warp_size));
-    const int workers = depth <= packs_at_once * block_size / 2 ? block_size / 2 : block_size - seats;
     const auto bytes =
         static_cast<std::size_t>(16 * Rule::products * (tile_units * depth + tiles * workers / lanes));
     if (bytes > limits.shared_bytes) break;
@@ -186,7 +188,7 @@ std::optional<Plan> plan_for(const Context& context, const op::Scan& op) {
                       {static_cast<unsigned>(seats + workers)},
                       bytes,
                       true};
-    return Plan{tiles, static_cast<int>(unit_packs), static_cast<int>(depth), seats, workers, shape};
+    return Plan{tiles, static_cast<int>(unit_packs), static_cast<int>(depth), seats, shape};
   }
   return std::nullopt;
 }

@@ -42,6 +42,7 @@ struct Limits {
   double residual_tolerance = 0;     ///< Stop at |r| <= this |b|.
   double progress_tolerance = 5e-4;  ///< Stop when a step gains less than this share of phi. 0: never.
   bool obey_stop_tests = true;       ///< Benchmarks compute both tests, and run on to max_steps.
+  bool is_preconditioned = true;     ///< Otherwise z is r.
 };
 
 enum class Phase { begin, choose_step_length, finish_step };
@@ -102,6 +103,7 @@ HF_PORTABLE inline void finish_step(Scalars& s, double* history, const Limits& l
 }
 
 HF_PORTABLE inline void control(Phase phase, Scalars& s, double* history, const Limits& limits) {
+  if (!limits.is_preconditioned) s.r_dot_z = s.r_dot_r;
   switch (phase) {
     case Phase::begin: s.steps = s.snapshots_taken = 0; return judge_iterate(s, history, limits);
     case Phase::choose_step_length: return choose_step_length(s);

@@ -26,7 +26,7 @@ ConjugateGradient::ConjugateGradient(Backend& backend, const CgProblem& problem,
       problem_(problem),
       options_(options),
       limits_{options.max_steps, std::max(options.residual_tolerance, epsilon(problem.b.dtype)),
-              options.progress_tolerance, stop_tests == StopTests::obeyed},
+              options.progress_tolerance, stop_tests == StopTests::obeyed, problem.preconditioner != nullptr},
       state_(backend, DType::f64, 1, cg::scalar_count + options.max_steps + 1),
       x_(Buffer::like(backend, problem.b)),
       r_(Buffer::like(backend, problem.b)),
@@ -71,13 +71,13 @@ void ConjugateGradient::multiply(const Tensor& vector) {
   backend_.run(op::CgShift{vector, scalar(&Scalars::shift), problem_.mask, ap_, scalar(&Scalars::p_dot_ap)});
 }
 
-// Returns z = M^-1 r, and sets r'z.
+// Returns z = M^-1 r, and sets r'z. Without a preconditioner, the control takes r'r for that.
 Tensor ConjugateGradient::precondition() {
-  const Tensor& z = z_ ? z_ : r_;
-  if (z_) problem_.preconditioner->apply(r_, z_);
-  if (z_ && problem_.mask) backend_.run(op::Multiply{z_, problem_.mask, z_});
-  backend_.run(op::Dot{r_, z, scalar(&Scalars::r_dot_z)});
-  return z;
+  if (!z_) return r_;
+  problem_.preconditioner->apply(r_, z_);
+  if (problem_.mask) backend_.run(op::Multiply{z_, problem_.mask, z_});
+  backend_.run(op::Dot{r_, z_, scalar(&Scalars::r_dot_z)});
+  return z_;
 }
 
 void ConjugateGradient::start(double shift, bool warm) {
