@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <omp.h>
+#include <sys/mman.h>
 
 #include "cpu/kernels.hpp"
 #include "hf/core/error.hpp"
@@ -20,6 +21,17 @@ constexpr std::string_view vector_unit = ", NEON";
 #else
 constexpr std::string_view vector_unit;
 #endif
+
+/// Sweeps stream through large buffers, and with small pages spend much of their time on address translation.
+/// It is only advice, so a refusal is no error.
+void ask_for_huge_pages([[maybe_unused]] unsigned char* block, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  const std::size_t skipped = huge_page - reinterpret_cast<std::uintptr_t>(block) % huge_page;
+  if (bytes >= skipped + huge_page)
+    madvise(block + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+}
 
 void copy_rows(const Tensor& source, const Tensor& target) {
   const auto bytes = static_cast<std::size_t>(source.cols * element_size(source.dtype));
@@ -47,6 +59,7 @@ class CpuBackend final : public Backend {
     if (block == nullptr) {
       throw DeviceError(fmt::format("out of memory: cannot allocate {} MB", bytes / 1'000'000));
     }
+    ask_for_huge_pages(block, bytes);
     const std::size_t offset = line - reinterpret_cast<std::uintptr_t>(block) % line;
     block[offset - 1] = static_cast<unsigned char>(offset);
     return block + offset;

@@ -1,6 +1,7 @@
 #include <Eigen/Core>
 
 #include "cpu/kernels.hpp"
+#include "cpu/panels.hpp"
 
 namespace hf::cpu {
 namespace {
@@ -16,8 +17,33 @@ Eigen::Map<RowMajor<T>, Eigen::Unaligned, Eigen::OuterStride<>> as_eigen(const T
 /// About this many multiply-adds take as long as one element of an element-wise operation.
 constexpr Index products_per_cost = 8;
 
+Tensor slice(const Tensor& tensor, bool along_cols, Range range) {
+  return along_cols ? tensor.slice_cols(range.first, range.size())
+                    : tensor.slice_rows(range.first, range.size());
+}
+
+/// Whether panels of b stay in the cache, and are used often enough to be worth making.
+bool is_narrow(const op::MatMul& op) {
+  return op.out.cols >= 8 && op.out.cols <= 128 && op.out.rows >= 12 && op.depth() > 0 &&
+         (!op.transpose_a || op.a.stride <= 512);
+}
+
+template <class T>
+void multiply_narrow(const op::MatMul& op) {
+  const Index stretches = ceil_div(op.depth(), op.transpose_a ? 64 : 256),
+              length = ceil_div(op.depth(), stretches);
+  Panels<T> b(length, op.out.cols);
+  for (Index first = 0; first < op.depth(); first += length) {
+    const Range range{first, std::min(first + length, op.depth())};
+    b.fill(Threads(1), {slice(op.b, op.transpose_b, range), op.transpose_b});
+    b.multiply({slice(op.a, !op.transpose_a, range), op.transpose_a},
+               {op.out, op.out.accumulate || first > 0}, static_cast<T>(op.factor));
+  }
+}
+
 template <class T>
 void multiply_on_this_thread(const op::MatMul& op) {
+  if (is_narrow(op)) return multiply_narrow<T>(op);
   auto out = as_eigen<T>(op.out);
   if (!op.out.accumulate) out.setZero();
   const auto add = [&](const auto& a, const auto& b) { out.noalias() += static_cast<T>(op.factor) * a * b; };
@@ -25,11 +51,6 @@ void multiply_on_this_thread(const op::MatMul& op) {
     op.transpose_b ? add(a, as_eigen<T>(op.b).transpose()) : add(a, as_eigen<T>(op.b));
   };
   op.transpose_a ? add_to_a(as_eigen<T>(op.a).transpose()) : add_to_a(as_eigen<T>(op.a));
-}
-
-Tensor slice(const Tensor& tensor, bool along_cols, Range range) {
-  return along_cols ? tensor.slice_cols(range.first, range.size())
-                    : tensor.slice_rows(range.first, range.size());
 }
 
 /// Each thread takes rows or columns of the output, whichever there are more of.

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cpu/threads.hpp"
+#include "hf/core/operand.hpp"
 
 namespace hf::cpu {
 
@@ -16,77 +17,114 @@ inline constexpr Index vector_bytes = 32;
 inline constexpr Index vector_bytes = 16;
 #endif
 
-/// A matrix laid out for many products with a few rows each: in panels two vectors wide, each contiguous.
-/// Eigen would make such a copy anew in every product, which costs more than the product.
+/// A matrix as a product reads it: element (i, k) is at data[i * down + k * across].
+template <class T>
+struct Strided {
+  const T* data;
+  Index rows, cols, down, across;
+
+  Strided(const Tensor& tensor, bool transpose = false)
+      : data(tensor.row<T>(0)),
+        rows(transpose ? tensor.cols : tensor.rows),
+        cols(transpose ? tensor.rows : tensor.cols),
+        down(transpose ? 1 : tensor.stride),
+        across(transpose ? tensor.stride : 1) {}
+};
+
+/// The right-hand matrix of a product, copied into contiguous panels two vectors wide. The left-hand matrix
+/// is read where it lies. Eigen copies both in every product, which costs as much as the product when either
+/// is narrow.
 template <class T>
 class Panels {
  public:
   /// Twice this many sums, two vectors of weights and a factor fill 16 registers.
-  static constexpr int most_rows = 6;
+  static constexpr int rows_at_once = 6;
 
-  Panels(const Threads& threads, const Tensor& matrix, bool transpose)
-      : depth_(transpose ? matrix.cols : matrix.rows),
-        count_(ceil_div(transpose ? matrix.rows : matrix.cols, 2 * lanes)),
-        lines_(new Line[count_ * depth_]) {
-    const Index cols = transpose ? matrix.rows : matrix.cols;
-    const Index down = transpose ? 1 : matrix.stride, across = transpose ? matrix.stride : 1;
-    threads.for_rows(count_, 2 * lanes * depth_, [&](Index panel) {
-      const Index first = panel * 2 * lanes, filled = std::min(2 * lanes, cols - first);
+  Panels(Index most_depth, Index cols) : cols_(cols), lines_(new Line[count() * most_depth]) {}
+
+  void fill(const Threads& threads, const Strided<T>& matrix) {
+    depth_ = matrix.rows;
+    threads.for_rows(count(), width * depth_, [&](Index panel) {
+      const Index filled = std::min(width, cols_ - panel * width);
       for (Index k = 0; k < depth_; ++k) {
-        const T* source = matrix.row<T>(0) + k * down + first * across;
-        Line& line = lines_[panel * depth_ + k] = {};
-        for (Index j = 0; j < filled; ++j) line.values[j] = source[j * across];
+        const T* source = matrix.data + k * matrix.down + panel * width * matrix.across;
+        Line& line = lines_[panel * depth_ + k];
+        if (matrix.across == 1 && filled == width) {
+          std::memcpy(&line, source, sizeof line);
+          continue;
+        }
+        line = {};
+        for (Index j = 0; j < filled; ++j) line.values[j] = source[j * matrix.across];
       }
     });
   }
 
-  /// The stride that `multiply` writes with.
-  Index padded_cols() const { return count_ * 2 * lanes; }
-
-  /// out = in times the matrix, for up to `most_rows` rows.
-  template <int rows = most_rows>
-  void multiply(const Tensor& in, T* out) const {
-    if constexpr (rows > 1) {
-      if (in.rows < rows) return multiply<rows - 1>(in, out);
-    }
-    for (Index panel = 0; panel < count_; ++panel) {
-      multiply_panel<rows>(in, &lines_[panel * depth_], out + panel * 2 * lanes);
-    }
+  /// out = factor * left * this
+  void multiply(const Strided<T>& left, const op::Out& out, T factor = 1) const {
+    for (Index first = 0; first < left.rows; first += rows_at_once) multiply_rows(left, first, out, factor);
   }
 
  private:
-  static constexpr Index lanes = vector_bytes / sizeof(T);
+  static constexpr Index lanes = vector_bytes / sizeof(T), width = 2 * lanes;
   using Vector [[gnu::vector_size(vector_bytes)]] = T;
 
   struct alignas(vector_bytes) Line {
-    std::array<T, 2 * lanes> values;
+    std::array<T, width> values;
   };
 
-  template <int rows>
-  void multiply_panel(const Tensor& in, const Line* lines, T* out) const {
-    Vector sums[rows][2] =
-        {};  // NOLINT(modernize-avoid-c-arrays): a template argument would lose the attribute
-    for (Index k = 0; k < depth_; ++k) {
-      Vector left, right;
-      std::memcpy(&left, &lines[k].values[0], vector_bytes);
-      std::memcpy(&right, &lines[k].values[lanes], vector_bytes);
-#pragma GCC unroll 6
-      for (int row = 0; row < rows; ++row) {
-        const T factor = in.row<T>(row)[k];
-        sums[row][0] += factor * left;
-        sums[row][1] += factor * right;
-      }
+  Index count() const { return ceil_div(cols_, width); }
+
+  static Vector load(const T* first) {
+    Vector vector;
+    std::memcpy(&vector, first, vector_bytes);
+    return vector;
+  }
+
+  static void store(Vector vector, T* target, Index count, bool accumulate) {
+    if (count >= lanes) {
+      if (accumulate) vector += load(target);
+      std::memcpy(target, &vector, vector_bytes);
+      return;
     }
-#pragma GCC unroll 6
-    for (int row = 0; row < rows; ++row) {
-      const Vector left = sums[row][0], right = sums[row][1];
-      std::memcpy(out + row * padded_cols(), &left, vector_bytes);
-      std::memcpy(out + row * padded_cols() + lanes, &right, vector_bytes);
+    std::array<T, lanes> values;
+    std::memcpy(values.data(), &vector, vector_bytes);
+    for (Index j = 0; j < count; ++j) target[j] = accumulate ? target[j] + values[j] : values[j];
+  }
+
+  template <int rows = rows_at_once>
+  void multiply_rows(const Strided<T>& left, Index first, const op::Out& out, T factor) const {
+    if constexpr (rows > 1) {
+      if (left.rows - first < rows) return multiply_rows<rows - 1>(left, first, out, factor);
+    }
+    for (Index col = 0; col < cols_; col += width) {
+      cols_ - col > lanes ? multiply_tile<rows, 2>(left, first, col, out, factor)
+                          : multiply_tile<rows, 1>(left, first, col, out, factor);
     }
   }
 
-  Index depth_;
-  Index count_;
+  template <int rows, int vectors>
+  void multiply_tile(const Strided<T>& left, Index first, Index col, const op::Out& out, T factor) const {
+    Vector sums[rows][vectors] =
+        {};  // NOLINT(modernize-avoid-c-arrays): a template argument loses the attribute
+    const Line* line = &lines_[col / width * depth_];
+    const T* column = left.data + first * left.down;
+    for (Index k = 0; k < depth_; ++k, ++line, column += left.across) {
+#pragma GCC unroll 12
+      for (int i = 0; i < rows * vectors; ++i) {
+        sums[i / vectors][i % vectors] +=
+            column[i / vectors * left.down] * load(&line->values[i % vectors * lanes]);
+      }
+    }
+#pragma GCC unroll 12
+    for (int i = 0; i < rows * vectors; ++i) {
+      const Index at = col + i % vectors * lanes;
+      store(factor * sums[i / vectors][i % vectors], out.row<T>(first + i / vectors) + at, cols_ - at,
+            out.accumulate);
+    }
+  }
+
+  Index cols_;
+  Index depth_ = 0;
   std::unique_ptr<Line[]> lines_;  // NOLINT(modernize-avoid-c-arrays): a vector would zero it first
 };
 
