@@ -21,12 +21,9 @@ int main(int argc, char** argv) {
   const Task& task = tasks.at(argv[1]);
 
   // From a lag of 100 on, the sizes are Martens and Sutskever's. Shorter lags need less.
-  const int width = std::clamp(lag, 20, 100), curvature_batch = 10 * width;
+  const int width = std::clamp(lag, 20, 100), curvature_batch = 10 * width, gradient_batch = 100 * width;
   std::mt19937_64 engine(seed);
-  // With too few sequences the net learns their noise instead. One-hot inputs of 100 symbols leave room for
-  // fewer.
-  const Examples training(task, (task.inputs < 100 ? 100 : 10) * curvature_batch, engine),
-      probe(task, 1000, engine);
+  const Examples training(task, task.batches * gradient_batch, engine), probe(task, 1000, engine);
 
   // An orthogonal matrix of radius 1 forgets nothing, for as long as small inputs keep the units linear.
   // Strong structural damping keeps the first steps from throwing that memory away.
@@ -46,7 +43,7 @@ int main(int argc, char** argv) {
                                         {.max_updates = 10000,
                                          .max_seconds = seconds,
                                          .seed = seed,
-                                         .gradient_batch = 10 * curvature_batch,
+                                         .gradient_batch = gradient_batch,
                                          .curvature_batch = curvature_batch,
                                          .damping = {.initial = 10},
                                          .cg = {.max_steps = 300},

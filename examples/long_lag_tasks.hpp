@@ -32,6 +32,9 @@ struct Task {
   int steps;                                  ///< Of the longest sequence.
   std::function<int(const Sequence&)> write;  ///< Returns the length.
   int first_judged_step = 0;
+  /// The size of the training set, in gradient batches. With too few sequences a net learns their noise
+  /// instead.
+  int batches = 10;
 
   bool is_right(const float* predicted, float target) const {
     if (outputs == 1) return std::abs(*predicted - target) <= 0.04F;
@@ -41,7 +44,10 @@ struct Task {
 
 /// A stream of values, two of which are marked: one in the first tenth, and one between there and the middle.
 inline Task two_marks(int lag, bool bits, float (*combine)(float, float)) {
-  return {2, bits ? 2 : 1, lag + lag / 10, [=](const Sequence& s) {
+  return {2,
+          bits ? 2 : 1,
+          lag + lag / 10,
+          [=](const Sequence& s) {
             const int length = s.pick(lag, lag + lag / 10);
             for (int t = 0; t < length; ++t)
               s.input(t, 0) = bits ? static_cast<float>(s.pick(0, 1)) : s.uniform();
@@ -49,7 +55,9 @@ inline Task two_marks(int lag, bool bits, float (*combine)(float, float)) {
             s.input(first, 1) = s.input(second, 1) = 1;
             s.targets[length - 1] = combine(s.input(first, 0), s.input(second, 0));
             return length;
-          }};
+          },
+          0,
+          bits ? 20 : 10};
 }
 
 /// Symbols 2 to 5 are noise. A 0 or a 1 falls within each of the given tenths, and the class is their order.
@@ -71,7 +79,9 @@ inline Task temporal_order(int lag, const std::vector<int>& tenths) {
 
 /// Predict the next of 100 symbols. All are noise but the last, which repeats the first: a 0 or a 1.
 inline Task random_permutation(int lag) {
-  return {100, 100, lag,
+  return {100,
+          100,
+          lag,
           [=](const Sequence& s) {
             const int first = s.pick(0, 1);
             for (int t = 0, symbol = first; t < lag; ++t) {
@@ -81,7 +91,8 @@ inline Task random_permutation(int lag) {
             }
             return lag;
           },
-          lag - 1};
+          lag - 1,
+          1};
 }
 
 /// Answer "blank" at every step until a trigger, and then repeat the symbols that the sequence began with.
