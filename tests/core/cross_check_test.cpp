@@ -146,7 +146,9 @@ TEST_CASE("HFOPT_CHECK switches the check on, and a clean run ends with its tabl
   const auto run = [&](const char* value) {
     const CheckVariable variable(value);
     log.clear();
-    train_a_little(make_backend({.device = device(), .log = [&](std::string_view line) { log += line; }}));
+    train_a_little(make_backend({.device = device(),
+                                 .graphs = graphs_are_allowed(),
+                                 .log = [&](std::string_view line) { log += line; }}));
   };
   run("1");
   check_contains(log, {"0 mismatches", "calls", "worst error", "matmul", "cg_advance"});
