@@ -30,7 +30,8 @@ std::string_view explanation(StopReason reason) {
     case StopReason::max_updates: return "the limit on updates is reached";
     case StopReason::max_seconds: return "the time is up";
     case StopReason::callback: return "interrupted";
-    case StopReason::not_finite: return "the loss overflows; try --dtype f64 or a smaller --init-scale";
+    case StopReason::not_finite:
+      return "the loss overflows; try --dtype f64 or a smaller --init-scale or --spectral-radius";
   }
   return to_string(reason);
 }

@@ -43,7 +43,11 @@ void add_time_flags(Flags& flags, TrainRequest& request) {
   ModelOptions& model = request.model;
   flags.section("Series and sequences");
   flags.choice("cell", model.cell,
-               {{"rnn", Cell::elman}, {"leaky", Cell::leaky}, {"gru", Cell::gru}, {"lstm", Cell::lstm}},
+               {{"rnn", Cell::elman},
+                {"elman", Cell::elman},
+                {"leaky", Cell::leaky},
+                {"gru", Cell::gru},
+                {"lstm", Cell::lstm}},
                "makes the net recurrent: rows are steps in time (gru with --sequence or --horizon)");
   flags.value("sequence", "COL", model.sequence,
               "rows with one value in this column form one sequence (one series)");

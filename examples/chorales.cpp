@@ -15,11 +15,11 @@ namespace {
 constexpr hf::Index keys = 88, lowest_note = 21;
 
 struct Chorales {
-  hf::Sequences sequences;
+  hf::Dataset sequences;
   hf::Index predicted_frames;
 
   double loss_per_frame(const hf::Network& net) const {
-    return hf::mean_loss(net, sequences) * static_cast<double>(sequences.cases()) /
+    return hf::mean_loss(net, sequences) * static_cast<double>(sequences.lengths.rows) /
            static_cast<double>(predicted_frames);
   }
 };
@@ -39,7 +39,7 @@ Chorales read_chorales(const nlohmann::json& pieces) {
     series.push_back({{roll.data(), steps, keys}, {roll.data() + keys, steps, keys}});
     predicted_frames += steps;
   }
-  return {hf::Sequences(series), predicted_frames};
+  return {hf::sequences(series), predicted_frames};
 }
 
 }  // namespace

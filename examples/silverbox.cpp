@@ -24,7 +24,7 @@ struct Recording {
   }
 
   /// The oscillator rings for a while, so a window needs a long warm-up to find its state.
-  hf::Sequences windows() const { return hf::Sequences({{input, output}}, {.window = 350, .warm_up = 150}); }
+  hf::Dataset windows() const { return hf::sequences({{input, output}}, {.window = 350, .warm_up = 150}); }
 
   /// Of a free run, without the first 50 samples.
   double rmse_in_millivolts(const hf::Network& net) const {

@@ -14,8 +14,8 @@ target_sources(hfopt PRIVATE
   net/sequences.cpp net/sweeps.cpp net/trace.cpp net/train.cpp net/upload.cpp)
 
 target_sources(hfopt PRIVATE
-  model/columns.cpp model/encoded.cpp model/encoding.cpp model/fit.cpp model/model.cpp model/series.cpp
-  model/split.cpp model/table.cpp model/task.cpp)
+  model/columns.cpp model/encoded.cpp model/encoding.cpp model/fit.cpp model/model.cpp model/preprocessing.cpp
+  model/series.cpp model/split.cpp model/table.cpp model/task.cpp model/time_column.cpp)
 
 target_sources(hfopt PRIVATE
   io/files.cpp io/idx_file.cpp io/model_file.cpp io/model_json.cpp io/records.cpp io/safetensors.cpp

@@ -47,27 +47,6 @@ std::vector<Variable> parse_variables(const Json& list, Index table_columns) {
   return variables;
 }
 
-bool fits(const Preprocessing& preprocessing, const Architecture& architecture) {
-  const bool is_possible_horizon =
-      preprocessing.horizon == 0 || (preprocessing.horizon > 0 && architecture.loss == squared_loss() &&
-                                     preprocessing.horizon <= architecture.layers.back().width);
-  if (preprocessing.targets.empty() || !is_possible_horizon || preprocessing.warm_up < 0) return false;
-  std::vector<Index> positions;
-  for (const Variable& input : preprocessing.inputs) positions.push_back(input.index);
-  for (const Variable& target : preprocessing.targets) positions.push_back(target.index);
-  if (preprocessing.sequence) positions.push_back(preprocessing.sequence->index);
-  std::ranges::sort(positions);
-  const Loss& loss = architecture.loss;
-  const auto target_fits = [&](const Variable& target) {
-    if (loss == softmax_loss()) return preprocessing.targets.size() == 1;
-    return target.classes.size() == (loss == logistic_loss() && preprocessing.is_classification() ? 2 : 0);
-  };
-  return std::ranges::adjacent_find(positions) == positions.end() &&
-         preprocessing.net_inputs() == architecture.inputs &&
-         preprocessing.outputs(loss) == architecture.layers.back().width &&
-         std::ranges::all_of(preprocessing.targets, target_fits);
-}
-
 void parse_layers(const Json& graph, ModelDescription& description) {
   std::string previous = input_name;
   for (const Json& layer : graph.at("layers")) {
@@ -145,7 +124,7 @@ ModelDescription parse_description(const std::string& json) {
                                      : std::nullopt,
                                  stored.value("horizon", Index{0}),
                                  stored.value("warm_up", Index{0})};
-    require(fits(*description.preprocessing, description.architecture), "its columns do not fit its network");
+    require(description.preprocessing->fits(description.architecture), "its columns do not fit its network");
   }
   return description;
 }

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <numeric>
 #include <unordered_map>
 
 #include "hf/core/require.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/text.hpp"
+#include "hf/model/time_column.hpp"
 
 namespace hf {
 namespace {
@@ -75,21 +75,6 @@ bool is_row_index(const TableData& table, Index col) {
   return std::ranges::adjacent_find(numbers) == numbers.end();
 }
 
-/// A year or a clock beside a series: it rises by the same amount in every row. As an input it would leave
-/// the range that the net has seen as soon as the training data ends.
-bool counts_time(const TableData& table, Index col) {
-  const std::vector<double>& values = table.columns[col].numbers;
-  if (values.size() < 4) return false;
-  const double tick = (values.back() - values.front()) / static_cast<double>(values.size() - 1);
-  const auto is_uneven = [&](double a, double b) { return !(std::abs(b - a - tick) < 0.2 * std::abs(tick)); };
-  if (std::ranges::adjacent_find(values, is_uneven) != values.end()) return false;
-  require(tick > 0,
-          "{} counts down, but the rows must run from the past to the future; reverse them or, if this "
-          "column is not the time, ignore it",
-          table.locate(col));
-  return true;
-}
-
 std::vector<Index> indices_of(const std::vector<Variable>& variables) {
   std::vector<Index> indices;
   indices.reserve(variables.size());
@@ -97,28 +82,33 @@ std::vector<Index> indices_of(const std::vector<Variable>& variables) {
   return indices;
 }
 
-/// The table may have all the training table's columns, all but the targets, or only the inputs.
+/// The table may have all the training table's columns, or only those that are needed. If the targets are
+/// not, it may also have all but them.
 ColumnRoles match_by_position(const TableData& table, const Preprocessing& model, Targets targets) {
-  ColumnRoles roles{indices_of(model.inputs), indices_of(model.targets)};
-  if (model.sequence) roles.sequence = model.sequence->index;
+  const std::vector<Index> all_targets = indices_of(model.targets);
+  ColumnRoles roles{indices_of(model.inputs),
+                    targets == Targets::needed ? all_targets : std::vector<Index>()};
+  std::vector<Index*> needed;
+  for (Index& col : roles.inputs) needed.push_back(&col);
+  for (Index& col : roles.targets) needed.push_back(&col);
+  if (model.sequence) needed.push_back(&roles.sequence.emplace(model.sequence->index));
+  std::ranges::sort(needed, {}, [](const Index* col) { return *col; });
+
   const Index cols = std::ssize(table.columns);
-  if (cols != model.table_columns) {
-    const bool lacks_only_targets = cols == model.table_columns - std::ssize(roles.targets);
-    require(targets == Targets::unneeded &&
-                (lacks_only_targets || (cols == std::ssize(roles.inputs) && !model.sequence)),
-            "{} has {} columns, which must be matched by position, but the model expects {}{}", table.source,
-            cols, model.table_columns,
-            targets == Targets::needed || model.sequence
-                ? ""
-                : fmt::format(", or {} inputs alone", roles.inputs.size()));
-    const auto close_gaps = [&](Index& col) {
-      col -= std::ranges::count_if(roles.targets, [&](Index t) { return t < col; });
-    };
-    std::ranges::for_each(roles.inputs, close_gaps);
-    if (roles.sequence) close_gaps(*roles.sequence);
-    if (!lacks_only_targets) std::iota(roles.inputs.begin(), roles.inputs.end(), 0);
+  if (cols == model.table_columns) return roles;
+  const bool lacks_only_targets =
+      targets == Targets::unneeded && cols == model.table_columns - std::ssize(all_targets);
+  require(lacks_only_targets || cols == std::ssize(needed),
+          "{} has {} columns, which must be matched by position, but the model expects {}{}", table.source,
+          cols, model.table_columns,
+          std::ssize(needed) == model.table_columns
+              ? ""
+              : fmt::format(", or {} {}alone", needed.size(),
+                            targets == Targets::needed ? "inputs and targets " : "inputs "));
+  for (Index k = 0; k < std::ssize(needed); ++k) {
+    Index& col = *needed[k];
+    col = lacks_only_targets ? col - std::ranges::count_if(all_targets, [&](Index t) { return t < col; }) : k;
   }
-  if (targets == Targets::unneeded) roles.targets.clear();
   return roles;
 }
 
@@ -150,11 +140,14 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
     roles.targets.push_back(roles.inputs.back());
     roles.inputs.pop_back();
   }
-  const bool is_one_series = cell_of(options) != Cell::none && !roles.sequence;
+  // As an input, the time would leave the range that the net has seen as soon as the training data ends.
+  const bool extends_in_time = cell_of(options) != Cell::none && (!roles.sequence || options.horizon > 0);
+  const std::vector<RowList> sequences =
+      extends_in_time ? find_sequences(table, roles.sequence) : std::vector<RowList>();
   std::erase_if(roles.inputs, [&](Index col) {
-    const char* reason = table.columns[col].is_empty()              ? "it is empty"
-                         : is_one_series && counts_time(table, col) ? "it only counts time"
-                                                                    : nullptr;
+    const char* reason = table.columns[col].is_empty()                ? "it is empty"
+                         : counts_time(table.columns[col], sequences) ? "it only counts time"
+                                                                      : nullptr;
     if (reason != nullptr) notes.push_back(table.locate(col) + " is left out: " + reason);
     return reason != nullptr;
   });

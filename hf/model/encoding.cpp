@@ -9,6 +9,7 @@
 #include "hf/core/tensor.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/text.hpp"
+#include "hf/model/time_column.hpp"
 
 namespace hf {
 namespace {
@@ -100,7 +101,7 @@ Encoded encode(const Model& model, const TableData& table, Targets targets) {
   Encoded data{
       encode_columns(model, table, roles.inputs, preprocessing.inputs, "inputs get the training mean"),
       encode_columns(model, table, roles.targets, preprocessing.targets,
-                     preprocessing.horizon > 0 ? "targets are not scored, and as inputs get the training mean"
+                     preprocessing.horizon > 0 ? "targets are not scored, and as inputs repeat the last one"
                                                : "targets are not scored"),
       Matrix(table.rows(), std::ssize(roles.targets))};
   for (Index row = 0; row < table.rows(); ++row) {
@@ -114,6 +115,7 @@ Encoded encode(const Model& model, const TableData& table, Targets targets) {
   require(!is_unusable(), "{}: every target is missing", table.source);
   if (is_recurrent(model.network())) {
     data.sequences = find_sequences(table, roles.sequence);
+    require_time_order(table, data.sequences);
     arrange_in_time(preprocessing, data);
     require(!is_unusable(), "{}: no sequence has a target {}after the warm-up of {} steps", table.source,
             preprocessing.horizon > 0 ? "to forecast " : "", preprocessing.warm_up);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hf/core/backend_access.hpp"
 #include "hf/core/require.hpp"
 #include "hf/model/encoding.hpp"
 #include "hf/model/series.hpp"
@@ -23,21 +24,7 @@ double default_weight_decay(const Loss& loss, Index rows) {
 /// Windows whose loss is the mean over scored rows, as a feed-forward model's is, whatever their length.
 class Windows {
  public:
-  Windows(const Encoded& data, const WindowOptions& options) : sequences_(cut(data, options)) {
-    const auto rows = static_cast<double>(data.rows_with_a_target().size());
-    weights_.assign(Dataset(sequences_).inputs.rows, static_cast<double>(sequences_.cases()) / rows);
-  }
-
-  double row_weight() const { return weights_.front(); }
-
-  operator Dataset() const {
-    Dataset data = sequences_;
-    data.weights = weights_;
-    return data;
-  }
-
- private:
-  static Sequences cut(const Encoded& data, const WindowOptions& options) {
+  Windows(const Encoded& data, const WindowOptions& options) {
     std::vector<Encoded> owners;
     owners.reserve(data.sequences.size());
     std::vector<Series> series;
@@ -45,25 +32,50 @@ class Windows {
       const Encoded& one = owners.emplace_back(data.select(rows));
       series.push_back({one.inputs, one.targets});
     }
-    return Sequences(series, options);
+    cases_ = sequences(series, options);
+    weights_.assign(cases_.inputs.rows,
+                    static_cast<double>(count()) / static_cast<double>(data.rows_with_a_target().size()));
+    cases_.weights = weights_;
   }
+  Windows(const Windows&) = delete;
+  Windows& operator=(const Windows&) = delete;
 
-  Sequences sequences_;
+  const Dataset& cases() const { return cases_; }
+  Index count() const { return cases_.lengths.rows; }
+  double row_weight() const { return weights_.front(); }
+
+ private:
+  Dataset cases_;
   std::vector<double> weights_;
 };
+
+/// A rare target, such as a class at the end, may depend on everything before it, so it needs its whole
+/// sequence.
+Index default_window(const Split& split, Index warm_up) {
+  const Encoded& data = split.training;
+  const bool is_long = std::ranges::any_of(
+      data.sequences, [](const RowList& rows) { return std::ssize(rows) > longest_whole_sequence; });
+  const bool targets_are_rare = 20 * std::ssize(data.rows_with_a_target()) < data.inputs.rows();
+  return is_long && !targets_are_rare ? std::max<Index>(200, 4 * warm_up) : 0;
+}
 
 Summary train_in_windows(Model& model, const Split& split, std::optional<Index> window,
                          TrainOptions options) {
   const Index warm_up = ModelAccess::preprocessing(model).warm_up;
-  const bool is_long = std::ranges::any_of(split.training.sequences, [](const RowList& rows) {
-    return std::ssize(rows) > longest_whole_sequence;
-  });
-  const WindowOptions cuts{window.value_or(is_long ? std::max<Index>(200, 4 * warm_up) : 0), warm_up};
+  const WindowOptions cuts{window.value_or(default_window(split, warm_up)), warm_up};
   const Windows training(split.training, cuts);
+  require(training.cases().steps > 1, "a window of 1 step without a warm-up would teach the net no memory");
+  if (cuts.window > 0) {
+    BackendAccess::log(
+        model.network().backend(),
+        fmt::format("training on {} windows of {} steps, each {}", training.count(), cuts.window,
+                    warm_up > 0 ? fmt::format("after a warm-up of {}", warm_up)
+                                : "from the initial state; give a warm-up as long as the series' memory"));
+  }
   // It must keep its size beside the loss. A bad value stays as it is, for the message.
   if (options.structural_damping > 0) options.structural_damping *= training.row_weight();
-  if (!split.validation) return train(model.network(), training, options);
-  return train(model.network(), training, Windows(*split.validation, cuts), options);
+  if (!split.validation) return train(model.network(), training.cases(), options);
+  return train(model.network(), training.cases(), Windows(*split.validation, cuts).cases(), options);
 }
 
 Summary train_on_rows(Network& network, const Split& split, const TrainOptions& options) {
@@ -78,15 +90,20 @@ Fit fit(Model& model, const Table& table, const FitOptions& options) {
   const bool in_time = is_recurrent(model.network());
   require(in_time || !options.window, "window is for recurrent models, so choose a cell too");
   const auto encoded = [&] { return encode(model, TableData::of(table), Targets::needed); };
-  const Split split = in_time ? split_in_time(encoded(), ModelAccess::preprocessing(model).horizon, options)
+  const Split split = in_time ? split_in_time(encoded(), ModelAccess::preprocessing(model), options)
                               : split_at_random(encoded(), options);
 
   TrainOptions training = options.training;
   training.weight_decay = training.weight_decay.value_or(default_weight_decay(
       model.network().architecture().loss, std::ssize(split.training.rows_with_a_target())));
-  return {in_time ? train_in_windows(model, split, options.window, training)
-                  : train_on_rows(model.network(), split, training),
-          measure(model, split.training),
+  Summary summary = in_time ? train_in_windows(model, split, options.window, training)
+                            : train_on_rows(model.network(), split, training);
+  if (summary.kept_update == 0 && summary.updates > 0) {
+    BackendAccess::log(model.network().backend(),
+                       "no update did better on the validation rows than the first weights, so the model has "
+                       "learned nothing from this run");
+  }
+  return {std::move(summary), measure(model, split.training),
           split.validation ? std::optional(measure(model, *split.validation)) : std::nullopt};
 }
 

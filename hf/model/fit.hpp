@@ -9,14 +9,14 @@ namespace hf {
 
 struct FitOptions {
   /// The share of rows that is held out for early stopping, chosen by `training.seed`. 0: none.
-  /// A recurrent model holds out the last sequences or, with fewer than 7, the end of each.
-  /// Default: 0.15, or none with fewer than 50 rows.
+  /// A recurrent model holds out the end of each sequence or, if it has 7 or more and is no forecast, the
+  /// last ones. Default: 0.15, or none with fewer than 50 rows.
   std::optional<double> validation_fraction{};
   /// Weight decay defaults to a value that suits standardised data and shrinks with the number of rows.
   TrainOptions training{};
   /// For a recurrent model: how many steps one case scores, as in WindowOptions. 0: a whole sequence.
-  /// Default: that for sequences of up to 1000 rows, and otherwise 200, or four times the warm-up if that is
-  /// more.
+  /// Default: that for sequences of up to 1000 rows or with rare targets, and otherwise 200, or four times
+  /// the warm-up if that is more.
   std::optional<Index> window{};
 };
 

@@ -54,30 +54,6 @@ std::string describe_time(const Preprocessing& preprocessing) {
 
 }  // namespace
 
-std::vector<Variable> Preprocessing::answers() const {
-  if (horizon == 0) return targets;
-  std::vector<Variable> all;
-  for (const Variable& target : targets) {
-    for (Index ahead = 1; ahead <= horizon; ++ahead)
-      all.emplace_back(target).name += fmt::format("+{}", ahead);
-  }
-  return all;
-}
-
-Preprocessing identity_preprocessing(const Architecture& architecture) {
-  Preprocessing identity;
-  const auto add = [&](std::vector<Variable>& variables) {
-    const Index index = identity.table_columns++;
-    variables.push_back({Column::named("", index).name, index});
-  };
-  const Index outputs = architecture.layers.back().width;
-  const bool is_softmax = architecture.loss == softmax_loss();
-  for (Index k = 0; k < architecture.inputs; ++k) add(identity.inputs);
-  for (Index k = 0; k < (is_softmax ? 1 : outputs); ++k) add(identity.targets);
-  for (Index k = 0; is_softmax && k < outputs; ++k) identity.targets[0].classes.push_back(std::to_string(k));
-  return identity;
-}
-
 Model::Model(const BackendHandle& backend, const Table& table, const ModelOptions& options)
     : Model(untrained_model(backend, TableData::of(table), options)) {}
 

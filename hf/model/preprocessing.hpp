@@ -42,6 +42,8 @@ struct Preprocessing {
   /// A forecasting net gets the targets too, after the inputs.
   Index net_inputs() const { return std::ssize(inputs) + (horizon > 0 ? std::ssize(targets) : 0); }
 
+  bool fits(const Architecture& architecture) const;
+
   /// What the net predicts: the targets or, in a forecast, each target at each step ahead.
   std::vector<Variable> answers() const;
 };
@@ -51,7 +53,8 @@ Preprocessing identity_preprocessing(const Architecture& architecture);
 
 /// The library's way into a Model.
 struct ModelAccess {
-  static const Preprocessing& preprocessing(const Model& model) { return *model.preprocessing_; }
+  /// Throws InputError if the model's network has been replaced by one that does not fit.
+  static const Preprocessing& preprocessing(const Model& model);
 
   static Model assemble(Preprocessing preprocessing, Network network) {
     return {std::make_shared<const Preprocessing>(std::move(preprocessing)), std::move(network)};

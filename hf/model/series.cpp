@@ -32,6 +32,18 @@ Matrix future_of(const Matrix& values, const std::vector<RowList>& sequences, In
   return future;
 }
 
+/// A missing value becomes the last known one.
+Matrix carried_forward(Matrix values, const std::vector<RowList>& sequences) {
+  for (const RowList& rows : sequences) {
+    for (std::size_t step = 1; step < rows.size(); ++step) {
+      for (Index col = 0; col < values.cols(); ++col) {
+        if (std::isnan(values(rows[step], col))) values(rows[step], col) = values(rows[step - 1], col);
+      }
+    }
+  }
+  return values;
+}
+
 Matrix side_by_side(const Matrix& left, const Matrix& right) {
   Matrix both(left.rows(), left.cols() + right.cols());
   for (Index row = 0; row < both.rows(); ++row) {
@@ -59,7 +71,7 @@ std::vector<RowList> find_sequences(const TableData& table, std::optional<Index>
     if (col && table.columns[*col].is_missing(row))
       reject("{}: the row's sequence is missing", table.locate(row, *col));
     const auto [found, is_new] =
-        positions.emplace(col ? table.columns[*col].text(row) : "", sequences.size());
+        positions.emplace(col ? table.columns[*col].identity(row) : "", sequences.size());
     if (is_new) sequences.emplace_back();
     sequences[found->second].push_back(row);
   }
@@ -68,7 +80,7 @@ std::vector<RowList> find_sequences(const TableData& table, std::optional<Index>
 
 void arrange_in_time(const Preprocessing& preprocessing, Encoded& data) {
   if (preprocessing.horizon > 0) {
-    data.inputs = side_by_side(data.inputs, data.targets);
+    data.inputs = side_by_side(data.inputs, carried_forward(data.targets, data.sequences));
     data.targets = future_of(data.targets, data.sequences, preprocessing.horizon);
     data.raw_targets = future_of(data.raw_targets, data.sequences, preprocessing.horizon);
   }
@@ -98,8 +110,11 @@ double mean_row_loss(const Network& network, const Encoded& data) {
     const Encoded group = data.select(rows);
     if (group.rows_with_a_target().empty()) continue;
     const Index cases = std::ssize(rows) / steps;
-    total += static_cast<double>(cases) *
-             mean_loss(network, {.inputs = group.inputs, .targets = group.targets, .steps = steps});
+    total +=
+        static_cast<double>(cases) * mean_loss(network, {.inputs = group.inputs,
+                                                         .targets = group.targets,
+                                                         .steps = steps,
+                                                         .initial_states = network.initial_state(cases)});
   }
   return total / static_cast<double>(data.rows_with_a_target().size());
 }

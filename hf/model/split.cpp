@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <map>
 
 #include "hf/core/random.hpp"
 #include "hf/core/require.hpp"
@@ -29,6 +31,7 @@ void require_training_rows(bool has_any, double share, Index rows) {
 struct Scored {
   const RowList* rows;
   std::vector<Index> steps;
+  Index first_held_out = std::numeric_limits<Index>::max();
 };
 
 std::vector<Scored> scored_steps(const Encoded& all, const RowList& usable) {
@@ -41,6 +44,29 @@ std::vector<Scored> scored_steps(const Encoded& all, const RowList& usable) {
     if (!scored.steps.empty()) sequences.push_back(std::move(scored));
   }
   return sequences;
+}
+
+/// The same number of steps from each, so that series which end together are cut at the same moment.
+void hold_out_ends(std::vector<Scored>& sequences, double share) {
+  Index total = 0;
+  for (const Scored& each : sequences) total += std::ssize(each.steps);
+  const Index count = share_of(total / std::ssize(sequences), share);
+  for (Scored& each : sequences)
+    each.first_held_out = each.steps.end()[-std::min(count, std::ssize(each.steps))];
+}
+
+/// Files are often sorted by class, so a classifier holds out the last sequences of each class, if it has
+/// two.
+void hold_out_last(std::vector<Scored>& sequences, double share, const Encoded& all, bool by_class) {
+  std::map<double, std::vector<Scored*>> groups;
+  for (Scored& each : sequences) {
+    const double last_target = all.targets((*each.rows)[each.steps.back()], 0);
+    groups[by_class && !std::isnan(last_target) ? last_target : -1].push_back(&each);
+  }
+  for (const auto& [target, group] : groups) {
+    const Index count = std::min(share_of(std::ssize(group), share), std::ssize(group) - 1);
+    for (auto last = group.end() - count; last != group.end(); ++last) (*last)->first_held_out = 0;
+  }
 }
 
 }  // namespace
@@ -59,21 +85,22 @@ Split split_at_random(const Encoded& all, const FitOptions& options) {
   return {all.select(kept), all.select(held_out)};
 }
 
-Split split_in_time(const Encoded& all, Index horizon, const FitOptions& options) {
-  constexpr Index fewest_whole_sequences = 7;
+Split split_in_time(const Encoded& all, const Preprocessing& preprocessing, const FitOptions& options) {
+  constexpr std::size_t fewest_whole_sequences = 7;
   const RowList usable = all.rows_with_a_target();
   const double share = validation_share(std::ssize(usable), options);
   if (share == 0) return {all, {}};
 
+  const Index horizon = preprocessing.horizon;
+  std::vector<Scored> sequences = scored_steps(all, usable);
+  if (horizon > 0 || sequences.size() < fewest_whole_sequences) {
+    hold_out_ends(sequences, share);
+  } else {
+    hold_out_last(sequences, share, all, preprocessing.is_classification());
+  }
+
   Split split{all, all};
-  const std::vector<Scored> sequences = scored_steps(all, usable);
-  const Index count = std::ssize(sequences);
-  for (Index k = 0; k < count; ++k) {
-    const auto& [rows, steps] = sequences[k];
-    const Index first_held_out = count < fewest_whole_sequences
-                                     ? steps.end()[-share_of(std::ssize(steps), share)]
-                                 : k < count - share_of(count, share) ? std::ssize(*rows)
-                                                                      : 0;
+  for (const auto& [rows, steps, first_held_out] : sequences) {
     for (const Index step : steps) {
       for (Index col = 0; col < all.targets.cols(); ++col) {
         // A forecast from before the cut is trained on what lies before it, and never validated.
@@ -84,6 +111,7 @@ Split split_in_time(const Encoded& all, Index horizon, const FitOptions& options
     }
   }
   require_training_rows(!split.training.rows_with_a_target().empty(), share, std::ssize(usable));
+  if (split.validation->rows_with_a_target().empty()) split.validation.reset();
   return split;
 }
 

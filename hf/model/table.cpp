@@ -64,6 +64,8 @@ std::string Column::text(Index row) const {
 }
 
 void Column::add_cell(std::string_view text) {
+  if (text.size() > 15 && text.find_first_not_of("-0123456789") == std::string_view::npos)
+    long_integers.emplace(std::ssize(numbers), text);
   const std::optional<double> number = parse_cell(text);
   if (!number) {
     words.resize(numbers.size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,8 @@ struct Column {
   bool is_named = false;
   std::vector<double> numbers;     ///< NaN where a cell is missing or text.
   std::vector<std::string> words;  ///< The cells that are text, by row. It ends at the last of them.
+  std::map<Index, std::string>
+      long_integers{};  ///< By row: identifiers with more digits than a double keeps.
 
   /// An empty name is replaced by one made from the position.
   static Column named(std::string_view name, Index index);
@@ -30,6 +33,10 @@ struct Column {
   bool is_missing(Index row) const;
   bool is_empty() const;
   std::string text(Index row) const;
+  /// As `text`, but never the same for two different whole numbers.
+  std::string identity(Index row) const {
+    return long_integers.contains(row) ? long_integers.at(row) : text(row);
+  }
 
   /// Appends a cell, which is a number, a word or missing as `parse_cell` says.
   void add_cell(std::string_view text);

@@ -124,18 +124,23 @@ void validate_time_options(const ModelOptions& options) {
   require(options.warm_up.value_or(0) >= 0, "warm_up must be 0 or more, not {}", options.warm_up.value_or(0));
   require(options.horizon == 0 || options.loss.value_or(squared_loss()) == squared_loss(),
           "a forecast is of quantities, so its loss must be squared");
-  for (const auto& [name, is_given] : {std::pair{"sequence", options.sequence.has_value()},
-                                       {"horizon", options.horizon > 0},
-                                       {"warm_up", options.warm_up.has_value()},
-                                       {"time_constants", !options.time_constants.empty()},
-                                       {"learns_initial_state", options.learns_initial_state}}) {
+  const Initialization& weights = options.network.initialization;
+  for (const auto& [name, is_given] :
+       {std::pair{"sequence", options.sequence.has_value()},
+        {"horizon", options.horizon > 0},
+        {"warm_up", options.warm_up.has_value()},
+        {"time_constants", !options.time_constants.empty()},
+        {"learns_initial_state", options.learns_initial_state},
+        {"spectral_radius", weights.spectral_radius != Initialization().spectral_radius},
+        {"orthogonal", !weights.orthogonal}}) {
     require(!is_given || cell_of(options) != Cell::none, "{} is for recurrent models, so choose a cell too",
             name);
   }
 }
 
 void choose_timing(const TableData& table, const ColumnRoles& roles, const ModelOptions& options,
-                   Preprocessing& preprocessing) {
+                   Task& task) {
+  Preprocessing& preprocessing = task.preprocessing;
   std::vector<Index> lengths;
   for (const RowList& rows : find_sequences(table, roles.sequence)) lengths.push_back(std::ssize(rows));
   std::ranges::sort(lengths);
@@ -152,6 +157,13 @@ void choose_timing(const TableData& table, const ColumnRoles& roles, const Model
   const bool starts_anywhere = !roles.sequence || lengths.back() > longest_whole_sequence;
   preprocessing.warm_up =
       options.warm_up.value_or(starts_anywhere ? std::min<Index>(lengths[lengths.size() / 2] / 20, 50) : 0);
+  if (!roles.sequence) return;
+  const auto too_short = std::ranges::upper_bound(lengths, preprocessing.warm_up) - lengths.begin();
+  task.notes.push_back(fmt::format(
+      "{} has {} sequences of {} to {} rows{}", table.source, lengths.size(), lengths.front(), lengths.back(),
+      too_short == 0 ? ""
+                     : fmt::format("; {} end within the warm-up of {} steps, and are not scored", too_short,
+                                   preprocessing.warm_up)));
 }
 
 }  // namespace
@@ -177,7 +189,7 @@ Task infer_task(const TableData& table, const ModelOptions& options) {
     require(target.classes.empty() != preprocessing.is_classification(),
             "{}: the targets must be all classes or all probabilities", table.locate(col));
   }
-  if (cell_of(options) != Cell::none) choose_timing(table, roles, options, preprocessing);
+  if (cell_of(options) != Cell::none) choose_timing(table, roles, options, task);
   return task;
 }
 

@@ -17,6 +17,7 @@ Architecture mlp(const std::vector<Index>& widths, const Activation& hidden, con
 }
 
 Architecture rnn(const std::vector<Index>& widths, Cell cell, const Activation& hidden, const Loss& loss) {
+  require(cell != Cell::none, "a recurrent net needs a cell; for a net without, use mlp");
   require(widths.size() >= 3, "a recurrent net needs a hidden layer between its inputs and its outputs");
   Architecture architecture = mlp(widths, hidden, loss);
   for (Layer& layer : std::span(architecture.layers).first(widths.size() - 2)) {

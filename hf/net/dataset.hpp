@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "hf/core/view.hpp"
 
 namespace hf {
@@ -13,7 +15,7 @@ struct Dataset {
   /// Optional: a factor of 0 or more for each row's loss. The loss is still divided by the number of cases.
   ConstView weights{};
   /// Above 1, a case is a sequence of this many adjacent rows. Its loss is the sum over them, and batches
-  /// take whole cases.
+  /// take whole cases. A recurrent net needs this, or else `initial_states`.
   Index steps = 1;
   /// Optional: how many of its steps each case really has. Its later rows are ignored, whatever they hold.
   ConstView lengths{};
@@ -22,6 +24,8 @@ struct Dataset {
   /// Optional: a recurrent net's state before each case, in place of the zero or learned one. It has a row
   /// for each case, as Network::initial_state returns.
   ConstView initial_states{};
+  /// Optional: keeps what the views point at alive, for as long as any copy of this lives.
+  std::shared_ptr<const void> owner{};
 };
 
 }  // namespace hf

@@ -64,7 +64,7 @@ class Network {
   std::vector<double> parameters() const;
   void set_parameters(const std::vector<double>& flat);
   std::vector<ParameterTensor> tensors() const;
-  /// All of one layer's weights, and all its biases.
+  /// All of one layer's weights, and all its biases. A learned initial state is in neither.
   ParameterRange weight_range(Index layer) const;
   ParameterRange bias_range(Index layer) const;
 

@@ -48,20 +48,32 @@ void cut(const Series& series, const WindowOptions& options, std::vector<Series>
 
 }  // namespace
 
-Sequences::Sequences(const std::vector<Series>& series, const WindowOptions& options)
-    : warm_up_(options.warm_up) {
+Dataset sequences(const std::vector<Series>& series, const WindowOptions& options) {
   validate(series, options);
   std::vector<Series> windows;
   for (const Series& each : series) cut(each, options, windows);
   require(!windows.empty(), "no series has a target after its warm-up of {} steps", options.warm_up);
-  for (const Series& window : windows) steps_ = std::max(steps_, lengths_.emplace_back(window.inputs.rows));
 
-  inputs_ = Matrix(cases() * steps_, series[0].inputs.cols);
-  targets_ = Matrix(cases() * steps_, series[0].targets.cols);
-  for (Index k = 0; k < cases(); ++k) {
-    copy_on_host(windows[k].inputs, slice_rows(View(inputs_), k * steps_, lengths_[k]));
-    copy_on_host(windows[k].targets, slice_rows(View(targets_), k * steps_, lengths_[k]));
+  struct Padded {
+    Matrix inputs, targets;
+    std::vector<Index> lengths;
+  };
+  const auto padded = std::make_shared<Padded>();
+  auto& [inputs, targets, lengths] = *padded;
+  for (const Series& window : windows) lengths.push_back(window.inputs.rows);
+  const Index cases = std::ssize(windows), steps = std::ranges::max(lengths);
+  inputs = Matrix(cases * steps, series[0].inputs.cols);
+  targets = Matrix(cases * steps, series[0].targets.cols);
+  for (Index k = 0; k < cases; ++k) {
+    copy_on_host(windows[k].inputs, slice_rows(View(inputs), k * steps, lengths[k]));
+    copy_on_host(windows[k].targets, slice_rows(View(targets), k * steps, lengths[k]));
   }
+  return {.inputs = inputs,
+          .targets = targets,
+          .steps = steps,
+          .lengths = lengths,
+          .warm_up = options.warm_up,
+          .owner = padded};
 }
 
 }  // namespace hf

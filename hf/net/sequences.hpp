@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "hf/core/matrix.hpp"
 #include "hf/net/dataset.hpp"
 
 namespace hf {
@@ -24,24 +23,6 @@ struct WindowOptions {
 /// Makes a Dataset of series of any lengths: it copies them, cuts them into windows, and pads these to one
 /// length. Many short cases train faster than a few long ones, because cases run side by side and steps do
 /// not. A window ends at its last target, and one without any is dropped.
-class Sequences {
- public:
-  explicit Sequences(const std::vector<Series>& series, const WindowOptions& options = {});
-
-  /// Valid for as long as this object lives.
-  operator Dataset() const {
-    return {
-        .inputs = inputs_, .targets = targets_, .steps = steps_, .lengths = lengths_, .warm_up = warm_up_};
-  }
-
-  Index cases() const { return std::ssize(lengths_); }
-
- private:
-  Matrix inputs_;
-  Matrix targets_;
-  std::vector<Index> lengths_;
-  Index steps_ = 0;
-  Index warm_up_ = 0;
-};
+Dataset sequences(const std::vector<Series>& series, const WindowOptions& options = {});
 
 }  // namespace hf

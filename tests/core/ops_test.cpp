@@ -85,7 +85,11 @@ TEST_CASE("every operation matches the reference on long rows and columns") {
 }
 
 TEST_CASE("the tiled matrix product matches the reference" * doctest::test_suite("gpu")) {
-  for (const Shapes& shapes : {small_shapes, tall_and_wide, Shapes{{128, 256}, {1700, 129}, {20000, 7}}}) {
+  check_cases({.matmul = MatMulKernel::tiled}, "matmul", {{33, 31}, {597, 43}});
+}
+
+TEST_CASE("the tiled matrix product matches it at many more sizes" * doctest::test_suite("gpu")) {
+  for (const Shapes& shapes : {small_shapes, Shapes{{43, 597}, {128, 256}, {1700, 129}, {20000, 7}}}) {
     check_cases({.matmul = MatMulKernel::tiled}, "matmul", shapes);
   }
 }

@@ -40,8 +40,8 @@ Table running_sums(Index count) {
 
 Split split_of(const Table& table, const ModelOptions& options, double fraction) {
   const Model model(backend(), table, options);
-  return split_in_time(encode(model, TableData::of(table), Targets::needed), options.horizon,
-                       {.validation_fraction = fraction});
+  return split_in_time(encode(model, TableData::of(table), Targets::needed),
+                       ModelAccess::preprocessing(model), {.validation_fraction = fraction});
 }
 
 }  // namespace
@@ -95,6 +95,61 @@ TEST_CASE("validation takes the last of many sequences whole, and the end of eac
   };
   CHECK(held_out(running_sums(10), 0.2) == "89898988");
   CHECK(held_out(running_sums(3), 0.2) == "012");
+}
+
+TEST_CASE("series that run side by side are all cut at the same moment for a forecast") {
+  std::string text = "day,shop,sales\n";
+  for (Index day = 0; day < 30; ++day) {
+    for (Index shop = 0; shop < std::min<Index>(day + 1, 10); ++shop)
+      text += std::to_string(day) + "," + std::to_string(shop) + "," + std::to_string(wave(day)) + "\n";
+  }
+  const Table table = table_of(text);
+  const Split split = split_of(table, {.sequence = "shop", .horizon = 1}, 0.2);
+  CHECK(split.training.inputs.cols() == 1);
+  CHECK(table.number(split.training.rows_with_a_target().back(), 0) == 23);
+  CHECK(table.number(split.validation.value().rows_with_a_target().front(), 0) == 24);
+}
+
+TEST_CASE("a file sorted by class has each class in its validation sequences") {
+  std::string text = "id,x,kind\n";
+  for (int k = 0; k < 10; ++k)
+    text += std::to_string(k) + ",1,\n" + std::to_string(k) + (k < 5 ? ",2,a\n" : ",3,b\n");
+  CHECK(split_of(table_of(text), {.sequence = "id"}, 0.2).validation.value().rows_with_a_target() ==
+        RowList{9, 19});
+}
+
+TEST_CASE("the notices count sequences, by all the digits of their names, and say when windows are cut") {
+  const auto notices = [](const std::string& text, const ModelOptions& options) {
+    std::string log;
+    const Table table = table_of(text);
+    Model model(make_backend({.device = device(), .log = [&](std::string_view line) { log += line; }}), table,
+                options);
+    fit(model, table, {.training = {.max_updates = 0}});
+    return log;
+  };
+  check_contains(
+      notices("id,x,y\n9007199254740993001,1,2.5\n9007199254740993001,2,1\n9007199254740993002,1,2\n",
+              {.sequence = "id", .warm_up = 1}),
+      {"2 sequences of 1 to 2 rows", "1 end within the warm-up"});
+
+  std::string dense = "x,y\n", sparse = dense;
+  for (Index row = 0; row < 1100; ++row) {
+    dense += std::to_string(wave(row)) + "," + std::to_string(wave(row + 1)) + "\n";
+    sparse += std::to_string(wave(row)) + (row % 100 == 99 ? "," + std::to_string(wave(row)) + "\n" : ",\n");
+  }
+  check_contains(notices(dense, {.cell = Cell::elman}), {"5 windows of 200 steps", "warm-up of 50"});
+  CHECK(notices(sparse, {.cell = Cell::elman}).find("windows") == std::string::npos);
+}
+
+TEST_CASE("a time is left out even with gaps, a ramp is kept, and a missing value repeats the last") {
+  std::string text = "month,volts,y\n";
+  for (const Index row : {0, 1, 2, 3, 95, 96, 97, 98})
+    text +=
+        std::to_string(202010 + row) + "," + std::to_string(row) + ".5," + std::to_string(wave(row)) + "\n";
+  const Model model(backend(), table_of(text), {.horizon = 1});
+  check_contains(model.describe(), {"inputs:   volts, y so far"});
+  CHECK(model.predict(table_of("volts,y\n1,40\n2,\n")).number(1, 0) ==
+        model.predict(table_of("1,40\n2,40\n")).number(1, 0));
 }
 
 TEST_CASE("rows with one value form one sequence, wherever they lie, and keep their places in the answer") {
@@ -162,13 +217,19 @@ TEST_CASE("mistakes with series are errors that name their cause") {
                  {"'year'", "different value in every row"});
   check_rejected(build(waves(9), {.targets = {"2"}, .sequence = "level"}),
                  {"both a target and the sequence"});
-  check_rejected(build(table_of("t,y\n4,1.5\n3,2\n2,7\n1,3\n"), {.horizon = 1}), {"'t'", "counts down"});
+  check_rejected(build(waves(9), {.network = {.initialization = {.spectral_radius = 1}}}),
+                 {"spectral_radius", "cell"});
   check_rejected(build(table_of("id,x,y\na,1,2\n,3,4.5\n"), {.sequence = "id"}),
                  {"line 3", "sequence is missing"});
 
   Model plain(backend(), waves(9)), late(backend(), waves(9), {.horizon = 1, .warm_up = 8});
   check_rejected([&] { fit(plain, waves(9), {.window = 3}); }, {"window", "cell"});
   check_rejected([&] { fit(late, waves(9)); }, {"warm-up of 8"});
+  check_rejected([&] { late.predict(table_of("Year,level\n9,1\n8,2\n6,1\n5,2\n4,1\n3,2\n2,1\n")); },
+                 {"'Year'", "counts down"});
+  check_rejected([&] { late.predict(table_of("level\n1\n\n3\n")); }, {"line 3 is blank", "NA"});
+  late.network() = Network(backend(), rnn({1, 2, 3}));
+  check_rejected([&] { late.predict(waves(9)); }, {"does not fit its columns"});
 }
 
 }  // namespace hf::test

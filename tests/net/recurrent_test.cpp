@@ -114,12 +114,11 @@ TEST_CASE("windows score each step after the warm-up exactly once") {
   std::vector<double> times(23), targets(23);
   std::iota(times.begin(), times.end(), 0);
   for (Index t = 0; t < 23; ++t) targets[t] = t >= 8 && t < 14 ? NAN : 100 + times[t];
-  const Sequences windows({{times, targets}, {{times.data(), 2, 1}, {targets.data(), 2, 1}}},
-                          {.window = 5, .warm_up = 3});
-  const Dataset data = windows;
-  CHECK(windows.cases() == 3);
-  CHECK(data.steps == 8);
-  CHECK(static_cast<const double*>(data.inputs.data)[data.steps] == 10);
+  const Dataset windows = sequences({{times, targets}, {{times.data(), 2, 1}, {targets.data(), 2, 1}}},
+                                    {.window = 5, .warm_up = 3});
+  CHECK(windows.lengths.rows == 3);
+  CHECK(windows.steps == 8);
+  CHECK(static_cast<const double*>(windows.inputs.data)[windows.steps] == 10);
 
   // The outputs are all 0, so the loss adds up the squares of the scored targets.
   Network net(backend(), rnn({1, 1, 1}), {.dtype = DType::f64});
@@ -127,7 +126,7 @@ TEST_CASE("windows score each step after the warm-up exactly once") {
   double squares = 0;
   for (Index t = 3; t < 23; ++t) squares += std::isnan(targets[t]) ? 0 : targets[t] * targets[t];
   CHECK(mean_loss(net, windows) == near(squares / 2 / 3, 1e-12));
-  CHECK(mean_loss(net, Sequences({{times, targets}}, {.warm_up = 3})) == near(squares / 2, 1e-12));
+  CHECK(mean_loss(net, sequences({{times, targets}}, {.warm_up = 3})) == near(squares / 2, 1e-12));
 }
 
 TEST_CASE("each cell learns to echo its input, on sampled batches and with longer validation sequences") {
@@ -207,13 +206,15 @@ TEST_CASE("mistakes with recurrent nets are errors that name their cause") {
   check_rejected([&] { train(net, {.inputs = x, .targets = x, .steps = 2, .initial_states = x}); },
                  {"2 x 2", "4 x 1"});
   check_rejected([&] { train(net, {x, x}, {.truncation = -1}); }, {"truncation", "-1"});
+  check_rejected([&] { train(net, {x, x}); }, {"no memory", "hf::sequences"});
+  check_rejected([] { rnn({1, 2, 1}, Cell::none); }, {"needs a cell"});
   check_rejected(
       [&] {
         train(plain, {x, x}, {.structural_damping = 1});
       },
       {"structural_damping", "no recurrent layer"});
-  check_rejected([&] { Sequences({{x, x}}, {.warm_up = 4}); }, {"warm-up of 4"});
-  check_rejected([&] { Sequences({{x, x}, {x, {x.data(), 3, 1}}}); }, {"series 1", "4 rows", "3 of targets"});
+  check_rejected([&] { sequences({{x, x}}, {.warm_up = 4}); }, {"warm-up of 4"});
+  check_rejected([&] { sequences({{x, x}, {x, {x.data(), 3, 1}}}); }, {"series 1", "4 rows", "3 of targets"});
   Matrix three = net.initial_state(3), narrow(1, 1);
   check_rejected([&] { net.advance(x, three); }, {"4 rows", "3 sequences"});
   check_rejected([&] { net.advance(x, narrow); }, {"state must be 1 x 2"});

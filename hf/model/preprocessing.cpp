@@ -1,0 +1,56 @@
+#include "hf/model/preprocessing.hpp"
+
+#include "hf/core/require.hpp"
+#include "hf/model/table_data.hpp"
+
+namespace hf {
+
+bool Preprocessing::fits(const Architecture& architecture) const {
+  const bool is_possible_horizon = horizon == 0 || (horizon > 0 && architecture.loss == squared_loss() &&
+                                                    horizon <= architecture.layers.back().width);
+  if (targets.empty() || !is_possible_horizon || warm_up < 0) return false;
+  std::vector<Index> positions;
+  for (const Variable& input : inputs) positions.push_back(input.index);
+  for (const Variable& target : targets) positions.push_back(target.index);
+  if (sequence) positions.push_back(sequence->index);
+  std::ranges::sort(positions);
+  const Loss& loss = architecture.loss;
+  const auto target_fits = [&](const Variable& target) {
+    if (loss == softmax_loss()) return targets.size() == 1;
+    return target.classes.size() == (loss == logistic_loss() && is_classification() ? 2 : 0);
+  };
+  return std::ranges::adjacent_find(positions) == positions.end() && net_inputs() == architecture.inputs &&
+         outputs(loss) == architecture.layers.back().width && std::ranges::all_of(targets, target_fits);
+}
+
+std::vector<Variable> Preprocessing::answers() const {
+  if (horizon == 0) return targets;
+  std::vector<Variable> all;
+  for (const Variable& target : targets) {
+    for (Index ahead = 1; ahead <= horizon; ++ahead)
+      all.emplace_back(target).name += fmt::format("+{}", ahead);
+  }
+  return all;
+}
+
+Preprocessing identity_preprocessing(const Architecture& architecture) {
+  Preprocessing identity;
+  const auto add = [&](std::vector<Variable>& variables) {
+    const Index index = identity.table_columns++;
+    variables.push_back({Column::named("", index).name, index});
+  };
+  const Index outputs = architecture.layers.back().width;
+  const bool is_softmax = architecture.loss == softmax_loss();
+  for (Index k = 0; k < architecture.inputs; ++k) add(identity.inputs);
+  for (Index k = 0; k < (is_softmax ? 1 : outputs); ++k) add(identity.targets);
+  for (Index k = 0; is_softmax && k < outputs; ++k) identity.targets[0].classes.push_back(std::to_string(k));
+  return identity;
+}
+
+const Preprocessing& ModelAccess::preprocessing(const Model& model) {
+  require(model.preprocessing_->fits(model.network().architecture()),
+          "the model's network, {}, does not fit its columns", to_string(model.network().architecture()));
+  return *model.preprocessing_;
+}
+
+}  // namespace hf

@@ -1,0 +1,61 @@
+#include "hf/model/time_column.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "hf/core/require.hpp"
+#include "hf/model/text.hpp"
+
+namespace hf {
+namespace {
+
+/// Such as "Year", "t" or "time (s)".
+bool is_named_like_time(const Column& column) {
+  constexpr std::array<std::string_view, 14> words{"t",      "time",   "timestamp", "date",  "datetime",
+                                                   "year",   "month",  "week",      "day",   "hour",
+                                                   "minute", "second", "step",      "period"};
+  const std::string name = lower_case(column.name);
+  return std::ranges::count(words, name.substr(0, name.find_first_not_of("abcdefghijklmnopqrstuvwxyz"))) > 0;
+}
+
+/// Over so few steps, any column might move one way by chance.
+constexpr Index fewest_steps = 6;
+
+template <class Order>
+bool always(Order order, const Column& column, const std::vector<RowList>& sequences) {
+  Index steps = 0;
+  for (const RowList& rows : sequences) {
+    for (std::size_t k = 1; k < rows.size(); ++k, ++steps) {
+      if (!order(column.numbers[rows[k - 1]], column.numbers[rows[k]])) return false;
+    }
+  }
+  return steps >= fewest_steps;
+}
+
+}  // namespace
+
+bool counts_time(const Column& column, const std::vector<RowList>& sequences) {
+  return always(std::less(), column, sequences) &&
+         (is_named_like_time(column) ||
+          std::ranges::all_of(column.numbers, [](double x) { return x == std::floor(x); }));
+}
+
+void require_time_order(const TableData& table, const std::vector<RowList>& sequences) {
+  for (Index col = 0; col < std::ssize(table.columns); ++col) {
+    const Column& column = table.columns[col];
+    require(!is_named_like_time(column) || !always(std::greater(), column, sequences),
+            "{} counts down, but the rows must run from the past to the future; reverse them or, if this "
+            "column is not the time, rename it",
+            table.locate(col));
+  }
+  // Readers skip blank lines, but in a table of one column that is also how a missing value looks.
+  const auto gap =
+      std::ranges::adjacent_find(table.lines, [](Index line, Index next) { return next > line + 1; });
+  if (table.columns.size() == 1 && gap != table.lines.end()) {
+    reject("{}, line {} is blank; write NA if it is a step without a value, and otherwise delete it",
+           table.source, *gap + 1);
+  }
+}
+
+}  // namespace hf
