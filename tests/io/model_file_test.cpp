@@ -92,6 +92,14 @@ TEST_SUITE("host") {
     CHECK(answers.number(0, 1) == near(0.4908568, 1e-5));
   }
 
+  TEST_CASE("so does a recurrent one") {
+    const Model model = load_model(backend(), "tests/io/format1-recurrent.safetensors");
+    // The expected values were computed from the same file with PyTorch's LSTM.
+    const Table answers = model.predict(Table(Matrix{{7, 1, 2}, {7, 0, 3}}, {"id", "x", "y"}));
+    CHECK(answers.number(0, 0) == near(2.67260467073952, 1e-12));
+    CHECK(answers.number(1, 1) == near(1.0526262917943998, 1e-12));
+  }
+
   TEST_CASE("a damaged, foreign or newer file is refused by name") {
     const Folder folder;
     const BackendHandle handle = backend();
