@@ -15,7 +15,9 @@ struct UnitRows {
 
 template <class Rule>
 void advance_units(const Rule rule, const UnitRows<typename Rule::T> rows, const Index width) {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
   for (Index j = 0; j < width; ++j) {
     typename Rule::Unit unit;
     for (int i = 0; i < Rule::ins; ++i) unit.in[i] = rows.in[i * width + j];

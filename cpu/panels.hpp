@@ -104,8 +104,8 @@ class Panels {
 
   template <int rows, int vectors>
   void multiply_tile(const Strided<T>& left, Index first, Index col, const op::Out& out, T factor) const {
-    Vector sums[rows][vectors] =
-        {};  // NOLINT(modernize-avoid-c-arrays): a template argument loses the attribute
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): a template argument loses the attribute
+    Vector sums[rows][vectors] = {};
     const Line* line = &lines_[col / width * depth_];
     const T* column = left.data + first * left.down;
     for (Index k = 0; k < depth_; ++k, ++line, column += left.across) {

@@ -69,10 +69,10 @@ Layout::Layout(const Architecture& architecture, DType dtype)
     : dtype_(dtype), loss_(kind_of(architecture.loss)) {
   require(is_real(dtype), "a net's dtype must be f32 or f64, not {}", to_string(dtype));
   validate(architecture);
+  layers_.reserve(architecture.layers.size());
   for (const Layer& layer : architecture.layers) {
     const LayerLayout* before = layers_.empty() ? nullptr : &layers_.back();
-    layers_.push_back(
-        LayerLayout(layer, before != nullptr ? before->width : architecture.inputs, dtype, before));
+    layers_.emplace_back(layer, before != nullptr ? before->width : architecture.inputs, dtype, before);
     require(flat_size() <= most_parameters, "the net has more than {} parameters", most_parameters);
   }
 }
