@@ -14,9 +14,6 @@ Eigen::Map<RowMajor<T>, Eigen::Unaligned, Eigen::OuterStride<>> as_eigen(const T
   return {tensor.row<T>(0), tensor.rows, tensor.cols, Eigen::OuterStride<>(tensor.stride)};
 }
 
-/// About this many multiply-adds take as long as one element of an element-wise operation.
-constexpr Index products_per_cost = 8;
-
 Tensor slice(const Tensor& tensor, bool along_cols, Range range) {
   return along_cols ? tensor.slice_cols(range.first, range.size())
                     : tensor.slice_rows(range.first, range.size());

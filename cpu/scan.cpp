@@ -50,7 +50,7 @@ void run(const Threads& threads, const op::Scan& op) {
     weights.fill(threads, {op.weights, op.transposes()});
     const Advance<T> advance = advance_for<T>(op.cells);
     const Index cases = op.cells.cases();
-    threads.split(threads.parts_for(cases, op.steps * ceil_div(op.weights.size(), 8)), cases,
+    threads.split(threads.parts_for(cases, op.steps * ceil_div(op.weights.size(), products_per_cost)), cases,
                   [&](int /*part*/, Range slice) {
                     const Index groups = ceil_div(slice.size(), Panels<T>::rows_at_once);
                     for (Index group = 0; group < groups; ++group) {

@@ -35,6 +35,9 @@ struct Segment {
   }
 };
 
+/// About this many multiply-adds take as long as one element of an element-wise operation.
+inline constexpr Index products_per_cost = 8;
+
 /// Splits work among OpenMP threads. The split depends only on the sizes and the thread count that was asked
 /// for, never on how many threads turn up, so results keep their bits from run to run.
 class Threads {

@@ -1,7 +1,8 @@
 #include "hf/model/encoded.hpp"
 
 #include <algorithm>
-#include <cmath>
+
+#include "hf/net/has_target.hpp"
 
 namespace hf {
 namespace {
@@ -22,9 +23,7 @@ Encoded Encoded::select(const RowList& rows) const {
 RowList Encoded::rows_with_a_target() const {
   RowList rows;
   for (Index row = 0; row < targets.rows(); ++row) {
-    const double* first = targets.data() + row * targets.cols();
-    if (std::any_of(first, first + targets.cols(), [](double t) { return !std::isnan(t); }))
-      rows.push_back(row);
+    if (has_target(targets, row)) rows.push_back(row);
   }
   return rows;
 }

@@ -1,11 +1,11 @@
 #include "hf/net/sequences.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "hf/core/factories.hpp"
 #include "hf/core/require.hpp"
 #include "hf/core/transfer.hpp"
+#include "hf/net/has_target.hpp"
 
 namespace hf {
 namespace {
@@ -31,14 +31,10 @@ void validate(const std::vector<Series>& all, const WindowOptions& options) {
 void cut(const Series& series, const WindowOptions& options, std::vector<Series>& windows) {
   Matrix targets(series.targets.rows, series.targets.cols);
   copy_on_host(series.targets, targets);
-  const auto has_target = [&](Index row) {
-    const double* first = targets.data() + row * targets.cols();
-    return std::any_of(first, first + targets.cols(), [](double t) { return !std::isnan(t); });
-  };
   const Index window = options.window > 0 ? std::min(options.window, targets.rows()) : targets.rows();
   for (Index scored = options.warm_up; scored < targets.rows(); scored += window) {
     Index end = std::min(scored + window, targets.rows());
-    while (end > scored && !has_target(end - 1)) --end;
+    while (end > scored && !has_target(targets, end - 1)) --end;
     const Index first = scored - options.warm_up;
     if (end > scored)
       windows.push_back(
