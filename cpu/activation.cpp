@@ -25,4 +25,16 @@ void run(const Threads& threads, const op::Activate& op) {
   });
 }
 
+void run(const Threads& threads, const op::ApplySlopes& op) {
+  with_real(op.values.dtype, [&]<class T>() {
+    formula::with_formula<T>(op.kind, [&]<class Formula>(Formula) {
+      threads.for_segments(op.values, [&](Segment at) {
+        store<T>(op.values, at, [values = at.of<T>(op.values), y = at.of<T>(op.outputs)](Index j) {
+          return values[j] * Formula::slope(y[j]);
+        });
+      });
+    });
+  });
+}
+
 }  // namespace hf::cpu

@@ -40,6 +40,12 @@ void copy_rows(const Tensor& source, const Tensor& target) {
   }
 }
 
+/// The other operations are composites that always run as their lowerings.
+template <class Operation>
+constexpr bool has_kernel = !std::is_same_v<Operation, op::CgStep> && !requires(Operation op) {
+  op.net;
+};
+
 class CpuBackend final : public Backend {
  public:
   CpuBackend(int threads, Fusion fusion)
@@ -73,11 +79,18 @@ class CpuBackend final : public Backend {
   void upload(const Tensor& host, const Tensor& target) override { copy_rows(host, target); }
   void download(const Tensor& source, const Tensor& host) override { copy_rows(source, host); }
   void synchronize() override {}
-  bool fuses(const Op& /*composite*/) const override { return fusion_ == Fusion::on; }
+  bool fuses(const Op& composite) const override {
+    return fusion_ == Fusion::on &&
+           std::visit([]<class Operation>(const Operation&) { return has_kernel<Operation>; }, composite);
+  }
 
  protected:
   void execute(const Op& op) override {
-    std::visit([&](const auto& operation) { cpu::run(threads_, operation); }, op);
+    std::visit(
+        [&]<class Operation>(const Operation& operation) {
+          if constexpr (has_kernel<Operation>) cpu::run(threads_, operation);
+        },
+        op);
   }
 
  private:

@@ -23,6 +23,7 @@ void run(const Threads& threads, const op::Dot& op);
 void run(const Threads& threads, const op::Distance& op);
 // activation.cpp
 void run(const Threads& threads, const op::Activate& op);
+void run(const Threads& threads, const op::ApplySlopes& op);
 // loss.cpp
 void run(const Threads& threads, const op::PointwiseLoss& op);
 // softmax.cpp

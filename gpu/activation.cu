@@ -14,7 +14,23 @@ __global__ void activate(Grid<T> in, Grid<T> bias, Grid<T> out, Grid<T> slopes) 
   });
 }
 
+template <class T, class Formula>
+__global__ void apply_slopes(Grid<T> outputs, Grid<T> values) {
+  for_each_pack(values, [&](Place at) {
+    const Pack<T> y = outputs.load(at), x = values.load(at);
+    values.store(at, [&](int k) { return x[k] * Formula::slope(y[k]); });
+  });
+}
+
 }  // namespace
+
+void run(Context& context, const op::ApplySlopes& op) {
+  with_real(op.values.dtype, [&]<class T>() {
+    formula::with_formula<T>(op.kind, [&]<class Formula>(Formula) {
+      launch(context, over_packs<T>(op.values), apply_slopes<T, Formula>, op.outputs, op.values);
+    });
+  });
+}
 
 void run(Context& context, const op::Activate& op) {
   with_real(op.in.dtype, [&]<class T>() {

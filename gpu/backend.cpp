@@ -54,7 +54,12 @@ class GpuBackend final : public Backend {
   void* stream() const override { return context_.stream(); }
   bool fuses(const Op& composite) const override {
     const auto* scan = std::get_if<op::Scan>(&composite);
-    if (scan == nullptr) return true;
+    if (scan == nullptr)
+      return std::visit(
+          [&](const auto& op) {
+            return requires(Context & context) { gpu::run(context, op); };
+          },
+          composite);
     const DeviceScope scope(device_);
     return can_fuse(context_, *scan);
   }
@@ -102,7 +107,11 @@ class GpuBackend final : public Backend {
   void execute(const Op& op) override {
     const DeviceScope scope(device_);
     try {
-      std::visit([&](const auto& operation) { gpu::run(context_, operation); }, op);
+      std::visit(
+          [&](const auto& operation) {
+            if constexpr (requires { gpu::run(context_, operation); }) gpu::run(context_, operation);
+          },
+          op);
     } catch (const DeviceError& error) {
       throw DeviceError(fmt::format("{}: {}", hf::describe(op), error.what()));
     }

@@ -1,7 +1,8 @@
 find_package(doctest 2.4.8 REQUIRED)
 
 # The table of operation cases, which hfopt-bench shares.
-add_library(hfopt_op_cases STATIC support/op_cases.cpp support/operands.cpp support/recurrent_cases.cpp)
+add_library(hfopt_op_cases STATIC
+  support/mlp_cases.cpp support/op_cases.cpp support/operands.cpp support/recurrent_cases.cpp)
 target_link_libraries(hfopt_op_cases PUBLIC hfopt::hfopt)
 hfopt_set_flags(hfopt_op_cases)
 

@@ -13,6 +13,8 @@ void Backend::run(const Op& op) {
   }
 }
 
+Index Backend::room_for(const Op& composite) const { return room_for_lowering(composite); }
+
 Loop Backend::make_host_loop(const Tensor& condition, std::function<void()> body) {
   return [this, condition, body = std::move(body)] {
     while (read(condition) != 0) body();

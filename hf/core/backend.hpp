@@ -45,6 +45,12 @@ class Backend {
   /// Whether `execute` takes this composite whole. It may depend on shapes.
   virtual bool fuses(const Op& composite) const = 0;
 
+  /// How many elements the operation's `room` must have, if it has such an operand.
+  virtual Index room_for(const Op& composite) const;
+
+  /// Does the part of an op::MlpProduct that is the same for every direction, and leaves it in the room.
+  virtual void prepare(const op::MlpProduct& /*product*/) {}
+
   /// Prepares `while (condition != 0) body();` for an f64 scalar in backend memory. A backend may record the
   /// body once and replay it, so the body must only call `run`, with the same arguments every time.
   virtual Loop make_loop(const Tensor& condition, std::function<void()> body) {
@@ -79,6 +85,8 @@ class BackendWrapper : public Backend {
   void download(const Tensor& source, const Tensor& host) override { inner_->download(source, host); }
   void synchronize() override { inner_->synchronize(); }
   bool fuses(const Op& composite) const override { return inner_->fuses(composite); }
+  Index room_for(const Op& composite) const override { return inner_->room_for(composite); }
+  void prepare(const op::MlpProduct& product) override { inner_->prepare(product); }
   bool is_device_pointer(const void* pointer) const override { return inner_->is_device_pointer(pointer); }
   void* stream() const override { return inner_->stream(); }
 

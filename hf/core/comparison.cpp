@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hf/core/buffer.hpp"
+#include "hf/core/random.hpp"
 #include "hf/core/tolerance.hpp"
 #include "hf/core/transfer.hpp"
 
@@ -46,6 +47,8 @@ class HostCopy {
   HostCopy(const Op& original, Backend& from, Backend& host) : op_(original) {
     for (const Operand& operand : operands_of(op_)) {
       Tensor& tensor = *operand.tensor;
+      if (operand.name == "room")
+        tensor.cols = tensor.stride = 0;  // It is the subject's; a lowering finds its own.
       tensor = operands_.emplace_back(operand.is_read ? host_copy_of(tensor, from, host)
                                                       : host_room_for(tensor, host));
     }
@@ -56,6 +59,16 @@ class HostCopy {
   const Tensor& operator[](std::size_t position) const { return operands_[position]; }
 
   void drop_signs() const { std::ranges::for_each(operands_, take_absolute_values); }
+
+  /// Moves every number that is not whole up or down by that share. Whole ones are counts, flags and masks.
+  void jitter(double share, Random& random) const {
+    for (const Tensor& operand : operands_) {
+      if (!is_real(operand.dtype)) continue;
+      std::for_each(operand.row<double>(0), operand.row<double>(operand.rows), [&](double& x) {
+        if (x != std::trunc(x)) x *= random.uniform() < 0.5 ? 1 - share : 1 + share;
+      });
+    }
+  }
 
  private:
   Op op_;
@@ -125,7 +138,31 @@ struct Output {
   Buffer got;
   Tensor expected;
   Tensor magnitudes;  ///< The absolute sum of products, or else the absolute value before the operation.
+  std::size_t position = 0;  ///< Among the operands.
 };
+
+/// Raises each output's floor to the largest move of any of its elements, over the jitter that caused it.
+void measure_sensitivity(const HostCopy& before, Backend& reference, std::vector<Output>& outputs) {
+  constexpr double jitter = 0x1p-24;
+  // A few elements may all stay near their places by chance, so they get more draws.
+  const bool has_few =
+      std::ranges::any_of(outputs, [](const Output& output) { return output.got.size() < 256; });
+  Random random(0, Random::Use::probes);
+  for (int draw = 0; draw < (has_few ? 6 : 1); ++draw) {
+    const HostCopy moved(before.op(), reference, reference);
+    moved.jitter(jitter, random);
+    reference.run(moved.op());
+    for (Output& output : outputs) {
+      for (Index row = 0; row < output.got.rows; ++row) {
+        for (Index col = 0; col < output.got.cols; ++col) {
+          const double move = element(moved[output.position], row, col) - element(output.expected, row, col);
+          if (std::isfinite(move))
+            output.tolerance.floor = std::max(output.tolerance.floor, std::abs(move) / jitter);
+        }
+      }
+    }
+  }
+}
 
 Deviation worst_element(const Output& output, const Op& host_op) {
   const bool exact = !is_real(output.precision.output);
@@ -140,7 +177,8 @@ Deviation worst_element(const Output& output, const Op& host_op) {
       if (exact && is_rounded_tie(host_op, row, static_cast<Index>(got), static_cast<Index>(expected)))
         continue;
       const double magnitude =
-          element(output.magnitudes, row, col) + (output.tolerance.sums_products ? 0 : std::abs(expected));
+          std::abs(element(output.magnitudes, row, col)) +
+          (output.tolerance.magnitude == Magnitude::absolute_sum ? 0 : std::abs(expected));
       const double tolerance =
           exact ? 0 : output.tolerance.relative * (magnitude + output.tolerance.floor) + underflow;
       const double share =
@@ -158,8 +196,7 @@ Deviation run_and_compare(Op op, Backend& subject, const std::shared_ptr<Backend
   const bool single =
       std::ranges::any_of(operands, [](const Operand& o) { return o.tensor->dtype == DType::f32; });
   const HostCopy expected(op, subject, *reference);
-  HostCopy magnitudes(expected.op(), *reference, *reference);
-  magnitudes.drop_signs();
+  const HostCopy before(expected.op(), *reference, *reference);
 
   subject.run(op);
   subject.synchronize();
@@ -174,18 +211,22 @@ Deviation run_and_compare(Op op, Backend& subject, const std::shared_ptr<Backend
                        {},
                        host_copy_of(*operand.tensor, subject, *reference),
                        expected[position],
-                       magnitudes[position]});
+                       before[position],
+                       position});
   }
   run_on_reference(reference, expected.op(), outputs.front().got);
   for (Output& output : outputs) {
-    output.tolerance = tolerance_for(magnitudes.op(), expected.op(), output.name, output.precision);
+    output.tolerance = tolerance_for(before.op(), expected.op(), output.name, output.precision);
   }
-  if (outputs.front().tolerance.sums_products) {
+  if (outputs.front().tolerance.magnitude == Magnitude::sensitivity)
+    measure_sensitivity(before, *reference, outputs);
+  if (outputs.front().tolerance.magnitude == Magnitude::absolute_sum) {
+    before.drop_signs();
     const Buffer guide = std::holds_alternative<op::Scan>(op)
                              ? host_copy_of(outputs.front().got, *reference, *reference)
                              : Buffer();
     take_absolute_values(guide);
-    run_on_reference(std::make_shared<WithoutCancellation>(reference), magnitudes.op(), guide);
+    run_on_reference(std::make_shared<WithoutCancellation>(reference), before.op(), guide);
   }
 
   Deviation worst;

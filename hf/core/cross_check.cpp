@@ -32,6 +32,11 @@ bool CrossCheck::is_clean_run() const {
   return mismatches_ == 0 && std::ranges::any_of(tallies_, [](const Tally& each) { return each.calls > 0; });
 }
 
+// Rounding may rightly flip a stop test inside a whole CG step, so its parts are checked one by one.
+bool CrossCheck::fuses(const Op& composite) const {
+  return !(on_ && std::holds_alternative<op::CgStep>(composite)) && inner().fuses(composite);
+}
+
 Loop CrossCheck::make_loop(const Tensor& condition, std::function<void()> body) {
   return [this, checked = make_host_loop(condition, body), unchecked = inner().make_loop(condition, body)] {
     (on_ ? checked : unchecked)();

@@ -24,6 +24,7 @@ class CrossCheck : public BackendWrapper {
   std::string report() const;
 
   /// Driven from the host while the check is on, since a recorded body cannot be looked into.
+  bool fuses(const Op& composite) const override;
   Loop make_loop(const Tensor& condition, std::function<void()> body) override;
 
  protected:

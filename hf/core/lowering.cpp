@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "hf/core/buffer.hpp"
+#include "hf/core/mlp_lowering.hpp"
 
 namespace hf {
 namespace {
@@ -79,6 +80,30 @@ void steps(Backend& backend, const op::CgTurn& op) {
   backend.run(op::Scale{op.z, op::add_to(op.p)});
 }
 
+void steps(Backend& backend, const op::CgStep& op) {
+  using cg::Scalars;
+  const auto scalar = [&](double Scalars::*field) { return op::cg_scalar(op.scalars, field); };
+  const auto control = [&](cg::Phase phase) {
+    backend.run(op::CgControl{phase, op.limits, op.scalars, op.history});
+  };
+  if (op.advances()) {
+    // alpha = r'z / p'Ap;  x += alpha p;  r -= alpha Ap
+    backend.run(op::CgShift{op.p, scalar(&Scalars::shift), op.mask, op.ap, scalar(&Scalars::p_dot_ap)});
+    control(cg::Phase::choose_step_length);
+    backend.run(op::CgAdvance{scalar(&Scalars::alpha), op.p, op.ap, op.b, op.x, op.r,
+                              op::cg_scalar(op.scalars, &Scalars::r_dot_r, 3)});
+  }
+  if (!op.turns()) return;
+  if (op.z) {
+    if (op.mask) backend.run(op::Multiply{op.z, op.mask, op.z});
+    backend.run(op::Dot{op.r, op.z, scalar(&Scalars::r_dot_z)});
+  }
+  // beta = r'z / its previous value;  p = z + beta p
+  control(cg::Phase::finish_step);
+  backend.run(op::CgTurn{scalar(&Scalars::beta), op.z ? op.z : op.r, op.p});
+  if (op.snapshots.rows > 0) backend.run(op::CgSnapshot{scalar(&Scalars::snapshot_slot), op.x, op.snapshots});
+}
+
 template <class Operation>
 constexpr bool has_steps = requires(Backend& backend, const Operation& op) {
   steps(backend, op);
@@ -99,6 +124,15 @@ bool needs_steps(const Operation& /*op*/) {
 
 bool is_composite(const Op& op) {
   return std::visit([](const auto& operation) { return needs_steps(operation); }, op);
+}
+
+Index room_for_lowering(const Op& op) {
+  return std::visit(
+      [](const auto& operation) -> Index {
+        if constexpr (requires { operation.room; }) return room_for_lowering(operation.net);
+        return 0;
+      },
+      op);
 }
 
 void lower(Backend& backend, const Op& op) {

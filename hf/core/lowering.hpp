@@ -13,4 +13,7 @@ bool is_composite(const Op& op);
 /// it, and the cross-check's oracle.
 void lower(Backend& backend, const Op& op);
 
+/// The elements of `room` with which the lowering allocates nothing. 0 for an operation without one.
+Index room_for_lowering(const Op& op);
+
 }  // namespace hf

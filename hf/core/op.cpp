@@ -12,11 +12,30 @@ Operand as_operand(std::string_view name, op::Out& out) { return {name, &out, ou
 Operand as_operand(std::string_view name, op::InOut& both) { return {name, &both, true, true}; }
 Operand as_operand(std::string_view name, op::Scratch& room) { return {name, &room, false, false}; }
 
+/// A net has an operand for each layer.
+template <class Operation>
+void add_layers(Operation& operation, std::vector<Operand>& operands) {
+  op::Mlp& net = operation.net;
+  for (std::size_t k = 0; k < net.outputs.size(); ++k) {
+    const bool is_last = k + 1 == net.outputs.size();
+    Operand operand{is_last ? "outputs" : "hidden", &net.outputs[k], false, false};
+    if constexpr (std::is_same_v<Operation, op::MlpForward>) {
+      operand.is_written = is_last || operation.keeps_hidden;
+    } else {
+      operand.is_read = k < net.layers.size() && net.reads_outputs_of(k);
+    }
+    operands.push_back(operand);
+  }
+}
+
 template <class Operation>
 std::vector<Operand> all_operands(Operation& operation) {
   const auto* name = Operation::signature.operands.data();
-  return std::apply([&](auto&... each) { return std::vector<Operand>{as_operand(*name++, each)...}; },
-                    operation.operands());
+  std::vector<Operand> operands =
+      std::apply([&](auto&... each) { return std::vector<Operand>{as_operand(*name++, each)...}; },
+                 operation.operands());
+  if constexpr (requires { operation.net; }) add_layers(operation, operands);
+  return operands;
 }
 
 template <class... Operations>

@@ -38,7 +38,7 @@ inline Out add_to(const Tensor& tensor) { return {tensor, true}; }
 /// The names that messages use: the operation's, and its operands' in the order of `operands()`.
 struct Signature {
   std::string_view name;
-  std::array<std::string_view, 9> operands;
+  std::array<std::string_view, 10> operands;
 };
 
 }  // namespace hf::op

@@ -8,6 +8,7 @@
 
 #include "hf/core/cg_control.hpp"
 #include "hf/core/formulas.hpp"
+#include "hf/core/mlp_ops.hpp"
 #include "hf/core/operand.hpp"
 #include "hf/core/recurrent_ops.hpp"
 
@@ -156,6 +157,16 @@ struct Activate {
   auto operands() { return std::tie(in, bias, out, slopes); }
 };
 
+/// values *= f', where f took the values `outputs`
+struct ApplySlopes {
+  ActivationKind kind = ActivationKind::linear;
+  In outputs;
+  InOut values;
+
+  static constexpr Signature signature{"apply_slopes", {"outputs", "values"}};
+  auto operands() { return std::tie(outputs, values); }
+};
+
 /// losses[i] = sum over j of loss(outputs[i, j], targets[i, j]), with its optional first and second
 /// derivatives. A NaN target gives zeros.
 struct PointwiseLoss {
@@ -270,5 +281,33 @@ struct CgControl {
   static constexpr Signature signature{"cg_control", {"scalars", "history"}};
   auto operands() { return std::tie(scalars, history); }
 };
+
+/// All of an iteration but its product and its preconditioner. A composite.
+struct CgStep {
+  enum class Part { whole, before_preconditioner, after_preconditioner };
+
+  Part part = Part::whole;
+  cg::Limits limits;
+  In b;
+  In mask;  ///< Optional.
+  InOut x, r, p, ap;
+  InOut z;  ///< The preconditioned residual, which only the part after the preconditioner has.
+  InOut snapshots, scalars, history;
+
+  bool advances() const { return part != Part::after_preconditioner; }
+  bool turns() const { return part != Part::before_preconditioner; }
+
+  static constexpr Signature signature{
+      "cg_step", {"x", "r", "p", "ap", "z", "snapshots", "scalars", "history", "b", "mask"}};
+  auto operands() { return std::tie(x, r, p, ap, z, snapshots, scalars, history, b, mask); }
+};
+
+/// `count` fields of the cg::Scalars that a tensor holds, as an operand.
+inline Tensor cg_scalar(const Tensor& scalars, double cg::Scalars::*field, Index count = 1) {
+  const cg::Scalars layout{};
+  const auto offset =
+      reinterpret_cast<const char*>(&(layout.*field)) - reinterpret_cast<const char*>(&layout);
+  return scalars.slice_cols(offset / element_size(DType::f64), count);
+}
 
 }  // namespace hf::op

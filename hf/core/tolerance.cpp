@@ -1,6 +1,7 @@
-// Except for a cell's forward sweep, the bounds are worst cases, so that a mismatch is never bad luck. A sum
-// of n products is off by at most n u times the sum of their absolute values, with u = epsilon / 2, in any
-// order of summation (Higham, "Accuracy and Stability of Numerical Algorithms", section 3.1).
+// Except for a cell's forward sweep and for chains, the bounds are worst cases, so that a mismatch is never
+// bad luck. A sum of n products is off by at most n u times the sum of their absolute values, with u =
+// epsilon / 2, in any order of summation (Higham, "Accuracy and Stability of Numerical Algorithms",
+// section 3.1).
 
 #include "hf/core/tolerance.hpp"
 
@@ -15,6 +16,9 @@ constexpr double few = 8;
 
 /// TF32 keeps 10 bits of each operand's fraction, and tensor cores may truncate.
 constexpr double tf32_product_error = 2 * 0x1p-10;
+
+/// Half the gap between neighbouring numbers, relative to them.
+constexpr double tf32_rounding = 0x1p-11, bf16_rounding = 0x1p-8;
 
 double largest(const Tensor& tensor, double if_left_out = 0) {
   if (!tensor) return if_left_out;
@@ -61,7 +65,7 @@ class Rule {
   Tolerance operator()(const op::MatMul& op) const { return with_rounded_operands(sum_of(op.depth())); }
 
   Tolerance operator()(const op::Dot& op) const {
-    return {few * epsilon(precision_.output) + double_sum_error(op.a.size()), 0, true};
+    return {few * epsilon(precision_.output) + double_sum_error(op.a.size()), 0, Magnitude::absolute_sum};
   }
 
   Tolerance operator()(const op::Distance& op) const {
@@ -77,6 +81,9 @@ class Rule {
     // Slopes such as 1 - y^2 are only good to the rounding of 1.
     return {few * eps_ * (exponential ? exp_gain(op.in, op.bias) : 1), output_ == "slopes" ? 1.0 : 0.0};
   }
+
+  // As the slopes of Activate.
+  Tolerance operator()(const op::ApplySlopes& op) const { return {few * eps_, largest(op.values)}; }
 
   Tolerance operator()(const op::PointwiseLoss& op) const {
     const double relative = few * eps_ + double_sum_error(op.outputs.cols);
@@ -111,7 +118,33 @@ class Rule {
     return op.cells.sweep == Sweep::forward ? exact : with_rounded_operands(exact);
   }
 
+  Tolerance operator()(const op::MlpForward& op) const { return chain(longest_sum(op.net), tf32_rounding); }
+
+  Tolerance operator()(const op::MlpGradient& op) const {
+    return chain(longest_sum(op.net) + op.net.rows(), tf32_rounding);
+  }
+
+  Tolerance operator()(const op::MlpProduct& op) const {
+    return chain(longest_sum(op.net) + op.net.rows(),
+                 precision_.math == Math::bf16 ? bf16_rounding : tf32_rounding);
+  }
+
+  Tolerance operator()(const op::CgStep& /*op*/) const { return chain(1, 0); }
+
  private:
+  static Index longest_sum(const op::Mlp& net) {
+    return std::max(net.inputs.cols, std::ranges::max(net.layers, {}, &op::MlpLayer::width).width);
+  }
+
+  /// Roundings of either sign add up like a random walk (Higham and Mary, "A new approach to probabilistic
+  /// rounding error analysis", 2019). `operand_rounding` applies unless the math is exact.
+  Tolerance chain(Index terms, double operand_rounding) const {
+    const bool is_exact = precision_.arithmetic == DType::f64 || precision_.math == Math::exact;
+    return {
+        (2 * few + 2 * std::sqrt(static_cast<double>(terms))) * eps_ + (is_exact ? 0 : 3 * operand_rounding),
+        0, Magnitude::sensitivity};
+  }
+
   /// The comparison feeds each step of the reference with the subject's own outputs, so rounding only builds
   /// up in a state that the cell itself keeps. A forward step is judged by the sizes of its sums and its
   /// state.
@@ -141,10 +174,13 @@ class Rule {
 
   /// The reference rounds too, which matters when the backend under test is also in f64.
   Tolerance sum_of(Index terms) const {
-    return {few * eps_ + static_cast<double>(terms) * (eps_ + epsilon(DType::f64)) / 2, 0, true};
+    return {few * eps_ + static_cast<double>(terms) * (eps_ + epsilon(DType::f64)) / 2, 0,
+            Magnitude::absolute_sum};
   }
 
-  Tolerance cg_step(Index length) const { return {few * eps_ + double_sum_error(length), 0, true}; }
+  Tolerance cg_step(Index length) const {
+    return {few * eps_ + double_sum_error(length), 0, Magnitude::absolute_sum};
+  }
 
   Tolerance softmax(const Tensor& logits, const Tensor& bias, double floor) const {
     return {(few + 4 * (largest(logits) + largest(bias))) * eps_ + double_sum_error(logits.cols), floor};

@@ -6,13 +6,21 @@
 
 namespace hf {
 
+/// What an output element's error is in proportion to.
+enum class Magnitude {
+  result,  ///< The size of the expected result.
+  /// The operation's result on the absolute values of its inputs, which bounds a sum whose terms cancel.
+  absolute_sum,
+  /// The result's size, plus how far the output moves when every input is jittered by a relative amount, over
+  /// that amount. For long chains of sums, whose absolute values grow until no error could exceed them.
+  sensitivity,
+};
+
 /// How far rounding alone can move an output element: relative * (its magnitude + floor).
 struct Tolerance {
   double relative = 0;
   double floor = 0;
-  /// If set, the magnitude is the operation's result on the absolute values of its inputs, which is what
-  /// bounds the error of a sum whose terms cancel. Otherwise it is the size of the expected result.
-  bool sums_products = false;
+  Magnitude magnitude = Magnitude::result;
 };
 
 /// The precision that the backend under test works in.
@@ -22,7 +30,8 @@ struct Precision {
   Math math = Math::exact;
 };
 
-/// Both have f64 operands on the host: their sizes before the operation ran, and their right values after it.
+/// Both have f64 operands on the host: their values before the operation ran, and their right values after
+/// it.
 Tolerance tolerance_for(const Op& before, const Op& after, std::string_view output,
                         const Precision& precision);
 

@@ -73,6 +73,8 @@ class Rules {
     apart(o.slopes, o.out);
   }
 
+  void operator()(const op::ApplySlopes& o) const { like(o.values, "values", o.outputs); }
+
   void operator()(const op::PointwiseLoss& o) const {
     loss_on_targets(o.outputs, o.targets, o.weights, o.losses, o.gradient);
     if (o.curvature) like(o.curvature, "curvature", o.outputs);
@@ -126,6 +128,24 @@ class Rules {
     apart(o.cells.state, o.weights);
   }
 
+  void operator()(const op::MlpForward& o) const { mlp(o.net); }
+
+  void operator()(const op::MlpGradient& o) const {
+    linear_sweep(o.net, o.result);
+    like_outputs(o.deltas, "deltas", o.net);
+  }
+
+  void operator()(const op::MlpProduct& o) const {
+    const auto& [diagonal, probabilities, weights] = o.curvature;
+    linear_sweep(o.net, o.result);
+    row_for(o.direction, "direction", o.net.parameters);
+    apart(o.result, o.direction);
+    holds(probabilities ? !diagonal : !weights, "its curvature must be of one kind");
+    if (diagonal) like_outputs(diagonal, "diagonal", o.net);
+    if (probabilities) like_outputs(probabilities, "probabilities", o.net);
+    if (weights) column_for(weights, "weights", probabilities);
+  }
+
   void operator()(const op::CgShift& o) const {
     row_for(o.ap, "ap", o.p);
     like(o.ap, "ap", o.p);
@@ -157,7 +177,42 @@ class Rules {
     scalars(o.history, "history", o.limits.max_steps + 1);
   }
 
+  void operator()(const op::CgStep& o) const {
+    for (const Tensor& vector : std::initializer_list<Tensor>{o.b, o.x, o.r, o.p, o.ap}) {
+      row_for(vector, "every vector", o.snapshots);
+    }
+    if (o.mask) like(o.mask, "mask", o.x);
+    if (o.z) like(o.z, "z", o.x);
+    holds(static_cast<bool>(o.z) == !o.advances(), "z belongs to the part after the preconditioner");
+    (*this)(op::CgControl{cg::Phase::begin, o.limits, o.scalars, o.history});
+  }
+
  private:
+  void mlp(const op::Mlp& net) const {
+    holds(!net.layers.empty() && net.outputs.size() == net.layers.size(), "each layer must have outputs");
+    real(net.parameters, "parameters");
+    shape(net.inputs, "inputs", net.dtype(), net.rows(), net.layers.front().inputs);
+    Index end = 0;
+    for (std::size_t k = 0; k < net.layers.size(); ++k) {
+      const op::MlpLayer& layer = net.layers[k];
+      holds(
+          layer.first == end && layer.inputs == net.inputs_of(k).cols && layer.inputs > 0 && layer.width > 0,
+          "its layers must form a chain");
+      shape(net.outputs[k], "every layer's outputs", net.dtype(), net.rows(), layer.width);
+      end = layer.end;
+    }
+    shape(net.parameters, "parameters", net.dtype(), 1, end);
+  }
+
+  void linear_sweep(const op::Mlp& net, const Tensor& result) const {
+    mlp(net);
+    row_for(result, "result", net.parameters);
+    apart(result, net.parameters);
+  }
+
+  void like_outputs(const Tensor& tensor, std::string_view name, const op::Mlp& net) const {
+    shape(tensor, name, net.dtype(), net.rows(), net.layers.back().width);
+  }
   void shape(const Tensor& tensor, std::string_view name, DType dtype, Index rows, Index cols) const {
     if (tensor && tensor.dtype == dtype && tensor.rows == rows && tensor.cols == cols) return;
     reject("{}: {} must be {}[{}x{}]", describe(op_), name, to_string(dtype), rows, cols);

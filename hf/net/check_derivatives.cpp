@@ -98,8 +98,8 @@ class Differences {
   Slope slope_of(const Tensor& direction, bool of_loss_gradient) {
     Slope slope{Buffer(net_.backend, DType::f64, batch_.inputs.rows, net_.layout.outputs())};
     for (const double length : {step_, -step_}) {
-      const Tensor values =
-          forward(net_.backend, net_.layout, moved(length, direction), trace_.over(batch_.rows().inputs));
+      const Tensor values = forward(net_.backend, net_.layout, moved(length, direction),
+                                    trace_.over(batch_.rows().inputs), Keep::last_outputs);
       slope.noise = rounding * norm(values) / step_;
       if (of_loss_gradient) score(net_.backend, net_.layout.loss(), values, batch_.rows(), losses_, values);
       slope.noise = std::max(slope.noise, rounding * norm(values) / step_);

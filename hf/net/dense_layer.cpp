@@ -1,5 +1,7 @@
 #include "hf/net/dense_layer.hpp"
 
+#include "hf/core/mlp_lowering.hpp"
+
 namespace hf {
 
 void DenseLayer::forward(const Tensor& parameters) const {

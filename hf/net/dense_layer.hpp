@@ -23,15 +23,4 @@ struct DenseLayer {
   void collect(const Tensor& deltas, const Tensor& inputs, double factor, const op::Out& result) const;
 };
 
-/// out = in W'
-inline op::MatMul apply_weights(const Tensor& in, const Tensor& weights, const op::Out& out) {
-  return {.a = in, .b = weights, .out = out, .transpose_b = true};
-}
-
-/// out = factor * deltas' inputs, the derivative at the weights that multiply those inputs
-inline op::MatMul sum_outer_products(const Tensor& deltas, const Tensor& inputs, double factor,
-                                     const op::Out& out) {
-  return {.a = deltas, .b = inputs, .out = out, .transpose_a = true, .factor = factor};
-}
-
 }  // namespace hf

@@ -25,12 +25,19 @@ class Evaluator {
                   const Tensor& squares);
 
  private:
+  void go_layer_by_layer();
+  void whole_adjoint(const op::Mlp& net, const Tensor& deltas, double factor, const op::Out& gradient);
+
   Backend& backend_;
   const Layout& layout_;
-  Trace trace_;
-  Derivatives derivatives_;
+  Index fewest_steps_, truncation_;
   Buffer losses_;
   Buffer total_;
+  std::optional<Trace> trace_;
+  // For a feed-forward net's whole adjoint sweep.
+  Buffer deltas_, room_;
+  // For sweeps that go layer by layer.
+  std::optional<Derivatives> derivatives_;
   Buffer squared_inputs_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "hf/net/batch.hpp"
 #include "hf/solver/linear_operator.hpp"
 
@@ -29,14 +31,22 @@ class GaussNewton final : public LinearOperator {
   struct Part {
     Rows rows;
     TraceView trace;
+    Tensor linearized;  ///< What the loss's curvature knows of the outputs.
+    // For a feed-forward net: its op::MlpProduct, which is kept so that a product allocates nothing.
+    Op product{};
+    Buffer room{};
   };
+
+  void prepare_product(Part& part);
+  void sweep(const Part& part, const Tensor& vector, const op::Out& result);
 
   Backend& backend_;
   const Layout& layout_;
   double per_case_;
   Trace trace_;
   Buffer losses_;
-  Derivatives derivatives_;
+  Buffer linearized_;                       ///< Only if the last layer needs its outputs for its slopes.
+  std::optional<Derivatives> derivatives_;  ///< For a recurrent net.
   std::vector<Part> parts_;
   Tensor parameters_;
   Buffer structural_, total_;

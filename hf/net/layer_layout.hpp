@@ -62,6 +62,7 @@ class LayerLayout {
   Index state_size() const { return is_recurrent() ? shape_of(cell).states * width : 0; }
 
   Index flat_end() const { return tensors.back().range.first + tensors.back().range.count; }
+  Index stored_first() const { return stored_first_; }
   Index stored_end() const { return stored_end_; }
 
   // Within a stored vector.

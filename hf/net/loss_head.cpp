@@ -32,21 +32,18 @@ void score(Backend& backend, LossKind loss, const Tensor& outputs, const Rows& r
 }
 
 void linearize_loss(Backend& backend, LossKind loss, const Tensor& outputs, const Rows& rows,
-                    const Tensor& losses) {
+                    const Tensor& losses, const Tensor& linearized) {
   if (loss == LossKind::softmax) {
-    backend.run(op::Softmax{outputs, {}, outputs});
+    backend.run(op::Softmax{outputs, {}, linearized});
   } else if (!curvature_is_identity(loss, rows)) {
-    backend.run(op::PointwiseLoss{pointwise(loss), outputs, rows.targets, rows.weights, losses, {}, outputs});
+    backend.run(
+        op::PointwiseLoss{pointwise(loss), outputs, rows.targets, rows.weights, losses, {}, linearized});
   }
 }
 
-void apply_loss_curvature(Backend& backend, LossKind loss, const Tensor& linearized, const Rows& rows,
-                          const Tensor& tangents) {
-  if (loss == LossKind::softmax) {
-    backend.run(op::SoftmaxCurvature{linearized, rows.weights, tangents});
-  } else if (!curvature_is_identity(loss, rows)) {
-    backend.run(op::Multiply{tangents, linearized, tangents});
-  }
+op::LossCurvature loss_curvature(LossKind loss, const Tensor& linearized, const Rows& rows) {
+  if (loss == LossKind::softmax) return {.probabilities = linearized, .weights = rows.weights};
+  return {.diagonal = curvature_is_identity(loss, rows) ? Tensor{} : linearized};
 }
 
 }  // namespace hf

@@ -15,12 +15,11 @@ void to_predictions(Backend& backend, LossKind loss, const Tensor& outputs);
 void score(Backend& backend, LossKind loss, const Tensor& outputs, const Rows& rows, const op::Out& losses,
            const op::Out& gradient);
 
-/// Overwrites the outputs with what `apply_loss_curvature` needs to know of them. `losses` is scratch.
+/// Writes to `linearized`, which may be the outputs, what H needs to know of them. `losses` is scratch.
 void linearize_loss(Backend& backend, LossKind loss, const Tensor& outputs, const Rows& rows,
-                    const Tensor& losses);
+                    const Tensor& losses, const Tensor& linearized);
 
-/// tangents = H tangents, row by row
-void apply_loss_curvature(Backend& backend, LossKind loss, const Tensor& linearized, const Rows& rows,
-                          const Tensor& tangents);
+/// H, once `linearize_loss` has written `linearized`.
+op::LossCurvature loss_curvature(LossKind loss, const Tensor& linearized, const Rows& rows);
 
 }  // namespace hf

@@ -11,6 +11,13 @@ Index default_curvature_batch(const Batch& gradient_batch) {
   return std::max(gradient_batch.cases() / 8, std::min<Index>(4096, ceil_div(16384, gradient_batch.steps)));
 }
 
+/// The curvature keeps every row's trace anyway, and a feed-forward product cuts its rows up by itself.
+Index curvature_chunk_rows(const Backend& backend, const Layout& layout, const Batch& batch,
+                           const TrainOptions& options) {
+  if (!layout.is_recurrent() && !options.chunk_size) return batch.inputs.rows;
+  return chunk_rows_for(backend, layout, batch, options.chunk_size);
+}
+
 /// Validation sequences may be longer or shorter than the training ones.
 Evaluator evaluator_for(Backend& backend, const Layout& layout, const Batch& training,
                         const Batch* validation, const TrainOptions& options) {
@@ -33,7 +40,7 @@ NetworkObjective::NetworkObjective(Backend& backend, const Layout& layout, const
                        options.curvature_batch.value_or(default_curvature_batch(gradient_cases_.batch()))),
       evaluator_(evaluator_for(backend, layout, training, validation, options)),
       curvature_(backend, layout, curvature_cases_.batch(),
-                 chunk_rows_for(backend, layout, curvature_cases_.batch(), options.chunk_size),
+                 curvature_chunk_rows(backend, layout, curvature_cases_.batch(), options),
                  options.truncation),
       structural_damping_(options.structural_damping) {}
 

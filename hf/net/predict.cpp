@@ -29,8 +29,9 @@ void run_sequences(const NetworkState& net, const ConstView& inputs, Index seque
     const ConstView chunk = slice_rows(inputs, first, rows);
     Tensor staged = borrow(net.backend, chunk, net.layout.dtype());
     if (!staged) copy_in(net.backend, chunk, staged = net.inputs.top(rows));
-    const Tensor results = forward(net.backend, net.layout, net.parameters,
-                                   net.trace.over({staged, rows / sequences, {}, states}));
+    const Tensor results =
+        forward(net.backend, net.layout, net.parameters,
+                net.trace.over({staged, rows / sequences, {}, states}), Keep::last_outputs);
     to_predictions(net.backend, net.layout.loss(), results);
     copy_out(net.backend, results, slice_rows(outputs, first, rows));
     states = net.trace.states().top(sequences);

@@ -1,6 +1,6 @@
 #include "hf/net/recurrent_layer.hpp"
 
-#include "hf/net/dense_layer.hpp"
+#include "hf/core/mlp_lowering.hpp"
 
 namespace hf {
 

@@ -1,5 +1,7 @@
 #include "hf/net/sweeps.hpp"
 
+#include <algorithm>
+
 #include "hf/net/dense_layer.hpp"
 #include "hf/net/recurrent_layer.hpp"
 
@@ -19,10 +21,28 @@ Tensor below(std::size_t layer, const TraceView& trace, const Derivatives& deriv
 
 }  // namespace
 
-Tensor forward(Backend& backend, const Layout& layout, const Tensor& parameters, const TraceView& trace) {
+op::Mlp as_mlp(const Layout& layout, const Tensor& parameters, const TraceView& trace) {
+  op::Mlp net{{}, parameters, trace.front().inputs.rows, {}};
+  for (const LayerLayout& layer : layout.layers())
+    net.layers.emplace_back(layer.inputs, layer.width, layer.activation, layout.dtype(),
+                            layer.stored_first());
+  for (const LayerTrace& layer : trace) net.outputs.push_back(layer.room.outputs);
+  return net;
+}
+
+Tensor forward(Backend& backend, const Layout& layout, const Tensor& parameters, const TraceView& trace,
+               Keep keep) {
+  const bool writes_slopes =
+      keep == Keep::everything &&
+      std::ranges::any_of(trace, [](const LayerTrace& layer) { return static_cast<bool>(layer.slopes); });
+  if (!layout.is_recurrent() && !writes_slopes) {
+    backend.run(op::MlpForward{as_mlp(layout, parameters, trace), keep == Keep::everything});
+    return trace.back().room.outputs;
+  }
   for (std::size_t k = 0; k < trace.size(); ++k) {
-    with_layer(backend, layout.layers()[k], trace[k], 0,
-               [&](const auto& layer) { layer.forward(parameters); });
+    LayerTrace wanted = trace[k];
+    if (!writes_slopes) wanted.slopes = {};
+    with_layer(backend, layout.layers()[k], wanted, 0, [&](const auto& layer) { layer.forward(parameters); });
   }
   return trace.back().room.outputs;
 }

@@ -2,14 +2,22 @@
 
 // The three passes through a net. With J the Jacobian of the outputs with respect to the parameters, the
 // tangent sweep computes J v and the adjoint sweep J' u. Both are linear: they only use what the forward
-// sweep left in its trace.
+// sweep left in its trace. They go a layer at a time, and suit any net. A feed-forward net also has them as
+// whole operations (mlp_ops.hpp), which are faster.
 
 #include "hf/net/trace.hpp"
 
 namespace hf {
 
+/// A feed-forward net and its trace, as the operand of whole sweeps.
+op::Mlp as_mlp(const Layout& layout, const Tensor& parameters, const TraceView& trace);
+
+/// What of the trace a later sweep will read.
+enum class Keep { last_outputs, everything };
+
 /// Fills the trace, and returns the last layer's outputs.
-Tensor forward(Backend& backend, const Layout& layout, const Tensor& parameters, const TraceView& trace);
+Tensor forward(Backend& backend, const Layout& layout, const Tensor& parameters, const TraceView& trace,
+               Keep keep);
 
 /// Leaves in `derivatives` how each layer's outputs change along the direction. The last layer's is J
 /// direction.

@@ -53,18 +53,6 @@ CgResult ConjugateGradient::solve(double shift) {
   return result;
 }
 
-Tensor ConjugateGradient::scalar(double Scalars::*field, Index count) const {
-  const Scalars layout{};
-  const auto offset =
-      reinterpret_cast<const char*>(&(layout.*field)) - reinterpret_cast<const char*>(&layout);
-  return state_.slice_cols(offset / element_size(DType::f64), count);
-}
-
-void ConjugateGradient::control(cg::Phase phase) {
-  backend_.run(op::CgControl{phase, limits_, state_.slice_cols(0, cg::scalar_count),
-                             state_.slice_cols(cg::scalar_count, limits_.max_steps + 1)});
-}
-
 // ap = A vector
 void ConjugateGradient::multiply(const Tensor& vector) {
   problem_.matrix->apply(vector, ap_);
@@ -95,28 +83,28 @@ void ConjugateGradient::start(double shift, bool warm) {
   backend_.run(op::Dot{x_, problem_.b, scalar(&Scalars::x_dot_b)});
   backend_.run(op::Dot{x_, r_, scalar(&Scalars::x_dot_r)});
   backend_.run(op::Copy{precondition(), p_});
-  control(cg::Phase::begin);
+  backend_.run(op::CgControl{cg::Phase::begin, limits_, scalars(), history()});
 }
 
 void ConjugateGradient::step() {
-  multiply(p_);
-  // alpha = r'z / p'Ap;  x += alpha p;  r -= alpha Ap
-  control(cg::Phase::choose_step_length);
-  backend_.run(
-      op::CgAdvance{scalar(&Scalars::alpha), p_, ap_, problem_.b, x_, r_, scalar(&Scalars::r_dot_r, 3)});
-  // beta = r'z / its previous value;  p = z + beta p
-  const Tensor z = precondition();
-  control(cg::Phase::finish_step);
-  backend_.run(op::CgTurn{scalar(&Scalars::beta), z, p_});
-  if (snapshots_.rows > 0) backend_.run(op::CgSnapshot{scalar(&Scalars::snapshot_slot), x_, snapshots_});
+  using Part = op::CgStep::Part;
+  const auto run = [&](Part part, const Tensor& z) {
+    backend_.run(op::CgStep{part, limits_, problem_.b, problem_.mask, x_, r_, p_, ap_, z, snapshots_,
+                            scalars(), history()});
+  };
+  problem_.matrix->apply(p_, ap_);
+  if (!z_) return run(Part::whole, {});
+  run(Part::before_preconditioner, {});
+  problem_.preconditioner->apply(r_, z_);
+  run(Part::after_preconditioner, z_);
 }
 
 CgResult ConjugateGradient::read_result() {
   const Matrix state = to_matrix(backend_, state_);
-  Scalars scalars{};
-  std::memcpy(&scalars, state.data(), sizeof scalars);
+  Scalars last{};
+  std::memcpy(&last, state.data(), sizeof last);
   const auto phi_after = [&](Index step) { return state(0, cg::scalar_count + step); };
-  const auto steps = static_cast<Index>(scalars.steps);
+  const auto steps = static_cast<Index>(last.steps);
 
   CgResult result{.products = steps, .iterates = {}};
   for (Index slot = 0; slot < snapshots_.rows && snapshot_steps_[slot] < steps; ++slot) {
@@ -125,13 +113,13 @@ CgResult ConjugateGradient::read_result() {
   }
   result.iterates.push_back({steps, phi_after(steps), x_});
 
-  if (scalars.b_dot_b == 0) {  // The answer is 0, wherever the warm start was.
+  if (last.b_dot_b == 0) {  // The answer is 0, wherever the warm start was.
     backend_.run(op::Fill{x_, 0});
     result.iterates.back().phi = 0;
     return result;
   }
-  switch (static_cast<cg::Exit>(static_cast<int>(scalars.exit))) {
-    case cg::Exit::residual: result.exit = confirm_residual(scalars.b_dot_b, result.products); break;
+  switch (static_cast<cg::Exit>(static_cast<int>(last.exit))) {
+    case cg::Exit::residual: result.exit = confirm_residual(last.b_dot_b, result.products); break;
     case cg::Exit::progress: result.exit = CgExit::progress; break;
     case cg::Exit::step_limit: result.exit = CgExit::step_limit; break;
     case cg::Exit::negative_curvature:

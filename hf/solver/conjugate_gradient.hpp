@@ -49,8 +49,9 @@ class ConjugateGradient {
   void forget_solution() { has_solution_ = false; }
 
  private:
-  Tensor scalar(double cg::Scalars::*field, Index count = 1) const;
-  void control(cg::Phase phase);
+  Tensor scalars() const { return state_.slice_cols(0, cg::scalar_count); }
+  Tensor scalar(double cg::Scalars::*field) const { return op::cg_scalar(state_, field); }
+  Tensor history() const { return state_.slice_cols(cg::scalar_count, limits_.max_steps + 1); }
   void multiply(const Tensor& vector);
   Tensor precondition();
   void start(double shift, bool warm);

@@ -14,11 +14,12 @@ std::shared_ptr<Backend> real_backend() {
   return device() == Device::gpu ? make_gpu_backend({}) : make_cpu_backend(0);
 }
 
-/// Spoils the last element of one operation's first real output.
+/// Spoils the last element that is not 0 of one operation's first real output.
 class Faulty : public BackendWrapper {
  public:
   Faulty(std::string_view operation, double factor)
       : BackendWrapper(real_backend()), operation_(operation), factor_(factor) {}
+  bool fuses(const Op& /*composite*/) const override { return true; }
 
  protected:
   void execute(const Op& op) override {
@@ -28,7 +29,10 @@ class Faulty : public BackendWrapper {
     for (const Operand& operand : operands_of(copy)) {
       const Tensor& output = *operand.tensor;
       if (!operand.is_written || !is_real(output.dtype)) continue;
-      const Tensor last = output.slice_rows(output.rows - 1, 1).slice_cols(output.cols - 1, 1);
+      const Matrix values = to_matrix(inner(), output);
+      Index col = output.cols - 1;
+      while (col > 0 && values(output.rows - 1, col) == 0) --col;
+      const Tensor last = output.slice_rows(output.rows - 1, 1).slice_cols(col, 1);
       return inner().run(op::Scale{last, last, factor_});
     }
   }
@@ -72,7 +76,8 @@ TEST_CASE("a mismatch names the operation, its shapes, the element, both values 
 
 TEST_CASE("a planted error of one part in a thousand, or a NaN, is caught in every operation") {
   for (const OpCase& op_case : op_cases()) {
-    if (op_case.name.ends_with("labels")) continue;
+    // A CG step is checked part by part.
+    if (op_case.name.ends_with("labels") || op_case.name.starts_with("cg_step")) continue;
     for (const double factor : {1.001, static_cast<double>(NAN)}) {
       INFO(op_case.name, " times ", factor);
       const BackendHandle scout = backend();

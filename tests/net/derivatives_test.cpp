@@ -147,6 +147,7 @@ TEST_CASE("the finite-difference check notices a wrong gradient or a wrong curva
   class Biased : public BackendWrapper {
    public:
     explicit Biased(bool in_curvature) : BackendWrapper(make_cpu_backend(1)), in_curvature_(in_curvature) {}
+    bool fuses(const Op& op) const override { return name_of(op) == "activate"; }
 
    protected:
     void execute(const Op& op) override {

@@ -1,6 +1,7 @@
 #include "tests/support/op_cases.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace hf::test {
 namespace {
@@ -139,6 +140,10 @@ void add_activations_and_losses(Cases& cases) {
                      [kind = activation.second](Operands& o, Index r, Index c) {
                        return op::Activate{kind, o.real(r, c, -6, 6), o.real(1, c), o.out(r, c), o.out(r, c)};
                      }});
+    cases.push_back({std::string("apply_slopes ") + activation.first,
+                     [kind = activation.second](Operands& o, Index r, Index c) {
+                       return op::ApplySlopes{kind, o.real(r, c), o.real(r, c)};
+                     }});
   }
   cases.push_back({"activate in place", [](Operands& o, Index r, Index c) {
                      const Tensor both = o.real(r, c);
@@ -236,13 +241,41 @@ void add_cg(Cases& cases) {
                });
 }
 
+/// Step 2 of a solve, which takes a snapshot. Its vectors are positive, so that no stop test is near.
+void add_cg_steps(Cases& cases) {
+  using Part = op::CgStep::Part;
+  for (const auto& part : {std::pair{"whole", Part::whole},
+                           {"before", Part::before_preconditioner},
+                           {"after", Part::after_preconditioner}}) {
+    cases.push_back(
+        {std::string("cg_step ") + part.first, [part = part.second](Operands& o, Index r, Index c) {
+           const auto vector = [&] { return o.real(1, r * c, 0.5, 1); };
+           const double r_dot_r = 0.1 * static_cast<double>(r * c) + 0.01;
+           const auto fields = std::bit_cast<std::array<double, cg::scalar_count>>(
+               cg::Scalars{0.4, 2.5, 0, r_dot_r, 0.3, 0.2, r_dot_r, r_dot_r, 0, 0, 1, -1, 1, 0, 1});
+           return op::CgStep{part,
+                             {.max_steps = 3, .is_preconditioned = part != Part::whole},
+                             vector(),
+                             r % 2 == 0 ? Tensor{} : vector(),
+                             vector(),
+                             vector(),
+                             vector(),
+                             vector(),
+                             part == Part::after_preconditioner ? vector() : Tensor{},
+                             o.real(2, r * c),
+                             o.scalars({fields.begin(), fields.end()}),
+                             o.scalars({0, -1, 0, 0})};
+         }});
+  }
+}
+
 }  // namespace
 
 const std::vector<OpCase>& op_cases() {
   static const Cases all = [] {
     Cases cases;
     for (const auto add : {add_elementwise, add_products, add_reductions, add_activations_and_losses,
-                           add_softmax, add_recurrent_cases, add_cg})
+                           add_softmax, add_recurrent_cases, add_mlp_cases, add_cg, add_cg_steps})
       add(cases);
     return cases;
   }();

@@ -27,4 +27,20 @@ op::Scan linear_scan(Operands& operands, Index cases, Index width, Index steps);
 /// Their rows are cases and their columns units.
 void add_recurrent_cases(std::vector<OpCase>& cases);
 
+struct MlpShape {
+  std::vector<Index> widths;                ///< From the inputs to the outputs.
+  std::vector<ActivationKind> activations;  ///< The last one stands for all further layers.
+};
+
+enum class Curvature { identity, diagonal, softmax, weighted_softmax };
+
+/// Its layers' outputs are random too, and not those of its weights.
+op::Mlp random_mlp(Operands& operands, const MlpShape& shape, Index rows);
+op::MlpGradient random_gradient(Operands& operands, const MlpShape& shape, Index rows);
+/// Already prepared.
+op::MlpProduct random_product(Operands& operands, const MlpShape& shape, Index rows, Curvature curvature);
+
+/// Their columns are the width of one layer.
+void add_mlp_cases(std::vector<OpCase>& cases);
+
 }  // namespace hf::test

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 namespace hf::test {
 namespace {
@@ -60,6 +61,28 @@ Tensor Operands::integers(Index rows, Index limit, bool some_ignored) {
 Tensor Operands::scalars(const std::vector<double>& values) {
   auto next = values.begin();
   return make(DType::f64, 1, std::ssize(values), [&] { return *next++; });
+}
+
+Tensor Operands::make_parameters(const std::vector<op::MlpLayer>& layers, double scale) {
+  std::vector<double> values(layers.back().end);
+  for (const op::MlpLayer& layer : layers) {
+    const auto draw = [&] { return scale * random_.normal() / std::sqrt(static_cast<double>(layer.inputs)); };
+    for (Index unit = 0; unit < layer.width; ++unit)
+      std::generate_n(&values[layer.first + unit * layer.stride], layer.inputs, draw);
+    std::generate_n(&values[layer.bias_first()], layer.width, draw);
+  }
+  return make(dtype_, 1, std::ssize(values), [next = values.begin()]() mutable { return *next++; });
+}
+
+op::Out Operands::parameters_out(const std::vector<op::MlpLayer>& layers) {
+  return {make_parameters(layers, accumulate_ ? 1 : NAN), accumulate_};
+}
+
+Tensor Operands::room_for(const Op& op) {
+  const Padding usual = std::exchange(padding_, Padding::none);
+  const Tensor room = make(dtype_, 1, backend_.room_for(op), [] { return NAN; });
+  padding_ = usual;
+  return room;
 }
 
 op::Out Operands::out(Index rows, Index cols, DType dtype) {

@@ -29,8 +29,16 @@ class Operands {
   Tensor integers(Index rows, Index limit, bool some_ignored);
   Tensor scalars(const std::vector<double>& values);
 
+  /// A vector for these layers, with weights of variance 1 / inputs.
+  Tensor parameters(const std::vector<op::MlpLayer>& layers) { return make_parameters(layers, 1); }
+  op::Out parameters_out(const std::vector<op::MlpLayer>& layers);
+  /// As large as the backend asks for, aligned, and full of NaNs.
+  Tensor room_for(const Op& op);
+
   op::Out out(Index rows, Index cols) { return out(rows, cols, dtype_); }
   op::Out out(Index rows, Index cols, DType dtype);
+
+  Backend& backend() const { return backend_; }
 
   /// Whether every byte outside the operation's outputs is as it was made.
   bool only_outputs_changed(Op op) const;
@@ -43,6 +51,7 @@ class Operands {
 
   template <class Value>
   Tensor make(DType dtype, Index rows, Index cols, Value value);
+  Tensor make_parameters(const std::vector<op::MlpLayer>& layers, double scale);
 
   Backend& backend_;
   DType dtype_;

@@ -1,0 +1,71 @@
+#include <algorithm>
+
+#include "tests/support/op_cases.hpp"
+
+namespace hf::test {
+namespace {
+
+using Kind = ActivationKind;
+
+op::LossCurvature random_curvature(Operands& o, Curvature kind, Index rows, Index cols) {
+  if (kind == Curvature::identity) return {};
+  if (kind == Curvature::diagonal) return {.diagonal = o.real(rows, cols, 0, 2)};
+  return {.probabilities = o.real(rows, cols, 0, 2 / static_cast<double>(cols + 1)),
+          .weights = kind == Curvature::weighted_softmax ? o.real(rows, 1, 0, 2) : Tensor{}};
+}
+
+/// Each has a layer of the given width, or of one unit if that is 0.
+std::vector<std::pair<std::string, MlpShape>> shapes_around(Index width) {
+  width = std::max<Index>(width, 1);
+  return {{"of one layer", {{width, 3}, {Kind::logistic}}},
+          {"with a wide middle", {{5, width, 9, 2}, {Kind::tanh, Kind::relu, Kind::linear}}},
+          {"with a wide end", {{1, 6, 1, width}, {Kind::exponential, Kind::linear, Kind::tanh}}}};
+}
+
+}  // namespace
+
+op::Mlp random_mlp(Operands& operands, const MlpShape& shape, Index rows) {
+  op::Mlp net{{}, {}, operands.real(rows, shape.widths.front()), {}};
+  for (std::size_t k = 1; k < shape.widths.size(); ++k) {
+    const Kind activation = shape.activations[std::min(k, shape.activations.size()) - 1];
+    const Index first = net.layers.empty() ? 0 : net.layers.back().end;
+    net.layers.emplace_back(shape.widths[k - 1], shape.widths[k], activation, net.inputs.dtype, first);
+    net.outputs.push_back(operands.real(rows, shape.widths[k], activation == Kind::logistic ? 0 : -1));
+  }
+  net.parameters = operands.parameters(net.layers);
+  return net;
+}
+
+op::MlpGradient random_gradient(Operands& operands, const MlpShape& shape, Index rows) {
+  const op::Mlp net = random_mlp(operands, shape, rows);
+  op::MlpGradient gradient{net, operands.real(rows, shape.widths.back()), operands.parameters_out(net.layers),
+                           0.25};
+  gradient.room = operands.room_for(gradient);
+  return gradient;
+}
+
+op::MlpProduct random_product(Operands& operands, const MlpShape& shape, Index rows, Curvature curvature) {
+  const op::Mlp net = random_mlp(operands, shape, rows);
+  op::MlpProduct product{net, random_curvature(operands, curvature, rows, shape.widths.back()),
+                         operands.parameters(net.layers), operands.parameters_out(net.layers), 0.25};
+  product.room = operands.room_for(product);
+  operands.backend().prepare(product);
+  return product;
+}
+
+void add_mlp_cases(std::vector<OpCase>& cases) {
+  for (std::size_t which = 0; which < shapes_around(1).size(); ++which) {
+    const std::string name = shapes_around(1)[which].first;
+    const auto shape = [=](Index width) { return shapes_around(width)[which].second; };
+    cases.push_back({"mlp_forward " + name, [=](Operands& o, Index r, Index c) {
+                       return op::MlpForward{random_mlp(o, shape(c), r), r % 2 == 1};
+                     }});
+    cases.push_back({"mlp_gradient " + name,
+                     [=](Operands& o, Index r, Index c) { return random_gradient(o, shape(c), r); }});
+    cases.push_back({"mlp_product " + name, [=](Operands& o, Index r, Index c) {
+                       return random_product(o, shape(c), r, static_cast<Curvature>((which + r + c / 2) % 4));
+                     }});
+  }
+}
+
+}  // namespace hf::test
