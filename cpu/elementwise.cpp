@@ -27,8 +27,9 @@ void run(const Threads& threads, const op::Fill& op) {
 
 void run(const Threads& threads, const op::Copy& op) {
   if (op.in.dtype == DType::i32) return copy<std::int32_t, std::int32_t>(threads, op);
-  with_real(op.in.dtype,
-            [&]<class From>() { with_real(op.out.dtype, [&]<class To>() { copy<From, To>(threads, op); }); });
+  with_floating(op.in.dtype, [&]<class From>() {
+    with_floating(op.out.dtype, [&]<class To>() { copy<From, To>(threads, op); });
+  });
 }
 
 void run(const Threads& threads, const op::Gather& op) {

@@ -8,13 +8,14 @@ namespace hf::cpu {
 namespace {
 
 /// The softmax of one row. Subtracting the largest logit keeps every exponential in range.
-template <class T>
+template <class Stored>
 class SoftmaxRow {
  public:
+  using T = Arithmetic<Stored>;
+
   SoftmaxRow(const Tensor& logits, const Tensor& bias, Index row)
       : logits_(logits), bias_(bias), whole_{row, 0, logits.cols} {
-    for_strips<T>(whole_,
-                  [&](Segment at) { peak_ = largest(biased_strip<T>(logits_, bias_, at), at.size, peak_); });
+    for_strips<T>(whole_, [&](Segment at) { peak_ = largest(biased(at), at.size, peak_); });
     for_strips<T>(whole_, [&](Segment at) {
       const Strip<T> terms = exponentials(at);
       total_ += sum(at.size, [&](Index j) { return terms[j]; });
@@ -38,7 +39,7 @@ class SoftmaxRow {
     const auto scale = static_cast<T>(1 / total_);
     for_strips<T>(whole_, [&](Segment at) {
       const Strip<T> terms = exponentials(at);
-      store<T>(out, at, [&](Index j) { return value(at.col + j, scale * terms[j]); });
+      store<Stored>(out, at, [&](Index j) { return value(at.col + j, scale * terms[j]); });
     });
   }
 
@@ -53,10 +54,17 @@ class SoftmaxRow {
     return so_far;
   }
 
-  T logit(Index col) const { return whole_.of<T>(logits_)[col] + (bias_ ? bias_.row<T>(0)[col] : T{0}); }
+  T logit(Index col) const {
+    return whole_.of<Stored>(logits_)[col] + (bias_ ? T{bias_.row<Stored>(0)[col]} : T{0});
+  }
+
+  Strip<T> biased(Segment at) const {
+    if constexpr (std::is_same_v<Stored, T>) return biased_strip<T>(logits_, bias_, at);
+    return {at.size, [&](Index j) { return logit(at.col + j); }};
+  }
 
   Strip<T> exponentials(Segment at) const {
-    Strip<T> strip = biased_strip<T>(logits_, bias_, at);
+    Strip<T> strip = biased(at);
     strip.apply([peak = peak_](T x) { return std::exp(x - peak); });
     return strip;
   }
@@ -78,10 +86,10 @@ void check_labels(const Tensor& labels, Index classes) {
   }
 }
 
-/// Calls `work.operator()<T>(row)` for each row.
+/// Calls `work.operator()<T>(row)` for each row, where T is the type of the matrix's elements.
 template <class Work>
 void for_each_row(const Threads& threads, const Tensor& matrix, Work&& work) {
-  with_real(matrix.dtype, [&]<class T>() {
+  with_floating(matrix.dtype, [&]<class T>() {
     threads.for_rows(matrix.rows, matrix.cols * transcendental_cost,
                      [&](Index row) { work.template operator()<T>(row); });
   });
@@ -107,37 +115,43 @@ void run(const Threads& threads, const op::SoftmaxLoss& op) {
 
 void run(const Threads& threads, const op::SoftmaxGradient& op) {
   check_labels(op.labels, op.probabilities.cols);
-  for_each_row(threads, op.out, [&]<class T>(Index row) {
+  for_each_row(threads, op.out, [&]<class Stored>(Index row) {
+    using T = Arithmetic<Stored>;
     const Segment whole{row, 0, op.out.cols};
     const Index label = label_of(op.labels, row);
-    if (label == ignore_label) return store<T>(op.out, whole, [](Index) { return T{0}; });
+    if (label == ignore_label) return store<Stored>(op.out, whole, [](Index) { return T{0}; });
     const T weight = static_cast<T>(op.factor) * weight_of<T>(op.weights, row);
-    const T* p = op.probabilities.row<T>(row);
-    store<T>(op.out, whole, [=](Index j) { return weight * (p[j] - (j == label ? T{1} : T{0})); });
+    const Stored* p = op.probabilities.row<Stored>(row);
+    store<Stored>(op.out, whole, [=](Index j) { return weight * (p[j] - (j == label ? T{1} : T{0})); });
   });
 }
 
 void run(const Threads& threads, const op::DistributionLoss& op) {
-  for_each_row(threads, op.logits, [&]<class T>(Index row) {
-    const SoftmaxRow<T> softmax(op.logits, {}, row);
-    const auto target = [t = op.targets.row<T>(row)](Index j) { return std::isnan(t[j]) ? T{0} : t[j]; };
-    const auto mass = static_cast<T>(sum(op.logits.cols, target));
-    store_one(op.losses, row, 0, sum(op.logits.cols, [&](Index j) {
-                return target(j) == 0 ? 0 : target(j) * softmax.surprise(j);
-              }));
-    if (!op.gradient) return;
-    const T weight = weight_of<T>(op.weights, row);
-    softmax.write(op.gradient, [&](Index j, T p) { return weight * (mass * p - target(j)); });
+  with_real(op.logits.dtype, [&]<class T>() {
+    threads.for_rows(op.logits.rows, op.logits.cols * transcendental_cost, [&](Index row) {
+      const SoftmaxRow<T> softmax(op.logits, {}, row);
+      const auto target = [t = op.targets.row<T>(row)](Index j) { return std::isnan(t[j]) ? T{0} : t[j]; };
+      const auto mass = static_cast<T>(sum(op.logits.cols, target));
+      store_one(op.losses, row, 0, sum(op.logits.cols, [&](Index j) {
+                  return target(j) == 0 ? 0 : target(j) * softmax.surprise(j);
+                }));
+      if (!op.gradient) return;
+      const T weight = weight_of<T>(op.weights, row);
+      softmax.write(op.gradient, [&](Index j, T p) { return weight * (mass * p - target(j)); });
+    });
   });
 }
 
 void run(const Threads& threads, const op::SoftmaxCurvature& op) {
-  for_each_row(threads, op.tangents, [&]<class T>(Index row) {
-    const T* p = op.probabilities.row<T>(row);
-    const T* t = op.tangents.row<T>(row);
-    const auto mean = static_cast<T>(sum(op.tangents.cols, [=](Index j) { return p[j] * t[j]; }));
-    const T weight = weight_of<T>(op.weights, row);
-    store<T>(op.tangents, {row, 0, op.tangents.cols}, [=](Index j) { return weight * p[j] * (t[j] - mean); });
+  with_real(op.tangents.dtype, [&]<class T>() {
+    threads.for_rows(op.tangents.rows, op.tangents.cols * transcendental_cost, [&](Index row) {
+      const T* p = op.probabilities.row<T>(row);
+      const T* t = op.tangents.row<T>(row);
+      const auto mean = static_cast<T>(sum(op.tangents.cols, [=](Index j) { return p[j] * t[j]; }));
+      const T weight = weight_of<T>(op.weights, row);
+      store<T>(op.tangents, {row, 0, op.tangents.cols},
+               [=](Index j) { return weight * p[j] * (t[j] - mean); });
+    });
   });
 }
 

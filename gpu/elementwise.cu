@@ -1,3 +1,5 @@
+#include <cuda_fp16.h>
+
 #include "gpu/kernels.hpp"
 #include "gpu/launch.cuh"
 
@@ -14,7 +16,8 @@ __global__ void copy(Grid<From> in, Grid<To> out, bool transpose) {
   for_each_pack(out, [&](Place at) {
     out.store(at, [&](int k) {
       if (k >= at.count) return To{0};
-      return static_cast<To>(transpose ? in(at.col + k, at.row) : in(at.row, at.col + k));
+      const Arithmetic<From> value = transpose ? in(at.col + k, at.row) : in(at.row, at.col + k);
+      return static_cast<To>(value);
     });
   });
 }
@@ -78,8 +81,8 @@ void run(Context& context, const op::Fill& op) {
 
 void run(Context& context, const op::Copy& op) {
   if (op.in.dtype == DType::i32) return launch_copy<std::int32_t, std::int32_t>(context, op);
-  with_real(op.in.dtype, [&]<class From>() {
-    with_real(op.out.dtype, [&]<class To>() { launch_copy<From, To>(context, op); });
+  with_floating<__half>(op.in.dtype, [&]<class From>() {
+    with_floating<__half>(op.out.dtype, [&]<class To>() { launch_copy<From, To>(context, op); });
   });
 }
 

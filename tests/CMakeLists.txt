@@ -2,14 +2,14 @@ find_package(doctest 2.4.8 REQUIRED)
 
 # The table of operation cases, which hfopt-bench shares.
 add_library(hfopt_op_cases STATIC
-  support/mlp_cases.cpp support/op_cases.cpp support/operands.cpp support/recurrent_cases.cpp)
+  support/half_cases.cpp support/mlp_cases.cpp support/op_cases.cpp support/operands.cpp support/recurrent_cases.cpp)
 target_link_libraries(hfopt_op_cases PUBLIC hfopt::hfopt)
 hfopt_set_flags(hfopt_op_cases)
 
 hfopt_add_program(hfopt_tests hfopt-tests
   support/main.cpp support/testing.cpp
   core/backend_test.cpp core/cross_check_test.cpp core/kernels_test.cpp core/ops_test.cpp core/reduce_test.cpp
-  core/scan_test.cpp core/softmax_test.cpp
+  core/half_test.cpp core/scan_test.cpp core/softmax_test.cpp
   solver/cg_test.cpp solver/minimize_test.cpp
   net/derivatives_test.cpp net/network_test.cpp net/recurrent_derivatives_test.cpp net/recurrent_test.cpp
   net/train_test.cpp

@@ -24,9 +24,9 @@ View view_of(const Tensor& host) {
   return {host.row<T>(0), host.rows, host.cols, host.stride};
 }
 
-/// Room on the host for a tensor, in f64 if it is real.
+/// Room on the host for a tensor, in f64 unless it holds integers.
 Buffer host_room_for(const Tensor& source, Backend& host) {
-  return {host, is_real(source.dtype) ? DType::f64 : source.dtype, source.rows, source.cols};
+  return {host, is_floating(source.dtype) ? DType::f64 : source.dtype, source.rows, source.cols};
 }
 
 Buffer host_copy_of(const Tensor& source, Backend& from, Backend& host) {
@@ -165,7 +165,7 @@ void measure_sensitivity(const HostCopy& before, Backend& reference, std::vector
 }
 
 Deviation worst_element(const Output& output, const Op& host_op) {
-  const bool exact = !is_real(output.precision.output);
+  const bool exact = !is_floating(output.precision.output);
   // Below this, numbers lose digits or are flushed to zero.
   const double underflow = output.precision.arithmetic == DType::f32 ? 0x1p-110 : 0x1p-1000;
   Deviation worst{.operand = output.name};
@@ -179,8 +179,12 @@ Deviation worst_element(const Output& output, const Op& host_op) {
       const double magnitude =
           std::abs(element(output.magnitudes, row, col)) +
           (output.tolerance.magnitude == Magnitude::absolute_sum ? 0 : std::abs(expected));
-      const double tolerance =
+      double tolerance =
           exact ? 0 : output.tolerance.relative * (magnitude + output.tolerance.floor) + underflow;
+      if (output.precision.output == DType::f16) {
+        if (is_f16_overflow(got, expected, tolerance)) continue;
+        tolerance += f16_rounding(std::abs(expected) + tolerance);
+      }
       const double share =
           share_of_tolerance(got, expected, tolerance, magnitude, output.precision.arithmetic);
       if (share > worst.share) worst = {output.name, row, col, got, expected, tolerance, share};
@@ -193,8 +197,8 @@ Deviation worst_element(const Output& output, const Op& host_op) {
 
 Deviation run_and_compare(Op op, Backend& subject, const std::shared_ptr<Backend>& reference) {
   const std::vector<Operand> operands = operands_of(op);
-  const bool single =
-      std::ranges::any_of(operands, [](const Operand& o) { return o.tensor->dtype == DType::f32; });
+  const bool single = std::ranges::any_of(
+      operands, [](const Operand& o) { return arithmetic_of(o.tensor->dtype) == DType::f32; });
   const HostCopy expected(op, subject, *reference);
   const HostCopy before(expected.op(), *reference, *reference);
 

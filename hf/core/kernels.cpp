@@ -27,9 +27,10 @@ void require_second_operand(const ConstView& b) { require(!is_absent(b), "b is a
 void softmax_gradient(const BackendHandle& backend, const ConstView& probabilities, const ConstView& labels,
                       const ConstView& weights, double factor, const View& out, Options options) {
   StagedCall call(backend, out.dtype);
+  call.keep_halves({probabilities, out});
   call.run_and_finish(op::SoftmaxGradient{
-      call.in(probabilities, "probabilities"), call.integers_in(labels, "labels"),
-      call.in(as_column(weights), "weights"), call.out(out, "out", options.accumulate), factor});
+      call.stored_in(probabilities, "probabilities"), call.integers_in(labels, "labels"),
+      call.in(as_column(weights), "weights"), call.stored_out(out, "out", options.accumulate), factor});
 }
 
 }  // namespace
@@ -129,18 +130,20 @@ void softmax(const BackendHandle& backend, ConstView logits, View out, Options o
 void softmax_with_bias(const BackendHandle& backend, ConstView logits, ConstView bias, View out,
                        Options options) {
   StagedCall call(backend, out.dtype);
-  call.run_and_finish(op::Softmax{call.in(logits, "logits"), call.in(as_row(bias), "bias"),
-                                  call.out(out, "out", options.accumulate)});
+  call.keep_halves({logits, bias, out});
+  call.run_and_finish(op::Softmax{call.stored_in(logits, "logits"), call.stored_in(as_row(bias), "bias"),
+                                  call.stored_out(out, "out", options.accumulate)});
 }
 
 void softmax_loss(const BackendHandle& backend, ConstView logits, ConstView bias, ConstView labels,
                   SoftmaxLossOutputs outputs, Options options) {
   StagedCall call(backend, outputs.losses.dtype);
-  call.run_and_finish(op::SoftmaxLoss{call.in(logits, "logits"), call.in(as_row(bias), "bias"),
-                                      call.integers_in(labels, "labels"),
-                                      call.out(as_column(outputs.losses), "losses", options.accumulate),
-                                      call.out(outputs.probabilities, "probabilities", options.accumulate),
-                                      call.integers_out(outputs.predictions, "predictions")});
+  call.keep_halves({logits, bias, outputs.probabilities});
+  call.run_and_finish(op::SoftmaxLoss{
+      call.stored_in(logits, "logits"), call.stored_in(as_row(bias), "bias"),
+      call.integers_in(labels, "labels"), call.out(as_column(outputs.losses), "losses", options.accumulate),
+      call.stored_out(outputs.probabilities, "probabilities", options.accumulate),
+      call.integers_out(outputs.predictions, "predictions")});
 }
 
 void softmax_gradient(const BackendHandle& backend, ConstView probabilities, ConstView labels, double weight,

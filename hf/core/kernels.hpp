@@ -4,6 +4,9 @@
 // type of its first output, and converts other operands to it. When every operand is in GPU memory, stored
 // row by row and of that type, the call is queued on the backend's stream and returns at once; otherwise it
 // returns with its results in place. A vector may be given as a row or as a column.
+//
+// An f16 output is computed in f32 and rounded once. The softmax kernels need no copy, and so are queued too,
+// when their logits, bias, probabilities and gradient are all f16, and their losses and weights are f32.
 
 #include "hf/core/backend_handle.hpp"
 #include "hf/core/view.hpp"

@@ -63,6 +63,11 @@ class LinearSweeps {
   Tensor room_;
 };
 
+/// Room in f32 for an f16 tensor, and none for any other.
+Buffer widened(Backend& backend, const Tensor& tensor) {
+  return tensor.dtype == DType::f16 ? Buffer(backend, DType::f32, tensor.rows, tensor.cols) : Buffer();
+}
+
 }  // namespace
 
 void apply_curvature(Backend& backend, const op::LossCurvature& curvature, const Tensor& tangents) {
@@ -78,12 +83,16 @@ Index room_for_lowering(const op::Mlp& net) {
 
 void steps(Backend& backend, const op::MlpForward& op) {
   const op::Mlp& net = op.net;
+  const Buffer inputs = widened(backend, net.inputs), outputs = widened(backend, net.outputs.back());
+  if (inputs) backend.run(op::Copy{net.inputs, inputs});
   for (std::size_t k = 0; k < net.layers.size(); ++k) {
     const op::MlpLayer& layer = net.layers[k];
-    const Tensor& y = net.outputs[k];
-    backend.run(apply_weights(net.inputs_of(k), layer.weights(net.parameters), y));
+    const Tensor& x = k == 0 && inputs ? inputs : net.inputs_of(k);
+    const Tensor& y = k + 1 == net.layers.size() && outputs ? outputs : net.outputs[k];
+    backend.run(apply_weights(x, layer.weights(net.parameters), y));
     backend.run(op::Activate{layer.activation, y, layer.bias(net.parameters), y});
   }
+  if (outputs) backend.run(op::Copy{outputs, net.outputs.back()});
 }
 
 void steps(Backend& backend, const op::MlpGradient& op) {

@@ -3,6 +3,9 @@
 // Everything that a backend can compute. Operands marked "optional" may be left out. The real operands of
 // one operation share one type, except the scalars, which are f64. An output may be the very same tensor as
 // an input of its shape, except in MatMul, ColumnSum, Gather and a transposed Copy.
+//
+// Copy takes f16. So do Softmax, SoftmaxLoss and SoftmaxGradient, which then compute in f32, and whose losses
+// and weights are f32. MlpForward on f32 parameters may have f16 inputs, f16 last outputs, or both.
 
 #include <tuple>
 
@@ -25,7 +28,7 @@ struct Fill {
   auto operands() { return std::tie(out); }
 };
 
-/// out = in, or its transpose. Converts between f32 and f64.
+/// out = in, or its transpose. Converts between f16, f32 and f64.
 struct Copy {
   In in;
   Out out;

@@ -1,5 +1,7 @@
 #include "hf/core/staged_call.hpp"
 
+#include <algorithm>
+
 #include "hf/core/backend_access.hpp"
 #include "hf/core/require.hpp"
 #include "hf/core/transfer.hpp"
@@ -7,8 +9,17 @@
 namespace hf {
 
 StagedCall::StagedCall(const BackendHandle& handle, DType dtype)
-    : backend_(BackendAccess::backend(handle)), dtype_(dtype) {
-  require(is_real(dtype), "a kernel's output must be f32 or f64, not {}", to_string(dtype));
+    : backend_(BackendAccess::backend(handle)), dtype_(arithmetic_of(dtype)) {
+  require(is_real(dtype_), "a kernel's output must be f16, f32 or f64, not {}", to_string(dtype));
+}
+
+void StagedCall::keep_halves(std::initializer_list<ConstView> views) {
+  const auto is_half = [](const ConstView& view) { return is_absent(view) || view.dtype == DType::f16; };
+  if (dtype_ == DType::f32 && std::ranges::all_of(views, is_half)) storage_ = DType::f16;
+}
+
+op::Out StagedCall::stored_out(const View& view, std::string_view name, bool accumulate) {
+  return {stage_output(view, name, storage_, accumulate), accumulate};
 }
 
 Tensor StagedCall::integers_in(const ConstView& view, std::string_view name) {

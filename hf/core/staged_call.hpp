@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <string_view>
 #include <vector>
 
@@ -13,10 +14,17 @@ namespace hf {
 /// otherwise a copy, which `finish` writes back. A view that is left out becomes an operand that is left out.
 class StagedCall {
  public:
-  /// `dtype` is the type to compute in. Throws InputError unless it is f32 or f64.
+  /// Computes in `dtype`, or in f32 if that is f16. Throws InputError if it is an integer type.
   StagedCall(const BackendHandle& handle, DType dtype);
 
   Backend& backend() const { return backend_; }
+
+  /// For operations that take f16 as it is: if all these views are f16, `stored_in` and `stored_out` leave
+  /// them so. Otherwise those are `in` and `out`, and no input is rounded to fewer bits than the
+  /// arithmetic's.
+  void keep_halves(std::initializer_list<ConstView> views);
+  Tensor stored_in(const ConstView& view, std::string_view name) { return stage(view, name, storage_, true); }
+  op::Out stored_out(const View& view, std::string_view name, bool accumulate);
 
   Tensor in(const ConstView& view, std::string_view name) { return stage(view, name, dtype_, true); }
   Tensor integers_in(const ConstView& view, std::string_view name);
@@ -44,6 +52,7 @@ class StagedCall {
 
   Backend& backend_;
   DType dtype_;
+  DType storage_ = dtype_;
   std::vector<Buffer> copies_;
   std::vector<WriteBack> write_backs_;
 };

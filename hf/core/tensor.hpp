@@ -3,23 +3,37 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
+#include "hf/core/half.hpp"
 #include "hf/core/types.hpp"
 
 namespace hf {
 
 constexpr Index element_size(DType dtype) {
+  if (dtype == DType::f16) return 2;
   return dtype == DType::u8 ? 1 : dtype == DType::f32 || dtype == DType::i32 ? 4 : 8;
 }
 
+/// Whether arithmetic can be done in this type.
 constexpr bool is_real(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
+/// Whether it can store the results.
+constexpr bool is_floating(DType dtype) { return is_real(dtype) || dtype == DType::f16; }
+
+/// The type in which stored numbers are computed on.
+constexpr DType arithmetic_of(DType storage) { return storage == DType::f16 ? DType::f32 : storage; }
+
+template <class Stored>
+using Arithmetic = std::conditional_t<sizeof(Stored) == sizeof(Half), float, Stored>;
 
 /// The gap between 1 and the next number.
 constexpr double epsilon(DType dtype) {
+  if (dtype == DType::f16) return 0x1p-10;
   return dtype == DType::f32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
 }
 
 constexpr double largest_finite(DType dtype) {
+  if (dtype == DType::f16) return 65504;
   return dtype == DType::f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
 }
 
@@ -44,7 +58,17 @@ void with_real(DType dtype, Function&& function) {
   }
 }
 
-/// As with_real, for every type that a tensor can hold.
+/// As with_real, and also for f16, which device code has a type of its own for.
+template <class Float16 = Half, class Function>
+void with_floating(DType dtype, Function&& function) {
+  if (dtype == DType::f16) {
+    function.template operator()<Float16>();
+  } else {
+    with_real(dtype, function);
+  }
+}
+
+/// As with_real, and also for i32.
 template <class Function>
 void with_element(DType dtype, Function&& function) {
   if (dtype == DType::i32) {
@@ -54,7 +78,7 @@ void with_element(DType dtype, Function&& function) {
   }
 }
 
-/// A row-major matrix of f32, f64 or i32 in a backend's memory. It owns nothing.
+/// A row-major matrix of f16, f32, f64 or i32 in a backend's memory. It owns nothing.
 /// Biases and parameter vectors are one row; labels and other values for each case are one column.
 /// A default-constructed tensor stands for an optional operand that is left out.
 struct Tensor {

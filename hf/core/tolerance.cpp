@@ -199,6 +199,13 @@ Tolerance tolerance_for(const Op& before, const Op& after, std::string_view outp
   return std::visit(Rule(after, output, precision), before);
 }
 
+// Subnormal halves lie 2^-24 apart.
+double f16_rounding(double size) { return std::max(size * epsilon(DType::f16), 0x1p-24) / 2; }
+
+bool is_f16_overflow(double got, double expected, double tolerance) {
+  return std::isinf(got) && Half(expected + std::copysign(tolerance, got)) == got;
+}
+
 bool is_rounded_tie(const Op& host_op, Index row, Index got, Index expected) {
   const auto* op = std::get_if<op::SoftmaxLoss>(&host_op);
   if (op == nullptr || !op->bias || got < 0 || got >= expected) return false;

@@ -35,6 +35,12 @@ struct Precision {
 Tolerance tolerance_for(const Op& before, const Op& after, std::string_view output,
                         const Precision& precision);
 
+/// How far storing a number of that size in f16 can move it, short of overflow.
+double f16_rounding(double size);
+
+/// Whether `got` is the infinity that f16 makes of some number within `tolerance` of `expected`.
+bool is_f16_overflow(double got, double expected, double tolerance);
+
 /// Whether `got` is a right prediction for that row although the reference made another: adding the bias in
 /// float32 can round two different logits to one value, and then the first wins.
 bool is_rounded_tie(const Op& host_op, Index row, Index got, Index expected);

@@ -15,6 +15,7 @@ template <class Function>
 void with_view_element(DType dtype, Function&& function) {
   if (dtype == DType::i64) return function.template operator()<std::int64_t>();
   if (dtype == DType::u8) return function.template operator()<std::uint8_t>();
+  if (dtype == DType::f16) return function.template operator()<Half>();
   with_element(dtype, function);
 }
 
@@ -24,7 +25,7 @@ To convert(From value, Index row) {
     const auto wide = static_cast<double>(value);
     const double past_largest = std::ldexp(1.0, std::numeric_limits<To>::digits);
     require(wide == std::floor(wide) && wide >= std::numeric_limits<To>::min() && wide < past_largest,
-            "row {} (from 0) holds {}, which is not a whole number that fits {}", row, value,
+            "row {} (from 0) holds {}, which is not a whole number that fits {}", row, +value,
             to_string(detail::dtype_of<To>()));
   }
   return static_cast<To>(value);
@@ -76,8 +77,8 @@ void validate_view(const Backend& backend, const ConstView& view, std::string_vi
   require(backend.info().device == Device::gpu, "{} is in GPU memory, but the backend is the CPU", name);
   require(backend.is_device_pointer(view.data), "{} is marked as GPU memory, but is not on the backend's GPU",
           name);
-  require(is_real(view.dtype) || view.dtype == DType::i32,
-          "{} is {}, but data in GPU memory must be f32, f64 or i32", name, to_string(view.dtype));
+  require(is_floating(view.dtype) || view.dtype == DType::i32,
+          "{} is {}, but data in GPU memory must be f16, f32, f64 or i32", name, to_string(view.dtype));
   require(is_row_major(view) || is_row_major(transposed(view)),
           "{} has strides {} and {}, but data in GPU memory must be stored row by row or column by column",
           name, view.row_stride, view.col_stride);

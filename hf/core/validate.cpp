@@ -15,13 +15,14 @@ class Rules {
   void operator()(const op::Fill& o) const { real(o.out, "out"); }
 
   void operator()(const op::Copy& o) const {
-    const DType dtype = is_real(o.in.dtype) && is_real(o.out.dtype) ? o.out.dtype : o.in.dtype;
+    const DType dtype = is_floating(o.in.dtype) && is_floating(o.out.dtype) ? o.out.dtype : o.in.dtype;
     shape(o.out, "out", dtype, o.transpose ? o.in.cols : o.in.rows, o.transpose ? o.in.rows : o.in.cols);
     if (o.transpose) apart(o.out, o.in);
   }
 
   void operator()(const op::Gather& o) const {
     labels_for(o.indices, "indices", o.out);
+    holds(o.in.dtype != DType::f16, "it does not take f16");
     shape(o.out, "out", o.in.dtype, o.indices.rows, o.in.cols);
     apart(o.out, o.in);
   }
@@ -82,21 +83,21 @@ class Rules {
   }
 
   void operator()(const op::Softmax& o) const {
-    like(o.out, "out", o.logits);
-    if (o.bias) row_for(o.bias, "bias", o.logits);
+    stored_like(o.out, "out", o.logits);
+    if (o.bias) shape(o.bias, "bias", o.logits.dtype, 1, o.logits.cols);
   }
 
   void operator()(const op::SoftmaxLoss& o) const {
     labels_for(o.labels, "labels", o.logits);
     column_for(o.losses, "losses", o.logits);
-    if (o.bias) row_for(o.bias, "bias", o.logits);
-    if (o.probabilities) like(o.probabilities, "probabilities", o.logits);
+    if (o.bias) shape(o.bias, "bias", o.logits.dtype, 1, o.logits.cols);
+    if (o.probabilities) stored_like(o.probabilities, "probabilities", o.logits);
     if (o.predictions) labels_for(o.predictions, "predictions", o.logits);
     apart(o.predictions, o.labels);
   }
 
   void operator()(const op::SoftmaxGradient& o) const {
-    like(o.out, "out", o.probabilities);
+    stored_like(o.out, "out", o.probabilities);
     labels_for(o.labels, "labels", o.probabilities);
     if (o.weights) column_for(o.weights, "weights", o.probabilities);
   }
@@ -128,7 +129,7 @@ class Rules {
     apart(o.cells.state, o.weights);
   }
 
-  void operator()(const op::MlpForward& o) const { mlp(o.net); }
+  void operator()(const op::MlpForward& o) const { mlp(o.net, Ends::may_be_f16); }
 
   void operator()(const op::MlpGradient& o) const {
     linear_sweep(o.net, o.result);
@@ -188,24 +189,32 @@ class Rules {
   }
 
  private:
-  void mlp(const op::Mlp& net) const {
+  /// A net's inputs and its last layer's outputs.
+  enum class Ends { like_parameters, may_be_f16 };
+
+  void mlp(const op::Mlp& net, Ends ends) const {
+    const auto type_of_end = [&](const Tensor& tensor) {
+      return ends == Ends::may_be_f16 && arithmetic_of(tensor.dtype) == net.dtype() ? tensor.dtype
+                                                                                    : net.dtype();
+    };
     holds(!net.layers.empty() && net.outputs.size() == net.layers.size(), "each layer must have outputs");
     real(net.parameters, "parameters");
-    shape(net.inputs, "inputs", net.dtype(), net.rows(), net.layers.front().inputs);
+    shape(net.inputs, "inputs", type_of_end(net.inputs), net.rows(), net.layers.front().inputs);
     Index end = 0;
     for (std::size_t k = 0; k < net.layers.size(); ++k) {
       const op::MlpLayer& layer = net.layers[k];
       holds(
           layer.first == end && layer.inputs == net.inputs_of(k).cols && layer.inputs > 0 && layer.width > 0,
           "its layers must form a chain");
-      shape(net.outputs[k], "every layer's outputs", net.dtype(), net.rows(), layer.width);
+      const DType dtype = k + 1 == net.layers.size() ? type_of_end(net.outputs[k]) : net.dtype();
+      shape(net.outputs[k], "every layer's outputs", dtype, net.rows(), layer.width);
       end = layer.end;
     }
     shape(net.parameters, "parameters", net.dtype(), 1, end);
   }
 
   void linear_sweep(const op::Mlp& net, const Tensor& result) const {
-    mlp(net);
+    mlp(net, Ends::like_parameters);
     row_for(result, "result", net.parameters);
     apart(result, net.parameters);
   }
@@ -213,6 +222,7 @@ class Rules {
   void like_outputs(const Tensor& tensor, std::string_view name, const op::Mlp& net) const {
     shape(tensor, name, net.dtype(), net.rows(), net.layers.back().width);
   }
+
   void shape(const Tensor& tensor, std::string_view name, DType dtype, Index rows, Index cols) const {
     if (tensor && tensor.dtype == dtype && tensor.rows == rows && tensor.cols == cols) return;
     reject("{}: {} must be {}[{}x{}]", describe(op_), name, to_string(dtype), rows, cols);
@@ -223,8 +233,14 @@ class Rules {
   }
 
   void like(const Tensor& tensor, std::string_view name, const Tensor& matrix) const {
-    shape(tensor, name, matrix.dtype, matrix.rows, matrix.cols);
+    stored_like(tensor, name, matrix);
     real(tensor, name);
+  }
+
+  /// As `like`, but both may be f16.
+  void stored_like(const Tensor& tensor, std::string_view name, const Tensor& matrix) const {
+    shape(tensor, name, matrix.dtype, matrix.rows, matrix.cols);
+    if (tensor.dtype != DType::f16) real(tensor, name);
     same_or_apart(tensor, matrix);
   }
 
@@ -234,7 +250,7 @@ class Rules {
   }
 
   void column_for(const Tensor& tensor, std::string_view name, const Tensor& matrix) const {
-    shape(tensor, name, matrix.dtype, matrix.rows, 1);
+    shape(tensor, name, arithmetic_of(matrix.dtype), matrix.rows, 1);
     real(tensor, name);
   }
 
@@ -255,6 +271,7 @@ class Rules {
 
   void loss_on_targets(const Tensor& outputs, const Tensor& targets, const Tensor& weights,
                        const Tensor& losses, const Tensor& gradient) const {
+    real(outputs, "outputs");
     shape(targets, "targets", outputs.dtype, outputs.rows, outputs.cols);
     column_for(losses, "losses", outputs);
     if (weights) column_for(weights, "weights", outputs);

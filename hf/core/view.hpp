@@ -5,6 +5,7 @@
 #include <iterator>
 #include <type_traits>
 
+#include "hf/core/half.hpp"
 #include "hf/core/types.hpp"
 
 namespace hf {
@@ -14,8 +15,8 @@ enum class Memory { host, device };
 namespace detail {
 
 template <class T>
-concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::uint8_t> ||
-    (std::signed_integral<T> && (sizeof(T) == 4 || sizeof(T) == 8));
+concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, Half> ||
+    std::same_as<T, std::uint8_t> ||(std::signed_integral<T> && (sizeof(T) == 4 || sizeof(T) == 8));
 
 /// A pointer to elements that converts to `Void*`, so that constant data never becomes writable.
 template <class Pointer, class Void>
@@ -30,6 +31,7 @@ concept StridedMatrix = requires(M& matrix) {
 
 template <Element T>
 constexpr DType dtype_of() {
+  if constexpr (std::same_as<T, Half>) return DType::f16;
   if constexpr (std::floating_point<T>) return sizeof(T) == 4 ? DType::f32 : DType::f64;
   return sizeof(T) == 1 ? DType::u8 : sizeof(T) == 4 ? DType::i32 : DType::i64;
 }
@@ -95,7 +97,8 @@ struct BasicView {
 using View = BasicView<void>;
 using ConstView = BasicView<const void>;
 
-/// A view of GPU memory: f32, f64 or i32 elements, in rows that start `row_stride` apart (0: no gaps).
+/// A view of GPU memory: f16, f32, f64 or i32 elements, in rows that start `row_stride` apart (0: no gaps).
+/// Pass CUDA's `__half*` as `reinterpret_cast<hf::Half*>(pointer)`.
 template <class T>
 auto device_view(T* data, Index rows, Index cols, Index row_stride = 0) {
   std::conditional_t<std::is_const_v<T>, ConstView, View> view(data, rows, cols,

@@ -16,9 +16,9 @@ Matrix room_for_outputs(const NetworkState& net, const ConstView& inputs) {
 void validate_outputs(const NetworkState& net, const View& view, std::string_view name, Index rows,
                       Index cols) {
   validate_output_view(net.backend, view, name);
-  require(view.rows == rows && view.cols == cols && is_real(view.dtype),
-          "the {} must be {} x {} of f32 or f64, not {} x {} of {}", name, rows, cols, view.rows, view.cols,
-          to_string(view.dtype));
+  require(view.rows == rows && view.cols == cols && is_floating(view.dtype),
+          "the {} must be {} x {} of f16, f32 or f64, not {} x {} of {}", name, rows, cols, view.rows,
+          view.cols, to_string(view.dtype));
 }
 
 /// Takes either one sequence of any length, or several that together fit a chunk. It starts from `states`,

@@ -28,12 +28,14 @@ class Faulty : public BackendWrapper {
     Op copy = op;
     for (const Operand& operand : operands_of(copy)) {
       const Tensor& output = *operand.tensor;
-      if (!operand.is_written || !is_real(output.dtype)) continue;
+      if (!operand.is_written || !is_floating(output.dtype)) continue;
       const Matrix values = to_matrix(inner(), output);
       Index col = output.cols - 1;
       while (col > 0 && values(output.rows - 1, col) == 0) --col;
       const Tensor last = output.slice_rows(output.rows - 1, 1).slice_cols(col, 1);
-      return inner().run(op::Scale{last, last, factor_});
+      // One part in a thousand is no more than f16's own rounding.
+      const double factor = output.dtype == DType::f16 ? std::pow(factor_, 4) : factor_;
+      return copy_in(inner(), Matrix{{values(output.rows - 1, col) * factor}}, last);
     }
   }
 

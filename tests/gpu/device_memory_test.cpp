@@ -164,4 +164,23 @@ TEST_SUITE("gpu") {
   }
 }
 
+TEST_CASE("softmax and prediction on f16 in GPU memory are queued" * doctest::test_suite("gpu")) {
+  const BackendHandle handle = backend();
+  const Network net(handle, mlp({2, 4, 2}, tanh()));
+  const DeviceArray<Half> logits({3, 3, 0, -60000}), p({0, 0, 0, 0}), outputs({0, 0, 0, 0});
+  const auto queue = [&] {
+    kernels::softmax(handle, logits.view(2, 2), p.view(2, 2));
+    net.predict(p.view(2, 2), outputs.view(2, 2));
+  };
+  queue();  // Loading a kernel may wait.
+  handle.synchronize();
+  {
+    const Roadblock roadblock(static_cast<cudaStream_t>(handle.stream()));
+    queue();
+  }
+  const std::vector<Half> probabilities = p.read(), predicted = outputs.read();
+  CHECK(std::vector<float>(probabilities.begin(), probabilities.end()) == std::vector<float>{0.5, 0.5, 1, 0});
+  CHECK(relative_distance({predicted.data(), 2, 2}, net.predict({probabilities.data(), 2, 2})) < 0x1p-11);
+}
+
 }  // namespace hf::test

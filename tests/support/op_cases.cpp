@@ -274,8 +274,9 @@ void add_cg_steps(Cases& cases) {
 const std::vector<OpCase>& op_cases() {
   static const Cases all = [] {
     Cases cases;
-    for (const auto add : {add_elementwise, add_products, add_reductions, add_activations_and_losses,
-                           add_softmax, add_recurrent_cases, add_mlp_cases, add_cg, add_cg_steps})
+    for (const auto add :
+         {add_elementwise, add_products, add_reductions, add_activations_and_losses, add_softmax,
+          add_recurrent_cases, add_mlp_cases, add_half_cases, add_cg, add_cg_steps})
       add(cases);
     return cases;
   }();

@@ -27,6 +27,9 @@ op::Scan linear_scan(Operands& operands, Index cases, Index width, Index steps);
 /// Their rows are cases and their columns units.
 void add_recurrent_cases(std::vector<OpCase>& cases);
 
+/// The operations that take f16.
+void add_half_cases(std::vector<OpCase>& cases);
+
 struct MlpShape {
   std::vector<Index> widths;                ///< From the inputs to the outputs.
   std::vector<ActivationKind> activations;  ///< The last one stands for all further layers.

@@ -25,16 +25,17 @@ template <class Value>
 Tensor Operands::make(DType dtype, Index rows, Index cols, Value value) {
   const Index stride = padding_ == Padding::none  ? cols
                        : padding_ == Padding::odd ? cols + 3
-                                                  : round_up(cols + 1, 4);
+                                                  : round_up(cols + 1, dtype == DType::f16 ? 8 : 4);
   const Index offset = guard + (padding_ == Padding::odd ? 1 : 0);
   Buffer whole(backend_, dtype, 1, offset + rows * stride + guard);
-  // All bits set is a NaN in both real types.
+  // All bits set is a NaN in every floating type.
   std::vector<std::byte> memory(checked_bytes(1, whole.cols, dtype), std::byte{0xFF});
   const Tensor inside = host_twin(whole, memory).carve(offset, rows, cols, stride);
-  with_element(dtype, [&]<class T>() {
+  const auto fill = [&]<class T>() {
     for (Index row = 0; row < rows; ++row)
       std::generate_n(inside.row<T>(row), cols, [&] { return static_cast<T>(value()); });
-  });
+  };
+  dtype == DType::f16 ? with_floating(dtype, fill) : with_element(dtype, fill);
   backend_.upload(host_twin(whole, memory), whole);
   regions_.push_back({std::move(whole), std::move(memory)});
   return regions_.back().whole.carve(offset, rows, cols, stride);
@@ -42,6 +43,10 @@ Tensor Operands::make(DType dtype, Index rows, Index cols, Value value) {
 
 Tensor Operands::real(Index rows, Index cols, double low, double high) {
   return make(dtype_, rows, cols, [&] { return low + (high - low) * random_.uniform(); });
+}
+
+Tensor Operands::compact(Index rows, Index cols, double low, double high) {
+  return make(compact_type(), rows, cols, [&] { return low + (high - low) * random_.uniform(); });
 }
 
 Tensor Operands::targets(Index rows, Index cols) {

@@ -21,6 +21,9 @@ class Operands {
   Operands(Backend& backend, DType dtype, Padding padding, bool accumulate);
 
   Tensor real(Index rows, Index cols, double low = -1, double high = 1);
+  /// In f16 if the other operands are f32, which is the only type that operations mix it with.
+  Tensor compact(Index rows, Index cols, double low = -1, double high = 1);
+  op::Out compact_out(Index rows, Index cols) { return out(rows, cols, compact_type()); }
   /// About one in five is NaN.
   Tensor targets(Index rows, Index cols);
   /// A real of the other type.
@@ -48,6 +51,8 @@ class Operands {
     Buffer whole;
     std::vector<std::byte> original;
   };
+
+  DType compact_type() const { return dtype_ == DType::f32 ? DType::f16 : dtype_; }
 
   template <class Value>
   Tensor make(DType dtype, Index rows, Index cols, Value value);
