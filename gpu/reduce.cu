@@ -1,55 +1,76 @@
 #include "gpu/kernels.hpp"
+#include "gpu/run.cuh"
 #include "gpu/total.cuh"
 
 namespace hf::gpu {
 namespace {
 
-/// Each block sums a slab of rows over a few packs of columns, into the row of `out` with the slab's number.
-template <class T>
-__global__ void sum_slabs(Grid<T> in, Grid<T> out, T factor) {
-  __shared__ Pack<T> sums[block_size];
-  const Place column = in.place(0, (Index{blockIdx.x} * blockDim.x + threadIdx.x) * pack_size<T>);
-  Pack<T> own{};
-  const auto add = [&](const Pack<T>& more) { own = make_pack<T>([&](int k) { return own[k] + more[k]; }); };
+/// Blocks of `sum_slabs` that a multiprocessor has the registers for.
+constexpr int resident_blocks = 4;
+
+/// Each block sums a slab of rows over a few runs of columns, into the row of `out` with the slab's number.
+template <class T, int width>
+__global__ void __launch_bounds__(block_size, resident_blocks) sum_slabs(Grid<T> in, Grid<T> out, T factor) {
+  using Sums = Run<T, width>;
+  __shared__ Sums sums[block_size];
+  const Index col = (Index{blockIdx.x} * blockDim.x + threadIdx.x) * width;
+  const Index rows = col < in.cols ? in.rows : 0;
+  Sums own{};
+  const auto add = [&](const Sums& more) {
+#pragma unroll
+    for (int k = 0; k < width; ++k) own.values[k] += more[k];
+  };
 
   // Several loads are issued before the first is needed.
-  constexpr int in_flight = 4;
+  constexpr int in_flight = width == 1 ? 16 : 8;
   const Index step = Index{gridDim.y} * blockDim.y;
-  for (Index row = Index{blockIdx.y} * blockDim.y + threadIdx.y; row < in.rows; row += in_flight * step) {
-    Pack<T> loaded[in_flight];
+  for (Index row = Index{blockIdx.y} * blockDim.y + threadIdx.y; row < rows; row += in_flight * step) {
+    Sums loaded[in_flight] = {};
+    const T* next = &in(row, col);
 #pragma unroll
-    for (int i = 0; i < in_flight; ++i) {
-      loaded[i] = row + i * step < in.rows ? in.load(column.in_row(row + i * step)) : Pack<T>{};
+    for (int i = 0; i < in_flight; ++i, next += step * in.stride) {
+      if (i * step < rows - row) loaded[i] = load_run<width>(next);
     }
-    for (const Pack<T>& pack : loaded) add(pack);
+    for (const Sums& run : loaded) add(run);
   }
 
+  // The upper half of the threads that are left hand their sums to the lower half.
   const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
-  for (unsigned half = blockDim.y / 2; half > 0; half /= 2) {
-    if (threadIdx.y >= half && threadIdx.y < 2 * half) sums[thread] = own;
+  for (unsigned left = blockDim.y; left > 1; left = (left + 1) / 2) {
+    const unsigned lower = (left + 1) / 2;
+    if (threadIdx.y >= lower && threadIdx.y < left) sums[thread] = own;
     __syncthreads();
-    if (threadIdx.y < half) add(sums[thread + half * blockDim.x]);
+    if (threadIdx.y + lower < left) add(sums[thread + lower * blockDim.x]);
   }
-  if (threadIdx.y == 0) out.store(column.in_row(blockIdx.y), [&](int k) { return factor * own[k]; });
+  if (threadIdx.y > 0 || col >= in.cols) return;
+#pragma unroll
+  for (int k = 0; k < width; ++k) out.store_one(blockIdx.y, col + k, factor * own[k]);
+}
+
+/// A block spans 256 bytes of a row. Narrower rows it spans exactly, so that its threads read them in the
+/// order of their addresses. There are as many slabs as keep every block resident, so that all end together.
+template <class T, int width>
+Shape over_slabs(const Context& context, const Tensor& in) {
+  constexpr Index rows_for_a_thread = 64;
+  const Index runs = in.cols / width;
+  const auto across = static_cast<unsigned>(std::min<Index>(runs, 256 / (width * sizeof(T))));
+  const dim3 block{across, block_size / across};
+  const auto blocks_across = static_cast<unsigned>(ceil_div(runs, across));
+  const Index most_slabs = resident_blocks * context.limits().multiprocessors / blocks_across;
+  return {{blocks_across, std::max(blocks_for(in.rows, block.y * rows_for_a_thread, most_slabs), 1U)}, block};
 }
 
 /// Two passes if one block for each few columns would leave the GPU idle: slabs first, then their sums.
-template <class T>
+template <class T, int width>
 void column_sum(Context& context, const op::ColumnSum& op) {
-  constexpr Index blocks_wanted = 1024, rows_for_a_thread = 16;
-  const Index packs = ceil_div(op.in.cols, pack_size<T>);
-  if (packs == 0) return;
-  const unsigned across = threads_for(packs, 8);
-  const dim3 block{across, block_size / across};
-  const auto blocks_across = static_cast<unsigned>(ceil_div(packs, across));
-  const unsigned slabs =
-      blocks_for(op.in.rows, 2 * block.y * rows_for_a_thread, ceil_div(blocks_wanted, blocks_across));
+  Shape shape = over_slabs<T, width>(context, op.in);
   Tensor rest = op.in;
-  if (slabs > 1) {
-    rest = context.scratch(op.in.dtype, slabs, op.in.cols);
-    launch(context, {{blocks_across, slabs}, block}, sum_slabs<T>, op.in, rest, T{1});
+  if (shape.grid.y > 1) {
+    rest = context.scratch(op.in.dtype, shape.grid.y, op.in.cols);
+    launch(context, shape, sum_slabs<T, width>, op.in, rest, T{1});
+    shape.grid.y = 1;
   }
-  launch(context, {{blocks_across}, block}, sum_slabs<T>, rest, op.out, static_cast<T>(op.factor));
+  launch(context, shape, sum_slabs<T, width>, rest, op.out, static_cast<T>(op.factor));
 }
 
 struct Products {
@@ -88,7 +109,10 @@ void launch_sum_pairs(Context& context, const Reduction& op) {
 }  // namespace
 
 void run(Context& context, const op::ColumnSum& op) {
-  with_real(op.in.dtype, [&]<class T>() { column_sum<T>(context, op); });
+  if (op.in.cols == 0) return;
+  with_real(op.in.dtype, [&]<class T>() {
+    with_width<T>({op.in}, [&]<int width>() { column_sum<T, width>(context, op); });
+  });
 }
 
 void run(Context& context, const op::Dot& op) { launch_sum_pairs<Products>(context, op); }

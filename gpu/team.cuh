@@ -9,13 +9,21 @@ namespace hf::gpu {
 
 inline constexpr int largest_team = 512;
 
-/// The shape for `for_each_row`: x counts through a team, and y through the block's teams.
+/// CUDA's limit along x. A matrix that needs more blocks does not fit in a GPU's memory.
+inline constexpr Index largest_grid = (Index{1} << 31) - 1;
+
+/// A team of about `threads` for every row: x counts through a team, and y through the block's teams.
+inline Shape over_rows_in_teams(Index rows, Index threads) {
+  const unsigned team = threads_for(threads, largest_team);
+  const unsigned teams = team > warp_size ? 1 : block_size / team;
+  return {{blocks_for(rows, teams, largest_grid)}, {team, teams}};
+}
+
+/// The shape for `for_each_row` and `Team::for_each_pack`.
 template <class T>
 Shape over_rows(Index rows, Index cols) {
   constexpr Index packs_for_a_thread = 4;
-  const unsigned team = threads_for(ceil_div(cols, pack_size<T> * packs_for_a_thread), largest_team);
-  const unsigned teams = team > warp_size ? 1 : block_size / team;
-  return {{blocks_for(rows, teams, Index{1} << 20)}, {team, teams}};
+  return over_rows_in_teams(rows, ceil_div(cols, pack_size<T> * packs_for_a_thread));
 }
 
 /// Combines the values of each aligned group of `width` lanes, as a tree. Every lane gets the result.
@@ -66,6 +74,12 @@ struct Team {
     return combine(value, [](Value a, Value b) { return a + b; });
   }
 };
+
+/// In a launch that has a team for every row.
+__device__ inline Team own_team(Index rows) {
+  const Index row = Index{blockIdx.x} * blockDim.y + threadIdx.y;
+  return {row, row < rows};
+}
 
 template <class Work>
 __device__ void for_each_row(Index rows, Work work) {

@@ -85,6 +85,14 @@ TEST_CASE("every operation matches the reference on long rows and columns") {
   check_cases({}, "", {{2, 9001}, {9001, 2}});
 }
 
+// On a GPU, the widths at which a row moves to another kind of team, and outgrows the registers.
+TEST_CASE("row and column reductions match the reference at the edges of their kernels") {
+  const Shapes shapes{{300, 7}, {300, 10}, {70, 15}, {70, 16}, {19, 1000}, {3, 10000}, {2, 16392}};
+  for (const char* prefix : {"softmax", "distribution_loss", "column_sum"}) check_cases({}, prefix, shapes);
+  check_cases({}, "column_sum", {{5000, 10}, {2100, 68}});
+  check_cases({}, "jacobian_product", {{5, 64}, {2, 16392}});
+}
+
 TEST_CASE("the tiled matrix product matches the reference" * doctest::test_suite("gpu")) {
   check_cases({.matmul = MatMulKernel::tiled}, "matmul", {{33, 31}, {597, 43}});
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
@@ -44,6 +45,27 @@ TEST_CASE("softmax rows of any width, with extreme and tied logits") {
     CHECK(predictions == std::vector{0, static_cast<int>(width / 3), static_cast<int>(width - 1)});
     CHECK(losses[0] == doctest::Approx(std::log(width)));
     CHECK(losses[2] == doctest::Approx(width == 1 ? 0 : 2e4));
+  }
+}
+
+TEST_CASE("a logit of minus infinity has no probability, and a NaN spoils only its own row") {
+  const BackendHandle handle = backend();
+  for (const Index width : {3, 21, 1000, 20000}) {
+    CAPTURE(width);
+    // Row 0 has one finite logit, row 1 that and a NaN, and row 2 none.
+    std::vector<float> values(3 * width, -INFINITY), losses(3);
+    values[width - 1] = values[2 * width - 1] = 5;
+    values[width + 1] = NAN;
+    std::vector<int> predictions(3);
+    const auto last = static_cast<int>(width - 1);
+    const View both{values.data(), 3, width};
+    kernels::softmax_loss(handle, both, {}, std::array{last, last, last}, {losses, both, predictions});
+
+    CHECK(predictions == std::vector{last, last, 0});
+    CHECK((losses[0] == 0 && std::isnan(losses[1]) && std::isnan(losses[2])));
+    CHECK(std::count(values.begin(), values.begin() + last, 0.0F) == last);
+    CHECK(values[last] == 1);
+    CHECK(std::all_of(values.begin() + width, values.end(), [](float p) { return std::isnan(p); }));
   }
 }
 
