@@ -24,6 +24,12 @@ __global__ void apply_slopes(Grid<T> outputs, Grid<T> values) {
 
 }  // namespace
 
+int built_architecture() {
+  cudaFuncAttributes built{};
+  check(cudaFuncGetAttributes(&built, activate<float, formula::Linear<float>>), "cudaFuncGetAttributes");
+  return built.ptxVersion;
+}
+
 void run(Context& context, const op::ApplySlopes& op) {
   with_real(op.values.dtype, [&]<class T>() {
     formula::with_formula<T>(op.kind, [&]<class Formula>(Formula) {

@@ -34,10 +34,20 @@ int count_gpus() {
   return count;
 }
 
+Limits limits_of(const cudaDeviceProp& gpu) {
+  return {gpu.multiProcessorCount, gpu.sharedMemPerBlockOptin, gpu.cooperativeLaunch != 0,
+          gpu.major == 9 && gpu.minor == 0};
+}
+
+/// The mode that was asked for, or else the nearest stricter one that there is.
+Math math_for(const BackendOptions& options, const cudaDeviceProp& gpu) {
+  if (options.matmul == MatMulKernel::tiled || built_architecture() < 80) return Math::exact;
+  return options.math == Math::bf16 && !limits_of(gpu).is_hopper ? Math::tf32 : options.math;
+}
+
 BackendInfo info_for(const BackendOptions& options, const cudaDeviceProp& gpu) {
   const bool tiled = options.matmul == MatMulKernel::tiled;
-  const bool has_tf32 = gpu.major >= 8 && !tiled;
-  return {Device::gpu, options.math != Math::exact && has_tf32 ? Math::tf32 : Math::exact,
+  return {Device::gpu, math_for(options, gpu),
           describe(gpu) + (tiled ? " with the tiled matrix product" : "")};
 }
 
@@ -47,21 +57,37 @@ class GpuBackend final : public Backend {
       : device_(options.gpu_index),
         info_(info_for(options, gpu)),
         use_graphs_(options.graphs && graph_loops_are_supported()),
-        context_(options, info_.math,
-                 {gpu.multiProcessorCount, gpu.sharedMemPerBlockOptin, gpu.cooperativeLaunch != 0}) {}
+        context_(options, info_.math, limits_of(gpu)) {}
 
   const BackendInfo& info() const override { return info_; }
   void* stream() const override { return context_.stream(); }
+
   bool fuses(const Op& composite) const override {
-    const auto* scan = std::get_if<op::Scan>(&composite);
-    if (scan == nullptr)
-      return std::visit(
-          [&](const auto& op) {
-            return requires(Context & context) { gpu::run(context, op); };
-          },
-          composite);
+    return std::visit(
+        [&](const auto& op) {
+          if constexpr (requires { can_fuse(context_, op); }) {
+            const DeviceScope scope(device_);
+            return can_fuse(context_, op);
+          }
+          return true;
+        },
+        composite);
+  }
+
+  Index room_for(const Op& composite) const override {
+    return std::visit(
+        [&](const auto& op) {
+          if constexpr (requires { op.room; }) {
+            if (can_fuse(context_, op)) return gpu::room_for(context_, op);
+          }
+          return Backend::room_for(composite);
+        },
+        composite);
+  }
+
+  void prepare(const op::MlpProduct& product) override {
     const DeviceScope scope(device_);
-    return can_fuse(context_, *scan);
+    if (can_fuse(context_, product)) gpu::prepare(context_, product);
   }
 
   void* allocate(std::size_t bytes) override {
@@ -107,11 +133,7 @@ class GpuBackend final : public Backend {
   void execute(const Op& op) override {
     const DeviceScope scope(device_);
     try {
-      std::visit(
-          [&](const auto& operation) {
-            if constexpr (requires { gpu::run(context_, operation); }) gpu::run(context_, operation);
-          },
-          op);
+      std::visit([&](const auto& operation) { gpu::run(context_, operation); }, op);
     } catch (const DeviceError& error) {
       throw DeviceError(fmt::format("{}: {}", hf::describe(op), error.what()));
     }

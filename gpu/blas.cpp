@@ -19,17 +19,18 @@ void check(cublasStatus_t status, std::string_view doing) {
       fmt::format("{} failed: {} ({})", doing, cublasGetStatusString(status), cublasGetStatusName(status)));
 }
 
-Blas::Blas() : workspace_(allocate(workspace_bytes)) { check(cublasCreate(&handle_), "cublasCreate"); }
+Blas::Blas() : workspace_(allocate(2 * workspace_bytes)) { check(cublasCreate(&handle_), "cublasCreate"); }
 
 Blas::~Blas() {
   if (cublasDestroy(handle_) != CUBLAS_STATUS_SUCCESS) discard(cudaPeekAtLastError());
 }
 
-cublasHandle_t Blas::on(cudaStream_t stream) {
+cublasHandle_t Blas::on(cudaStream_t stream, bool is_side_stream) {
   if (stream_ != stream) {
     // Setting the stream resets the workspace, so the order matters.
     check(cublasSetStream(handle_, stream), "cublasSetStream");
-    check(cublasSetWorkspace(handle_, workspace_.get(), workspace_bytes), "cublasSetWorkspace");
+    void* workspace = static_cast<std::byte*>(workspace_.get()) + (is_side_stream ? workspace_bytes : 0);
+    check(cublasSetWorkspace(handle_, workspace, workspace_bytes), "cublasSetWorkspace");
     stream_ = stream;
   }
   return handle_;

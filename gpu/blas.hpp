@@ -18,7 +18,8 @@ class Blas {
   Blas& operator=(const Blas&) = delete;
   ~Blas();
 
-  cublasHandle_t on(cudaStream_t stream);
+  /// Work on the side stream runs beside the rest, so it gets a second workspace.
+  cublasHandle_t on(cudaStream_t stream, bool is_side_stream);
 
  private:
   Memory workspace_;

@@ -2,35 +2,11 @@
 
 // What every recurrent kernel does with a pack of adjacent units of one case.
 
+#include "gpu/any_activation.cuh"
 #include "gpu/launch.cuh"
 #include "hf/core/recurrent_ops.hpp"
 
 namespace hf::gpu {
-
-/// Chooses its formula while it runs. That costs little beside a step's product, and saves a kernel for each.
-template <class T>
-struct AnyActivation {
-  ActivationKind kind;
-
-  template <class Use>
-  __device__ T apply(Use use) const {
-    switch (kind) {
-      case ActivationKind::linear: return use(formula::Linear<T>{});
-      case ActivationKind::tanh: return use(formula::Tanh<T>{});
-      case ActivationKind::logistic: return use(formula::Logistic<T>{});
-      case ActivationKind::relu: return use(formula::Relu<T>{});
-      case ActivationKind::exponential: return use(formula::Exponential<T>{});
-    }
-    __builtin_unreachable();
-  }
-
-  __device__ T value(T x) const {
-    return apply([=](auto f) { return f.value(x); });
-  }
-  __device__ T slope(T y) const {
-    return apply([=](auto f) { return f.slope(y); });
-  }
-};
 
 /// Calls `function(rule)` with the cells' formula::StepRule.
 template <class Function>

@@ -19,6 +19,12 @@ void throw_if_set(const Fault& fault, void (*reject_row)(Index, Index, Index)) {
   reject_row(static_cast<Index>(row_and_value >> 32), static_cast<std::int32_t>(row_and_value), fault.limit);
 }
 
+Event make_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+  return Event(event);
+}
+
 }  // namespace
 
 Memory allocate(std::size_t bytes) {
@@ -43,6 +49,8 @@ Stream make_stream() {
 
 Context::Context(const BackendOptions& options, Math math, const Limits& limits)
     : own_stream_(options.stream ? Stream() : make_stream()),
+      side_stream_(make_stream()),
+      event_(make_event()),
       stream_(static_cast<cudaStream_t>(options.stream.value_or(own_stream_.get()))),
       math_(math),
       matmul_kernel_(options.matmul),
@@ -55,6 +63,27 @@ Context::Context(const BackendOptions& options, Math math, const Limits& limits)
 Context::~Context() = default;
 
 cudaStream_t Context::redirect(cudaStream_t stream) noexcept { return std::exchange(stream_, stream); }
+
+void Context::make_wait(cudaStream_t waiting, cudaStream_t awaited) {
+  check(cudaEventRecord(event_.get(), awaited), "cudaEventRecord");
+  check(cudaStreamWaitEvent(waiting, event_.get()), "cudaStreamWaitEvent");
+}
+
+void Context::run_aside(const std::function<void()>& work) {
+  make_wait(side_stream_.get(), stream_);
+  cudaStream_t usual = redirect(side_stream_.get());
+  try {
+    work();
+  } catch (...) {
+    redirect(usual);
+    throw;
+  }
+  redirect(usual);
+}
+
+void Context::join() { make_wait(stream_, side_stream_.get()); }
+
+cublasContext* Context::blas() { return blas_->on(stream_, stream_ == side_stream_.get()); }
 
 Tensor Context::scratch(DType dtype, Index rows, Index cols) {
   const Index stride = padded_stride(cols, dtype);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -8,9 +10,16 @@
 #include "hf/core/backend_handle.hpp"
 #include "hf/core/tensor.hpp"
 
+struct cublasContext;
+
 namespace hf::gpu {
 
 class Blas;
+
+inline double knob(const char* name, double usual) {
+  const char* v = std::getenv(name);
+  return v ? std::atof(v) : usual;
+}
 
 /// Where a kernel, which cannot throw, leaves word of an index that is out of range.
 struct Fault {
@@ -22,16 +31,18 @@ struct Fault {
 /// Device memory that all kernels share. They run one after another, so it needs no more care than that.
 struct Shared {
   static constexpr int most_blocks = 1024;
-  static constexpr int most_sums = 3;
+  static constexpr int most_sums = 4;
 
   Fault bad_label;
   Fault bad_index;
   unsigned blocks_done;
+  unsigned arrivals;                          ///< For a Barrier. A kernel leaves it at 0.
   double block_sums[most_sums][most_blocks];  // NOLINT(modernize-avoid-c-arrays): device code indexes it
 };
 
 using Memory = Owned<void*, cudaFree>;
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 
 /// Throws DeviceError, with the sizes, if the GPU's memory is used up.
 Memory allocate(std::size_t bytes);
@@ -42,6 +53,7 @@ struct Limits {
   int multiprocessors = 0;
   std::size_t shared_bytes = 0;  ///< The most that one block can get.
   bool can_cooperate = false;
+  bool is_hopper = false;  ///< Whether it runs code for sm_90a.
 };
 
 /// What every operation needs: the stream, cuBLAS, scratch memory and the user's choices.
@@ -57,7 +69,13 @@ class Context {
   /// Sends later work to another stream, and returns the one before.
   cudaStream_t redirect(cudaStream_t stream) noexcept;
 
-  Blas& blas() { return *blas_; }
+  /// Queues the work on a second stream, after all that is queued so far. Until `join`, what follows runs
+  /// beside it, and must leave the scratch memory and Shared to it.
+  void run_aside(const std::function<void()>& work);
+  void join();
+
+  /// For the present stream.
+  cublasContext* blas();
   Math math() const { return math_; }
   MatMulKernel matmul_kernel() const { return matmul_kernel_; }
   const Limits& limits() const { return limits_; }
@@ -74,7 +92,11 @@ class Context {
   void synchronize();
 
  private:
+  void make_wait(cudaStream_t waiting, cudaStream_t awaited);
+
   Stream own_stream_;
+  Stream side_stream_;
+  Event event_;
   cudaStream_t stream_;
   Math math_;
   MatMulKernel matmul_kernel_;

@@ -48,13 +48,12 @@ struct Grid {
   bool aligned;
   bool accumulate = false;
 
-  Grid(const Tensor& tensor)
+  Grid(const Tensor& tensor = {})
       : data(static_cast<T*>(tensor.data)),
         rows(tensor.rows),
         cols(tensor.cols),
         stride(tensor.stride),
-        aligned(reinterpret_cast<std::uintptr_t>(data) % 16 == 0 &&
-                (rows <= 1 || stride % pack_size<T> == 0)) {}
+        aligned(is_aligned(tensor)) {}
 
   Grid(const op::Out& out) : Grid(static_cast<const Tensor&>(out)) { accumulate = out.accumulate; }
 

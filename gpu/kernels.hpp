@@ -1,9 +1,13 @@
 #pragma once
 
 #include "gpu/context.hpp"
+#include "gpu/mlp_block_plan.hpp"
 #include "hf/core/ops.hpp"
 
 namespace hf::gpu {
+
+/// Such as 80, if the current GPU runs code that was built for sm_80. It may be a newer one.
+int built_architecture();
 
 // elementwise.cu
 void run(Context& context, const op::Fill& op);
@@ -44,7 +48,24 @@ bool fits_in_blocks(const Context& context, const op::Scan& op);
 void run_in_blocks(Context& context, const op::Scan& op);
 bool fits_in_grid(const Context& context, const op::Scan& op);
 void run_over_grid(Context& context, const op::Scan& op);
+// mlp.cpp, which chooses between mlp_layered.cpp and the two mlp_block kernels
+bool can_fuse(const Context& context, const op::MlpForward& op);
+bool can_fuse(const Context& context, const op::MlpGradient& op);
+bool can_fuse(const Context& context, const op::MlpProduct& op);
+Index room_for(const Context& context, const op::MlpGradient& op);
+Index room_for(const Context& context, const op::MlpProduct& op);
+void prepare(Context& context, const op::MlpProduct& op);
+void run(Context& context, const op::MlpForward& op);
+void run(Context& context, const op::MlpGradient& op);
+void run(Context& context, const op::MlpProduct& op);
+void run_in_blocks(Context& context, const op::MlpForward& op, const BlockPlan& plan);
+void run_in_blocks(Context& context, const op::MlpGradient& op, const BlockPlan& plan);
+void run_in_blocks(Context& context, const op::MlpProduct& op, const BlockPlan& plan);
 // cg.cu
+inline bool can_fuse(const Context& context, const op::CgStep& /*op*/) {
+  return context.limits().can_cooperate;
+}
+void run(Context& context, const op::CgStep& op);
 void run(Context& context, const op::CgShift& op);
 void run(Context& context, const op::CgAdvance& op);
 void run(Context& context, const op::CgTurn& op);

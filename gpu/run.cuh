@@ -10,9 +10,10 @@
 
 namespace hf::gpu {
 
-/// Adjacent elements that are one access: a whole pack, or a single element.
+/// Adjacent elements that are one access: a pack or a part of one.
 template <class Stored, int width>
 struct alignas(sizeof(Stored) * width) Run {
+  static constexpr int size = width;
   Stored values[width];
 
   __device__ Arithmetic<Stored> operator[](int k) const { return values[k]; }

@@ -12,6 +12,7 @@
 //   result(i)         a seat's `i`th product
 
 #include "gpu/cells.cuh"
+#include "gpu/shared_memory.cuh"
 
 namespace hf::gpu {
 
@@ -46,12 +47,6 @@ struct Weights {
     return transposed ? grid(col, row) : grid(row, col);
   }
 };
-
-template <class T>
-__device__ Pack<T>* shared_packs() {
-  extern __shared__ float4 dynamic_memory[];
-  return reinterpret_cast<Pack<T>*>(dynamic_memory);
-}
 
 /// The sum of `count` packs that lie `stride` apart.
 template <class T>
@@ -108,13 +103,5 @@ __device__ void scan(const Rule& rule, const CellGrids<T>& cells, const op::Time
 /// Simple cells in f32 can keep to few enough registers for two blocks on a multiprocessor.
 template <class Rule>
 inline constexpr int blocks_to_fit = sizeof(typename Rule::T) == 4 && Rule::slopes <= 2 ? 2 : 1;
-
-/// Lets a kernel have all the shared memory that a block can get.
-template <class Kernel>
-void allow_all_shared_memory(const Context& context, Kernel kernel) {
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             static_cast<int>(context.limits().shared_bytes)),
-        "cudaFuncSetAttribute");
-}
 
 }  // namespace hf::gpu

@@ -146,13 +146,7 @@ bool fits_tensor_cores(const Context& context, const op::Scan& op) {
   if (context.math() == Math::exact || op.weights.dtype != DType::f32 || op.cells.sweep == Sweep::forward)
     return false;
   const Shape shape = shape_for(op.cells);
-  // A build for sm_75 alone also runs on newer GPUs, with an empty kernel.
-  cudaFuncAttributes built{};
-  with_linear_rule(op.cells, [&]<class Rule>(Rule) {
-    check(cudaFuncGetAttributes(&built, scan_on_tensor_cores<Rule>), "cudaFuncGetAttributes");
-  });
-  return built.ptxVersion >= 80 && shape.block.x <= block_size &&
-         shape.shared_bytes <= context.limits().shared_bytes;
+  return shape.block.x <= block_size && shape.shared_bytes <= context.limits().shared_bytes;
 }
 
 void run_on_tensor_cores(Context& context, const op::Scan& op) {

@@ -2,6 +2,7 @@
 
 #include <cuda_fp16.h>
 
+#include "gpu/bf16.cuh"
 #include "gpu/kernels.hpp"
 #include "gpu/softmax_row.cuh"
 
@@ -96,7 +97,7 @@ __global__ void __launch_bounds__(largest_team)
 
 template <class Row>
 __global__ void __launch_bounds__(largest_team, resident_teams<Row>)
-    softmax_curvature(Reals<Row> probabilities, Reals<Row> weights, Reals<Row> tangents) {
+    softmax_curvature(Stored<Row> probabilities, Reals<Row> weights, Stored<Row> tangents) {
   using T = typename Row::T;
   const Team team = own_team(tangents.rows);
   const T weight = team.has_row ? weights.weight(team.row) : T{0};
@@ -139,11 +140,12 @@ void run(Context& context, const op::DistributionLoss& op) {
 }
 
 void run(Context& context, const op::SoftmaxCurvature& op) {
-  with_real(op.tangents.dtype, [&]<class T>() {
-    with_row<T, two_rows>({op.tangents, op.probabilities}, [&]<class Row>() {
-      launch(context, Row::shape(op.tangents), softmax_curvature<Row>, op.probabilities, op.weights,
-             op.tangents);
-    });
+  with_product_operand(op.tangents.dtype, [&]<class S>() {
+    with_row<S, round_up(two_rows, pack_size<S> * sizeof(Arithmetic<S>))>(
+        {op.tangents, op.probabilities}, [&]<class Row>() {
+          launch(context, Row::shape(op.tangents), softmax_curvature<Row>, op.probabilities, op.weights,
+                 op.tangents);
+        });
   });
 }
 

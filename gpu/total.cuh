@@ -14,33 +14,38 @@ Shape over_packs_to_total(const Tensor& matrix) {
   return over_packs<T>(matrix, Shared::most_blocks);
 }
 
+/// Gives every thread of the block the totals of the blocks' sums.
+__device__ inline double total_of_blocks(const double* block_sums) {
+  double sum = 0;
+  for (unsigned block = threadIdx.y * blockDim.x + threadIdx.x; block < gridDim.x * gridDim.y;
+       block += blockDim.x * blockDim.y)
+    sum += __ldcg(&block_sums[block]);
+  return combine_block(sum, [](double a, double b) { return a + b; });
+}
+
+/// Whether this block is the last to get here. One thread asks for it.
+__device__ inline bool is_last_block(Shared* shared) {
+  const unsigned last = gridDim.x * gridDim.y - 1;
+  __threadfence();
+  // The count wraps to 0 at the last block, ready for the next launch.
+  const bool is_last = atomicInc(&shared->blocks_done, last) == last;
+  __threadfence();
+  return is_last;
+}
+
 /// Every thread passes its own sums. Returns true in one thread, whose `sums` are then the totals.
 template <int count>
 __device__ bool total_over_launch(Shared* shared, double (&sums)[count]) {
   static_assert(count <= Shared::most_sums);
-  const auto add = [](double a, double b) { return a + b; };
-  const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
-  const unsigned blocks = gridDim.x * gridDim.y;
-  for (double& sum : sums) sum = combine_block(sum, add);
-  if (blocks == 1) return thread == 0;
+  const bool is_first = threadIdx.x == 0 && threadIdx.y == 0;
+  for (double& sum : sums) sum = combine_block(sum, [](double a, double b) { return a + b; });
+  if (gridDim.x * gridDim.y == 1) return is_first;
 
-  bool is_last = false;
-  if (thread == 0) {
-    for (int k = 0; k < count; ++k) shared->block_sums[k][blockIdx.y * gridDim.x + blockIdx.x] = sums[k];
-    __threadfence();
-    // The count wraps to 0 at the last block, ready for the next launch.
-    is_last = atomicInc(&shared->blocks_done, blocks - 1) == blocks - 1;
-    __threadfence();
-  }
-  if (!__syncthreads_or(is_last)) return false;
-
-  for (int k = 0; k < count; ++k) {
-    double sum = 0;
-    for (unsigned block = thread; block < blocks; block += block_size)
-      sum += __ldcg(&shared->block_sums[k][block]);
-    sums[k] = combine_block(sum, add);
-  }
-  return thread == 0;
+  for (int k = 0; k < count && is_first; ++k)
+    shared->block_sums[k][blockIdx.y * gridDim.x + blockIdx.x] = sums[k];
+  if (!__syncthreads_or(is_first && is_last_block(shared))) return false;
+  for (int k = 0; k < count; ++k) sums[k] = total_of_blocks(shared->block_sums[k]);
+  return is_first;
 }
 
 /// A pack's part of a dot product. Lanes past the end of the row must be 0, as `Grid::load` leaves them.

@@ -11,7 +11,7 @@
 namespace hf {
 
 constexpr Index element_size(DType dtype) {
-  if (dtype == DType::f16) return 2;
+  if (dtype == DType::f16 || dtype == DType::bf16) return 2;
   return dtype == DType::u8 ? 1 : dtype == DType::f32 || dtype == DType::i32 ? 4 : 8;
 }
 
@@ -21,7 +21,7 @@ constexpr bool is_real(DType dtype) { return dtype == DType::f32 || dtype == DTy
 constexpr bool is_floating(DType dtype) { return is_real(dtype) || dtype == DType::f16; }
 
 /// The type in which stored numbers are computed on.
-constexpr DType arithmetic_of(DType storage) { return storage == DType::f16 ? DType::f32 : storage; }
+constexpr DType arithmetic_of(DType storage) { return element_size(storage) == 2 ? DType::f32 : storage; }
 
 template <class Stored>
 using Arithmetic = std::conditional_t<sizeof(Stored) == sizeof(Half), float, Stored>;
@@ -112,6 +112,12 @@ struct Tensor {
     return carve(step * stride, rows / steps, cols, steps * stride);
   }
 };
+
+/// Whether every row starts on 16 bytes.
+inline bool is_aligned(const Tensor& tensor) {
+  return reinterpret_cast<std::uintptr_t>(tensor.data) % 16 == 0 &&
+         (tensor.rows <= 1 || tensor.stride * element_size(tensor.dtype) % 16 == 0);
+}
 
 /// Whether the address ranges from the first to the last element of each meet.
 bool overlap(const Tensor& a, const Tensor& b);

@@ -67,6 +67,7 @@ void in_host_blocks(const Tensor& tensor, Visit&& visit) {
 
 void validate_view(const Backend& backend, const ConstView& view, std::string_view name) {
   require(view.rows >= 0 && view.cols >= 0, "{} cannot have {} x {} elements", name, view.rows, view.cols);
+  require(view.dtype != DType::bf16, "{} is bf16, which a view cannot be", name);
   if (view.rows == 0 || view.cols == 0) return;
   require(view.data != nullptr, "{} has {} x {} elements but a null pointer", name, view.rows, view.cols);
   if (view.memory == Memory::host) {

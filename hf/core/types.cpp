@@ -5,7 +5,7 @@
 namespace hf {
 
 std::string_view to_string(DType dtype) {
-  return std::array{"f32", "f64", "i32", "i64", "u8", "f16"}.at(static_cast<std::size_t>(dtype));
+  return std::array{"f32", "f64", "i32", "i64", "u8", "f16", "bf16"}.at(static_cast<std::size_t>(dtype));
 }
 
 std::string_view to_string(Device device) {

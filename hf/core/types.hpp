@@ -9,8 +9,9 @@ namespace hf {
 using Index = std::int64_t;
 
 /// An element type. Arithmetic is in f32 or f64; the integer types carry labels, indices and raw data, and
-/// f16 stores numbers that are computed on in f32.
-enum class DType { f32, f64, i32, i64, u8, f16 };
+/// f16 stores numbers that are computed on in f32. So does bf16, but only inside the GPU backend: no view has
+/// it.
+enum class DType { f32, f64, i32, i64, u8, f16, bf16 };
 
 enum class Device { automatic, cpu, gpu };
 

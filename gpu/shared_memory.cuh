@@ -1,0 +1,64 @@
+#pragma once
+
+// A block's dynamic shared memory, and copies into it that run in the background where the GPU can do that.
+
+#include "gpu/launch.cuh"
+
+namespace hf::gpu {
+
+template <class T>
+__device__ Pack<T>* shared_packs() {
+  extern __shared__ float4 dynamic_memory[];
+  return reinterpret_cast<Pack<T>*>(dynamic_memory);
+}
+
+template <class T>
+__device__ T* shared_elements() {
+  return shared_packs<T>()->values;
+}
+
+/// Lets a kernel have all the shared memory that a block can get.
+template <class Kernel>
+void allow_all_shared_memory(const Context& context, Kernel kernel) {
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(context.limits().shared_bytes)),
+        "cudaFuncSetAttribute");
+}
+
+__device__ inline unsigned shared_address(const void* pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+/// Starts to copy the pack at (row, col). What lies outside the source arrives as zeros.
+template <class T>
+__device__ void fetch_pack(T* target, const Grid<T>& source, Index row, Index col) {
+  Place at = source.place(row, col);
+  if (row >= source.rows || at.count == 0) at = {0, 0, 0};
+#if __CUDA_ARCH__ >= 800
+  if (source.aligned) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(target)),
+                 "l"(&source(at.row, at.col)), "r"(at.count * static_cast<int>(sizeof(T)))
+                 : "memory");
+    return;
+  }
+#endif
+  *reinterpret_cast<Pack<T>*>(target) = source.load(at);
+}
+
+/// Ends a group of this thread's copies.
+__device__ inline void commit_fetches() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/// Called by all threads. Afterwards they see every group but the latest `pending`.
+template <int pending = 0>
+__device__ void wait_for_fetches() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
+#endif
+  __syncthreads();
+}
+
+}  // namespace hf::gpu
