@@ -1,8 +1,16 @@
-hfopt_add_program(hfopt_bench hfopt-bench cg.cpp kernels.cpp main.cpp)
+hfopt_add_program(hfopt_bench hfopt-bench cg.cpp cold_timer.cpp compare.cpp kernels.cpp main.cpp peers.cpp)
 target_link_libraries(hfopt_bench PRIVATE hfopt_flags hfopt_op_cases nlohmann_json::nlohmann_json)
+target_compile_definitions(hfopt_bench PRIVATE HFOPT_WITH_CUDA=$<BOOL:${HFOPT_WITH_CUDA}>)
+if(HFOPT_WITH_CUDA)
+  target_link_libraries(hfopt_bench PRIVATE CUDA::cudart_static)
+endif()
 
 # These only show that the benchmarks run and validate. No test looks at a time.
-add_test(NAME bench.cg COMMAND hfopt_bench cg --backend cpu --only tabular)
+add_test(NAME bench.cg COMMAND hfopt_bench cg --backend cpu --only tabular --scale 2)
 add_test(NAME bench.kernels COMMAND hfopt_bench kernels --backend cpu --only column_sum)
-set_tests_properties(bench.cg PROPERTIES PASS_REGULAR_EXPRESSION "tabular +1024 +f32 +exact")
+add_test(NAME bench.compare COMMAND hfopt_bench compare --backend cpu --only tabular --peers manual,jax
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(bench.cg PROPERTIES PASS_REGULAR_EXPRESSION "tabular +2048 +f32 +exact")
 set_tests_properties(bench.kernels PROPERTIES PASS_REGULAR_EXPRESSION "column_sum +[0-9]+ x 10 ")
+set_tests_properties(bench.compare PROPERTIES ENVIRONMENT HFOPT_PYTHON=false
+  PASS_REGULAR_EXPRESSION "tabular +exact +[0-9.]+ +failed +failed +- +[0-9.]+ +[0-9]+%")

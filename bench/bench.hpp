@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,33 +14,50 @@ namespace hf::bench {
 
 struct Settings {
   BackendOptions backend;
+  bool has_one_math = false;  ///< Whether `--math` was given.
   DType dtype = DType::f32;
   std::vector<std::string> only;
+  Index scale = 1;
+  std::vector<std::string> peers{"manual", "jax", "compile", "autograd"};
+  std::optional<std::string> peer_script;
 
   bool wants(const std::string& name) const { return only.empty() || std::ranges::count(only, name) > 0; }
+  bool is_on_gpu() const { return backend.device == Device::gpu; }
 };
 
 using Results = nlohmann::ordered_json;
 
-// Each prints a table as it goes, and returns its rows.
+// Each prints a table, and returns its rows.
 Results time_cg(const Settings& settings);
 Results time_kernels(const Settings& settings);
+Results compare_with_peers(const Settings& settings);
 
-/// Throws InputError if `--only` names a workload that is not among these.
-void require_known(const Settings& settings, const std::vector<std::string>& names);
+/// Throws InputError if one of `given` is not among `names`.
+void require_known(std::string_view what, const std::vector<std::string>& given,
+                   const std::vector<std::string>& names);
+
+/// The modes that `time_cg` times, from the strictest: those asked for that the device has.
+std::vector<Math> maths_to_time(const Settings& settings);
+
+inline double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+template <class Work>
+double seconds_of(Work work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
 
 /// The median of five runs, after one to warm up. `work` must wait for its own end.
 template <class Work>
 double median_seconds(Work work) {
   work();
   std::vector<double> times(5);
-  for (double& seconds : times) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  }
-  std::ranges::sort(times);
-  return times[2];
+  for (double& seconds : times) seconds = seconds_of(work);
+  return median(times);
 }
 
 }  // namespace hf::bench

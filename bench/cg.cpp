@@ -1,6 +1,9 @@
 // One iteration of the trainer's own CG: a curvature product on cached activations, and the vector updates.
 
 #include "bench/bench.hpp"
+#include "bench/memory_meter.hpp"
+#include "hf/core/backend_access.hpp"
+#include "hf/core/factories.hpp"
 #include "hf/core/random.hpp"
 #include "hf/net/network_objective.hpp"
 #include "hf/net/upload.hpp"
@@ -53,13 +56,15 @@ std::vector<Workload> workloads() {
 }
 
 /// A workload's net with random data and a random right-hand side, the same on every backend.
+/// The batch is `copies` of the same cases. The curvature is a mean, so one reference serves any number of
+/// them.
 class Problem {
  public:
-  Problem(const BackendHandle& handle, const Workload& workload, Index cases, DType dtype)
+  Problem(const BackendHandle& handle, const Workload& workload, Index cases, Index copies, DType dtype)
       : network_(handle, workload.architecture(), {.dtype = dtype, .initialization = {.spectral_radius = 1}}),
         net_(state_of(network_)),
-        batch_(random_batch(cases * workload.steps, workload.steps)),
-        objective_(net_.backend, net_.layout, batch_, nullptr, {.curvature_batch = cases}),
+        batch_(random_batch(cases * workload.steps, workload.steps, copies)),
+        objective_(net_.backend, net_.layout, batch_, nullptr, {.curvature_batch = cases * copies}),
         b_(net_.layout.make_vector(net_.backend)) {
     std::vector<double> flat(net_.layout.flat_size());
     std::ranges::generate(flat, [&] { return random_.normal(); });
@@ -87,11 +92,16 @@ class Problem {
   }
 
  private:
-  Batch random_batch(Index rows, Index steps) {
-    Matrix inputs(rows, net_.layout.inputs());
-    Matrix targets(rows, net_.layout.loss() == LossKind::softmax ? 1 : net_.layout.outputs());
-    std::ranges::generate(inputs, [&] { return random_.normal(); });
-    std::ranges::generate(targets, [&] { return static_cast<double>(random_.below(2)); });
+  Batch random_batch(Index rows, Index steps, Index copies) {
+    const auto matrix = [&](Index cols, auto draw) {
+      Matrix values(rows * copies, cols);
+      double* end = std::generate_n(values.begin(), rows * cols, draw);
+      while (end != values.end()) end = std::copy_n(values.begin(), rows * cols, end);
+      return values;
+    };
+    const Matrix inputs = matrix(net_.layout.inputs(), [&] { return random_.normal(); });
+    const Matrix targets = matrix(net_.layout.loss() == LossKind::softmax ? 1 : net_.layout.outputs(),
+                                  [&] { return static_cast<double>(random_.below(2)); });
     return upload(net_, {.inputs = inputs, .targets = targets, .steps = steps}, "data");
   }
 
@@ -106,52 +116,77 @@ class Problem {
 /// Returns the relative distance, in the Euclidean norm. Throws CheckError if rounding cannot explain it.
 double verify(const BackendHandle& cpu, const std::vector<double>& product,
               const std::vector<double>& expected, DType dtype, Math math) {
-  const double tolerance = dtype == DType::f64 ? 1e-11 : math == Math::exact ? 1e-4 : 1e-2;
+  const double tolerance = dtype == DType::f64   ? 1e-11
+                           : math == Math::exact ? 1e-4
+                           : math == Math::tf32  ? 1e-2
+                                                 : 3e-2;
   const double error = kernels::distance(cpu, product, expected) / kernels::norm(cpu, expected);
   if (error <= tolerance) return error;
   throw CheckError(fmt::format("the product is off by {:.1e} of the CPU's in float64; the tolerance is {}",
                                error, tolerance));
 }
 
+struct MeteredBackend {
+  std::shared_ptr<MemoryMeter> meter;
+  BackendHandle handle;
+};
+
+MeteredBackend make_metered_backend(BackendOptions options, Math math) {
+  options.math = math;
+  const auto meter = std::make_shared<MemoryMeter>(
+      options.device == Device::gpu ? make_gpu_backend(options) : make_cpu_backend(options.threads));
+  return {meter, BackendAccess::wrap(meter, options)};
+}
+
 }  // namespace
+
+std::vector<Math> maths_to_time(const Settings& settings) {
+  if (settings.dtype == DType::f64) return {Math::exact};
+  if (settings.has_one_math) return {make_backend(settings.backend).math()};
+  std::vector<Math> maths;
+  BackendOptions options = settings.backend;
+  for (const Math math : {Math::exact, Math::tf32, Math::bf16}) {
+    options.math = math;
+    if (make_backend(options).math() == math) maths.push_back(math);
+  }
+  return maths;
+}
 
 Results time_cg(const Settings& settings) {
   std::vector<std::string> names;
   for (const Workload& workload : workloads()) names.push_back(workload.name);
-  require_known(settings, names);
+  require_known("workload", settings.only, names);
 
-  const bool on_gpu = settings.backend.device == Device::gpu;
-  std::vector<BackendHandle> backends;
-  for (const Math math :
-       {Math::exact, settings.backend.math == Math::exact ? Math::tf32 : settings.backend.math}) {
-    BackendOptions options = settings.backend;
-    options.math = math;
-    const BackendHandle handle = make_backend(options);
-    if (backends.empty() || (handle.math() != Math::exact && settings.dtype == DType::f32))
-      backends.push_back(handle);
-  }
+  std::vector<MeteredBackend> backends;
+  for (const Math math : maths_to_time(settings))
+    backends.push_back(make_metered_backend(settings.backend, math));
 
   Results results = Results::array();
   const BackendHandle cpu = make_backend({.device = Device::cpu});
-  fmt::print("{:<11} {:>6} {:>5} {:>5} {:>12} {:>9} {:>8}\n", "workload", "batch", "dtype", "math",
-             "microseconds", "GFLOP/s", "error");
+  fmt::print("{:<11} {:>6} {:>5} {:>5} {:>12} {:>9} {:>8} {:>9}\n", "workload", "batch", "dtype", "math",
+             "microseconds", "GFLOP/s", "error", "peak MB");
   for (const Workload& workload : workloads()) {
     if (!settings.wants(workload.name)) continue;
-    const Index batch = on_gpu ? workload.gpu_batch : workload.cpu_batch;
-    const std::vector<double> expected = Problem(cpu, workload, batch, DType::f64).product();
-    for (const BackendHandle& handle : backends) {
-      Problem problem(handle, workload, batch, settings.dtype);
+    const Index cases = settings.is_on_gpu() ? workload.gpu_batch : workload.cpu_batch;
+    const Index batch = cases * settings.scale;
+    const std::vector<double> expected = Problem(cpu, workload, cases, 1, DType::f64).product();
+    for (const auto& [meter, handle] : backends) {
+      meter->forget_peak();
+      Problem problem(handle, workload, cases, settings.scale, settings.dtype);
       const double error = verify(cpu, problem.product(), expected, settings.dtype, handle.math());
       const double seconds = problem.seconds_per_iteration();
-      fmt::print("{:<11} {:>6} {:>5} {:>5} {:>12.1f} {:>9.0f} {:>8.0e}\n", workload.name, batch,
+      fmt::print("{:<11} {:>6} {:>5} {:>5} {:>12.1f} {:>9.0f} {:>8.0e} {:>9.1f}\n", workload.name, batch,
                  to_string(settings.dtype), to_string(handle.math()), 1e6 * seconds,
-                 workload.flops(batch) / seconds / 1e9, error);
+                 workload.flops(batch) / seconds / 1e9, error, static_cast<double>(meter->peak()) / 1e6);
       std::fflush(stdout);
       results.push_back({{"workload", workload.name},
                          {"batch", batch},
                          {"dtype", to_string(settings.dtype)},
                          {"math", to_string(handle.math())},
-                         {"seconds", seconds}});
+                         {"seconds", seconds},
+                         {"flops", workload.flops(batch)},
+                         {"error", error},
+                         {"peak_bytes", meter->peak()}});
     }
   }
   return results;

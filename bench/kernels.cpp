@@ -1,6 +1,7 @@
 // Single operations from the tests' own table, each run with the caches flushed.
 
 #include "bench/bench.hpp"
+#include "bench/cold_timer.hpp"
 #include "hf/core/backend_access.hpp"
 #include "tests/support/op_cases.hpp"
 
@@ -11,20 +12,22 @@ struct Workload {
   std::string name;  ///< Of a test::OpCase, or "scan" for 128 steps of X[t] = X[t-1] W.
   Index rows;
   Index cols;
+  Index
+      checked_rows;  ///< The host would take a minute over all rows. These take the same paths in the kernel.
   MatMulKernel kernel = MatMulKernel::cublas;
 };
 
 /// The sizes are for a GPU. The CPU takes a sixteenth of the rows.
 std::vector<Workload> workloads() {
-  std::vector<Workload> all{{"scan", 4, 1152}};
+  std::vector<Workload> all{{"scan", 4, 1152, 4}};
   for (const char* name : {"softmax_loss", "column_sum"}) {
-    all.insert(all.end(), {{name, 4096, 10000}, {name, 65536, 1000}, {name, 1 << 20, 10}});
+    all.insert(all.end(), {{name, 4096, 10000, 1100}, {name, 65536, 1000, 4100}, {name, 1 << 20, 10, 65600}});
   }
-  for (const char* name : {"dot", "add_bias", "multiply"}) all.push_back({name, 16384, 4096});
+  for (const char* name : {"dot", "add_bias", "multiply"}) all.push_back({name, 16384, 4096, 1100});
   for (const char* name : {"jacobian_product", "jacobian_product transposed"})
-    all.push_back({name, 16384, 64});
+    all.push_back({name, 16384, 64, 1100});
   for (const char* name : {"matmul NN", "matmul NT", "matmul TN", "matmul TT"}) {
-    all.insert(all.end(), {{name, 4096, 4096}, {name, 4096, 4096, MatMulKernel::tiled}});
+    all.insert(all.end(), {{name, 4096, 4096, 256}, {name, 4096, 4096, 256, MatMulKernel::tiled}});
   }
   return all;
 }
@@ -44,20 +47,13 @@ double bytes_moved(Op op) {
   return static_cast<double>(bytes);
 }
 
-/// The difference between queues of flushes with and without the operation, so that no wait is in the figure.
-double seconds_for(Backend& backend, const Op& op) {
-  const int repeats = backend.info().device == Device::gpu ? 20 : 2;
-  const Buffer larger_than_cache(backend, DType::f32, 1, Index{1} << 26);
-  const auto queue = [&](bool with_op) {
-    return median_seconds([&] {
-      for (int k = 0; k < repeats; ++k) {
-        backend.run(op::Fill{larger_than_cache, 0});
-        if (with_op) backend.run(op);
-      }
-      backend.synchronize();
-    });
-  };
-  return (queue(true) - queue(false)) / repeats;
+/// Throws CheckError if the kernel, on that many rows, differs from the float64 reference.
+void verify(const BackendHandle& handle, const Workload& workload, DType dtype, Index rows) {
+  test::Operands operands(BackendAccess::backend(handle), dtype, test::Padding::none, false);
+  const Op op = make_op(workload.name, operands, rows, workload.cols);
+  handle.set_cross_check(true);
+  operands.backend().run(op);
+  handle.set_cross_check(false);
 }
 
 }  // namespace
@@ -70,9 +66,9 @@ Results time_kernels(const Settings& settings) {
   for (const Workload& workload : workloads()) {
     if (names.empty() || names.back() != family(workload)) names.push_back(family(workload));
   }
-  require_known(settings, names);
+  require_known("workload", settings.only, names);
 
-  const bool on_gpu = settings.backend.device == Device::gpu;
+  const bool on_gpu = settings.is_on_gpu();
   Results results = Results::array();
   fmt::print("{:<28} {:>15} {:>12} {:>16}\n", "kernel", "size", "microseconds", "rate");
   for (const Workload& workload : workloads()) {
@@ -83,13 +79,12 @@ Results time_kernels(const Settings& settings) {
     const BackendHandle handle = make_backend(options);
     Backend& backend = BackendAccess::backend(handle);
     const Index rows = on_gpu || workload.rows < 16 ? workload.rows : workload.rows / 16;
-    test::Operands operands(backend, settings.dtype, test::Padding::none, false);
-    const Op op = make_op(workload.name, operands, rows, workload.cols);
+    verify(handle, workload, settings.dtype, std::min(rows, workload.checked_rows));
 
-    handle.set_cross_check(true);
-    backend.run(op);
-    handle.set_cross_check(false);
-    const double seconds = seconds_for(backend, op);
+    test::Operands operands(backend, settings.dtype, test::Padding::none, false);
+    operands.repeat_large_ones();
+    const Op op = make_op(workload.name, operands, rows, workload.cols);
+    const double seconds = cold_seconds(backend, options.gpu_index, op);
 
     const std::string name = workload.name + (tiled ? " tiled" : "");
     const bool is_product = std::holds_alternative<op::MatMul>(op);

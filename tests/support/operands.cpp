@@ -23,6 +23,8 @@ Operands::Operands(Backend& backend, DType dtype, Padding padding, bool accumula
 
 template <class Value>
 Tensor Operands::make(DType dtype, Index rows, Index cols, Value value) {
+  if (rows * cols > most_distinct_ && cols <= most_distinct_)
+    return repeated(make(dtype, most_distinct_ / cols, cols, value), rows);
   const Index stride = padding_ == Padding::none  ? cols
                        : padding_ == Padding::odd ? cols + 3
                                                   : round_up(cols + 1, dtype == DType::f16 ? 8 : 4);
@@ -39,6 +41,16 @@ Tensor Operands::make(DType dtype, Index rows, Index cols, Value value) {
   backend_.upload(host_twin(whole, memory), whole);
   regions_.push_back({std::move(whole), std::move(memory)});
   return regions_.back().whole.carve(offset, rows, cols, stride);
+}
+
+Tensor Operands::repeated(const Tensor& top, Index rows) {
+  const Tensor all =
+      unguarded_.emplace_back(backend_, top.dtype, 1, rows * top.stride).carve(0, rows, top.cols, top.stride);
+  for (Index first = 0; first < rows; first += top.rows) {
+    const Index count = std::min(top.rows, rows - first);
+    backend_.run(op::Copy{top.top(count), all.slice_rows(first, count)});
+  }
+  return all;
 }
 
 Tensor Operands::real(Index rows, Index cols, double low, double high) {

@@ -20,6 +20,9 @@ class Operands {
  public:
   Operands(Backend& backend, DType dtype, Padding padding, bool accumulate);
 
+  /// From now on, a large operand is its first rows over and over, which is quick to make. It has no guards.
+  void repeat_large_ones() { most_distinct_ = Index{1} << 18; }
+
   Tensor real(Index rows, Index cols, double low = -1, double high = 1);
   /// In f16 if the other operands are f32, which is the only type that operations mix it with.
   Tensor compact(Index rows, Index cols, double low = -1, double high = 1);
@@ -56,6 +59,7 @@ class Operands {
 
   template <class Value>
   Tensor make(DType dtype, Index rows, Index cols, Value value);
+  Tensor repeated(const Tensor& top, Index rows);
   Tensor make_parameters(const std::vector<op::MlpLayer>& layers, double scale);
 
   Backend& backend_;
@@ -64,6 +68,8 @@ class Operands {
   bool accumulate_;
   Random random_{1, Random::Use::probes};
   std::vector<Region> regions_;
+  std::vector<Buffer> unguarded_;
+  Index most_distinct_ = std::numeric_limits<Index>::max();
 };
 
 }  // namespace hf::test

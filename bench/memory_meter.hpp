@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "hf/core/backend.hpp"
+
+namespace hf::bench {
+
+/// Counts the memory that is allocated through it. A backend's own workspace is not.
+class MemoryMeter final : public BackendWrapper {
+ public:
+  using BackendWrapper::BackendWrapper;
+
+  /// The most bytes that were held at once.
+  std::size_t peak() const { return peak_; }
+  void forget_peak() { peak_ = held_; }
+
+  void* allocate(std::size_t bytes) override {
+    void* memory = inner().allocate(bytes);
+    sizes_[memory] = bytes;
+    held_ += bytes;
+    peak_ = std::max(peak_, held_);
+    return memory;
+  }
+
+  void release(void* memory) noexcept override {
+    held_ -= sizes_.extract(memory).mapped();
+    inner().release(memory);
+  }
+
+  Loop make_loop(const Tensor& condition, std::function<void()> body) override {
+    return inner().make_loop(condition, std::move(body));
+  }
+
+ private:
+  std::unordered_map<void*, std::size_t> sizes_;
+  std::size_t held_ = 0, peak_ = 0;
+};
+
+}  // namespace hf::bench
