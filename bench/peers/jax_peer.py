@@ -6,7 +6,8 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-from workloads import DAMPING, Array, Machine, Workload, loss_curvature, median_seconds, random_problem
+from random_problem import random_problem
+from workloads import DAMPING, Array, Machine, Workload, loss_curvature, median_seconds
 
 Vector = list[Array]
 State = tuple[Array, Array]  # h, and an LSTM's c

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 import torch
+from random_problem import random_problem
 from torch_products import autograd_product, manual_product, scan_and_stack, scan_in_place
-from workloads import DAMPING, Machine, Workload, median_seconds, random_problem
+from workloads import DAMPING, Machine, Workload, median_seconds
 
 
 def configure(machine: Machine, math: str) -> torch.dtype:

@@ -6,12 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 Array = Any  # Of NumPy, PyTorch or JAX, which are not installed where the types are checked.
 
 DAMPING = 1e-3
-GATES = {"elman": 1, "gru": 3, "lstm": 4}
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class Workload:
     cpu_batch: int
     activation: str = "tanh"
     loss: str = "squared"  # squared | logistic | softmax
-    cell: str | None = None  # One of GATES: a recurrent hidden layer, and an output at every step.
+    cell: str | None = None  # elman | gru | lstm: a recurrent hidden layer, and an output at every step.
     steps: int = 1
 
 
@@ -55,23 +52,6 @@ class Machine:
     def iterations(self) -> int:
         """Of one timed solve."""
         return 40 if self.device == "gpu" else 8
-
-
-def random_problem(w: Workload, batch: int) -> tuple[list[Array], Array]:
-    """The parameters [W0, b0, W1, b1, ..., recurrent W, a gated cell's recurrent b], and the inputs."""
-    rng = np.random.default_rng(0)
-    sums = list(w.widths[1:])
-    if w.cell:
-        sums[0] *= GATES[w.cell]
-    params = []
-    for fan_in, fan_out in zip(w.widths[:-1], sums, strict=True):
-        params += [rng.normal(0, fan_in**-0.5, (fan_in, fan_out)), rng.normal(0, 0.1, fan_out)]
-    if w.cell:
-        params.append(rng.normal(0, w.widths[1] ** -0.5, (w.widths[1], sums[0])))
-    if w.cell in ("gru", "lstm"):
-        params.append(rng.normal(0, 0.1, sums[0]))
-    shape = (w.steps, batch, w.widths[0]) if w.cell else (batch, w.widths[0])
-    return [p.astype(np.float32) for p in params], rng.standard_normal(shape, np.float32)
 
 
 def loss_curvature(loss: str, probs: Array, tangent: Array) -> Array:
