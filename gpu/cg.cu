@@ -110,15 +110,18 @@ template <class T>
 __global__ void __launch_bounds__(threads)
     cg_step(const __grid_constant__ StepOperands<T> v, Shared* shared) {
   __shared__ cg::Scalars s;
-  if (threadIdx.x == 0) s = *v.scalars;
+  if (threadIdx.x < cg::scalar_count)
+    reinterpret_cast<double*>(&s)[threadIdx.x] = reinterpret_cast<double*>(v.scalars)[threadIdx.x];
+  if (threadIdx.x * 16 <= v.limits.max_steps)
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(v.history + threadIdx.x * 16));
   Barrier barrier(&shared->arrivals, gridDim.x);
   // Two totals in a row have different slots, as a slow block may still be reading the first.
   const auto add_up = [&]<int count>(double(&sums)[count], int slot) {
-    for (double& sum : sums) sum = combine_block(sum, [](double a, double b) { return a + b; });
+    sum_over_block(sums);
     if (gridDim.x == 1) return;
     for (int k = 0; k < count && threadIdx.x == 0; ++k) shared->block_sums[slot + k][blockIdx.x] = sums[k];
     barrier.wait();
-    for (int k = 0; k < count; ++k) sums[k] = total_of_blocks(shared->block_sums[slot + k]);
+    sum_over_blocks(shared, slot, sums);
   };
 
   if (v.advances) {
@@ -146,15 +149,20 @@ __global__ void __launch_bounds__(threads)
     add_up(r_dot_z, 0);
     if (threadIdx.x == 0) s.r_dot_z = r_dot_z[0];
   }
+  // A block gets here after its last barrier. A thread of another warp resets that, so as not to hold up the
+  // control.
+  if (threadIdx.x == threads - 1 && gridDim.x > 1 &&
+      atomicInc(&shared->blocks_done, gridDim.x - 1) == gridDim.x - 1)
+    shared->arrivals = 0;
   if (v.turns) {
     if (threadIdx.x == 0) cg::control(cg::Phase::finish_step, s, v.history, v.limits);
     __syncthreads();
     turn(static_cast<T>(s.beta), v.z ? v.z : v.r, v.p);
     take_snapshot(s.snapshot_slot, v.x, v.snapshots);
   }
-  if (threadIdx.x != 0) return;
-  if (blockIdx.x == 0) *v.scalars = s;
-  if (gridDim.x > 1 && is_last_block(shared)) shared->arrivals = 0;
+  __syncwarp();
+  if (blockIdx.x == 0 && threadIdx.x < cg::scalar_count)
+    reinterpret_cast<double*>(v.scalars)[threadIdx.x] = reinterpret_cast<double*>(&s)[threadIdx.x];
 }
 
 __global__ void cg_control(cg::Phase phase, cg::Limits limits, cg::Scalars* scalars, double* history) {

@@ -6,6 +6,7 @@
 #include "gpu/any_activation.cuh"
 #include "gpu/launch.cuh"
 #include "gpu/layer_product.hpp"
+#include "gpu/run.cuh"
 
 namespace hf::gpu {
 
@@ -23,46 +24,67 @@ struct ProductOutput {
         kind(product.finish.kind),
         activation(product.finish.activation) {}
 
+  /// Brings the tile's part of the operand into the L2 cache, while the product runs.
+  template <int rows, int cols>
+  __device__ void prefetch(int first_row, int first_col) const {
+    constexpr int line = 128 / sizeof(Stored), across = cols / line;
+    if (!operand || kind == Finish::Kind::activate) return;
+#pragma unroll
+    for (int index = threadIdx.x; index < rows * across; index += block_size) {
+      const int row = first_row + index / across, col = first_col + index % across * line;
+      if (row < out.rows && col < out.cols)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(&operand(row, col)));
+    }
+  }
+
   /// Called by a block of `block_size` threads.
   template <int rows, int cols, class Sums>
-  __device__ void store(Index first_row, Index first_col, Sums sums) const {
+  __device__ void store(int first_row, int first_col, Sums sums) const {
     constexpr int n = pack_size<Stored>, across = cols / n, down = block_size / across, packs = rows / down;
     const int own_row = threadIdx.x / across, col = threadIdx.x % across * n;
     const Place first = out.place(first_row + own_row, first_col + col);
-    const auto place = [&](int i) { return first.in_row(first.row + i * down); };
-    const auto exists = [&](int i) { return first.count > 0 && place(i).row < out.rows; };
-    const auto write = [&](int i, auto value) {
-      Pack<T> own[n / pack_size<T>];
-#pragma unroll
-      for (int k = 0; k < n; k += pack_size<T>) own[k / pack_size<T>] = sums(own_row + i * down, col + k);
-      if (exists(i))
-        out.store(place(i), [&](int k) {
-          return static_cast<Stored>(value(own[k / pack_size<T>][k % pack_size<T>], k));
-        });
-    };
+    const int rows_left = first.count == 0 ? 0 : static_cast<int>(out.rows - first.row);
 
     // Only linear sweeps are stored in less than their arithmetic.
-    if (std::is_same_v<Stored, T> && kind == Finish::Kind::activate) {
-      const Pack<Stored> bias = operand.load(first.in_row(0));
-      return AnyActivation<T>{activation}.apply([&](auto f) {
+    if constexpr (std::is_same_v<Stored, T>) {
+      if (kind == Finish::Kind::activate) {
+        const Pack<T> bias = operand.load(first.in_row(0));
 #pragma unroll 1
-        for (int i = 0; i < packs; ++i)
-          write(i, [&](T sum, int k) { return f.value(sum + static_cast<T>(bias[k])); });
-      });
+        for (int row = 0; row < min(rows, rows_left); row += down) {
+          const Pack<T> z = sums(own_row + row, col);
+          const Pack<T> y = AnyActivation<T>{activation}.apply(
+              [&](auto f) { return make_pack<T>([&](int k) { return f.value(z[k] + bias[k]); }); });
+          out.store(first.in_row(first.row + row), [&](int k) { return y[k]; });
+        }
+        return;
+      }
     }
-    Pack<Stored> gains[packs];  // All are asked for before the first is needed.
+    // Whole packs and no branches, so that all are asked for before the first is needed.
+    uint4 bytes[packs] = {};
+    const Stored* const own = &operand(first.row, first.col);
 #pragma unroll
-    for (int i = 0; i < packs; ++i)
-      gains[i] =
-          operand && exists(i) ? operand.load(place(i)) : make_pack<Stored>([](int) { return Stored(1.0F); });
-    if (std::is_same_v<Stored, T> && kind == Finish::Kind::apply_slopes) {
-      AnyActivation<T>{activation}.apply([&](auto f) {
-#pragma unroll
-        for (Pack<Stored>& y : gains) y = make_pack<Stored>([&](int k) { return f.slope(y[k]); });
-      });
+    for (int i = 0; i < packs; ++i) {
+      if (operand && i * down < rows_left)
+        bytes[i] = *reinterpret_cast<const uint4*>(own + i * down * operand.stride);
     }
+    auto& gains = reinterpret_cast<Run<Stored, n>(&)[packs]>(bytes);
+    if constexpr (std::is_same_v<Stored, T>) {
+      if (kind == Finish::Kind::apply_slopes) {
+        AnyActivation<T>{activation}.apply([&](auto f) {
 #pragma unroll
-    for (int i = 0; i < packs; ++i) write(i, [&](T sum, int k) { return sum * static_cast<T>(gains[i][k]); });
+          for (int i = 0; i < packs * n; ++i) gains[i / n].values[i % n] = f.slope(gains[i / n][i % n]);
+        });
+      }
+    }
+    Stored* const target = &out(first.row, first.col);
+#pragma unroll
+    for (int i = 0; i < packs; ++i) {
+      const auto value = [&](int k) {
+        return sums(own_row + i * down, col + k / pack_size<T> * pack_size<T>)[k % pack_size<T>] *
+               (operand ? gains[i][k] : T{1});
+      };
+      if (i * down < rows_left) store_run<n>(target + i * down * out.stride, false, value);
+    }
   }
 };
 

@@ -10,7 +10,8 @@
 
 namespace hf::gpu {
 
-/// What becomes of a product's sums. With no operand, they are stored as they are.
+/// What becomes of a product's sums. With no operand, they are stored as they are. Except to activate, the
+/// operand is read and the output written in whole packs, so both must have padded rows.
 struct Finish {
   enum class Kind {
     activate,      ///< f(sums + operand), for a row of biases.
@@ -19,7 +20,7 @@ struct Finish {
   };
 
   Kind kind = Kind::multiply;
-  Tensor operand{};  ///< Need not be aligned.
+  Tensor operand{};
   ActivationKind activation = ActivationKind::linear;
 };
 

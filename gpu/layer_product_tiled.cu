@@ -28,14 +28,18 @@ struct Slice {
     return sum == Sum::along_rows ? whole.from(line, depth) : whole.from(depth, line);
   }
 
-  __device__ void fetch(const Grid<T>& source, Index first_line, Index first_depth) const {
+  __device__ void fetch(const Grid<T>& source, int first_line, int first_depth) const {
     constexpr int across = cols / pack_size<T>;
-    const Index first_row = sum == Sum::along_rows ? first_line : first_depth;
-    const Index first_col = sum == Sum::along_rows ? first_depth : first_line;
-    const int own_row = threadIdx.x / across, col = threadIdx.x % across * pack_size<T>;
+    const int own_row = threadIdx.x / across, own_col = threadIdx.x % across * pack_size<T>;
+    const int first_row = (sum == Sum::along_rows ? first_line : first_depth) + own_row;
+    const int col = (sum == Sum::along_rows ? first_depth : first_line) + own_col;
+    const int rows_left = static_cast<int>(source.rows) - first_row,
+              cols_left = static_cast<int>(source.cols) - col;
+    const T* const first = &source(first_row, col);
 #pragma unroll
     for (int row = 0; row < rows; row += block_size / across)
-      fetch_pack(data + (own_row + row) * stride + col, source, first_row + own_row + row, first_col + col);
+      fetch_pack(data + (own_row + row) * stride + own_col, first + row * source.stride,
+                 row < rows_left ? cols_left : 0);
   }
 };
 
@@ -50,15 +54,15 @@ class BlockProduct {
       sizeof(T) * std::max(stages * stage_size, quarters* tile_rows* sums_stride);
 
   /// Leaves each quarter's sums in shared memory.
-  __device__ BlockProduct(const Grid<T>& a, const Grid<T>& b, Index first_row, Index first_col,
-                          int first_slice, int slices) {
+  __device__ BlockProduct(const Grid<T>& a, const Grid<T>& b, int first_row, int first_col, int first_slice,
+                          int slices) {
     constexpr int depth = slice_depth<T> / quarters;
-    const int quarter = threadIdx.x / warp_size / 2, own_col = threadIdx.x / warp_size % 2 * side;
-    const Index whole_depth = sum == Sum::along_rows ? a.cols : a.rows;
+    const int quarter = own_warp() / 2, own_col = own_warp() % 2 * side;
+    const auto whole_depth = static_cast<int>(sum == Sum::along_rows ? a.cols : a.rows);
     const bool is_needed = first_col + own_col < (sum == Sum::along_rows ? b.rows : b.cols);
     const auto left = [](int slice) { return Left{shared_elements<T>() + slice % stages * stage_size}; };
     const auto right = [&](int slice) { return Right{left(slice).data + Left::size}; };
-    const auto start = [&](int slice) { return Index{first_slice + slice} * slice_depth<T>; };
+    const auto start = [&](int slice) { return (first_slice + slice) * slice_depth<T>; };
     FmaTile<T, side, side, sum, sum> tile;
     for (int slice = 1 - stages; slice < slices; ++slice) {
       if (const int ahead = slice + stages - 1; ahead < slices) {
@@ -71,7 +75,7 @@ class BlockProduct {
       wait_for_fetches<stages - 2>();
     }
     const Sheet<T> own = sums().from(quarter * tile_rows, own_col);
-    tile.for_each([&](int row, int col, auto run) { own.template run<run.size>(row, col) = run; });
+    for_each_run(tile, [&](int r) { run_in(own, tile, r) = tile.get(r); });
     __syncthreads();
   }
 
@@ -93,9 +97,9 @@ template <class T>
 __global__ void __launch_bounds__(block_size, 2)
     multiply_tile(Grid<T> a, Grid<T> b, const __grid_constant__ ProductOutput<T> output,
                   unsigned tiles_across) {
-  const Index row = Index{blockIdx.x / tiles_across} * tile_rows,
-              col = Index{blockIdx.x % tiles_across} * tile_cols;
+  const int row = blockIdx.x / tiles_across * tile_rows, col = blockIdx.x % tiles_across * tile_cols;
   const auto slices = static_cast<int>((a.cols + slice_depth<T> - 1) / slice_depth<T>);
+  output.template prefetch<tile_rows, tile_cols>(row, col);
   output.template store<tile_rows, tile_cols>(row, col,
                                               BlockProduct<T, Sum::along_rows>(a, b, row, col, 0, slices));
 }

@@ -39,6 +39,9 @@ struct LayerOutputs {
   }
 };
 
+/// As __syncthreads, but warps may come to it at different places in the code.
+__device__ inline void wait_for_warps() { asm volatile("barrier.sync 1;" ::: "memory"); }
+
 __device__ inline int padded(int count, int multiple) { return (count + multiple - 1) & -multiple; }
 
 /// Calls `work(row, col)` with the block's threads, for every `step`th column. It needs no division.
@@ -51,12 +54,14 @@ __device__ void for_each_in_block(int rows, int cols, int step, Work work) {
   }
 }
 
-/// Starts to fill rows x cols of the sheet with the source's rows from `first_row` on, and with zeros.
+/// Where a pack of `fetched` comes from. Working that out for each tile would take longer than the copies.
 template <class T>
-__device__ void fetch_rows(Sheet<T> sheet, int rows, int cols, const Grid<T>& source, Index first_row) {
-  for_each_in_block(rows, cols, pack_size<T>,
-                    [&](int row, int col) { fetch_pack(&sheet(row, col), source, first_row + row, col); });
-}
+struct alignas(16) PackSource {
+  const T* first;
+  int stride;
+  short count;  ///< Below 0 for a pack that nothing is fetched into.
+  bool is_aligned;
+};
 
 /// A block's view of its shared memory.
 template <class Real, bool on_tensor_cores, bool streams_weights>
@@ -67,6 +72,7 @@ struct BlockNet {
   using Tile = WarpTile<T, on_tensor_cores, M, N, in_a, in_b>;
 
   const BlockPlan& plan;
+  int turn = own_warp();  ///< Which of the next layer's tiles is this warp's first.
 
   __device__ static T* at(int place) { return shared_elements<T>() + place; }
   __device__ Sheet<T> results() const { return {at(plan.results_at), plan.results_stride}; }
@@ -81,16 +87,14 @@ struct BlockNet {
     }
   }
 
-  __device__ static void fetch_weights([[maybe_unused]] const Layer& layer, [[maybe_unused]] Grid<T> vector,
-                                       [[maybe_unused]] int place) {
+  __device__ static void fetch_weights([[maybe_unused]] const Layer& layer,
+                                       [[maybe_unused]] const Grid<T>& vector, [[maybe_unused]] int place) {
     if constexpr (!streams_weights) {
-      vector.data += layer.first;
-      vector.rows = layer.width;
-      vector.cols = layer.inputs;
-      vector.stride = layer.stride;
-      vector.aligned = layer.stride > 1;
-      fetch_rows<T>({at(place), layer.weight_stride}, padded(layer.width, 16), layer.weight_stride, vector,
-                    0);
+      const Sheet<T> sheet{at(place), layer.weight_stride};
+      for_each_in_block(padded(layer.width, 16), sheet.stride, pack_size<T>, [&](int row, int col) {
+        fetch_pack(&sheet(row, col), vector.data + (layer.first + row * layer.stride + col),
+                   row < layer.width ? layer.inputs - col : 0, layer.stride > 1);
+      });
     }
   }
 
@@ -110,17 +114,51 @@ struct BlockNet {
     }
   }
 
-  /// Shares the rows x cols sums of a layer among the warps, and calls `work(an empty tile, row, col)`.
+  /// Notes that the source goes into `cols` columns of `fetched`, from `first_col` on.
+  __device__ void add_source(const Grid<T>& source, int first_col, int cols) const {
+    for (int col = threadIdx.x * pack_size<T>; col < cols; col += blockDim.x * pack_size<T>) {
+      source_at(first_col + col) = {source.data + col, static_cast<int>(source.stride),
+                                    static_cast<short>(source ? source.place(0, col).count : -1),
+                                    source.aligned};
+    }
+  }
+
+  /// Starts to fill that many columns from their sources' rows, and with zeros past the last.
+  __device__ void fetch(Sheet<T> fetched, int cols, Index first_row, Index all_rows) const {
+    for (int col = threadIdx.x % warp_size * pack_size<T>; col < cols; col += warp_size * pack_size<T>) {
+      const PackSource<T> source = source_at(col);
+      if (source.count < 0) continue;
+#pragma unroll 1
+      for (int row = threadIdx.x / warp_size; row < plan.tile_rows; row += blockDim.x / warp_size) {
+        fetch_pack(&fetched(row, col), source.first + (first_row + row) * source.stride,
+                   first_row + row < all_rows ? source.count : 0, source.is_aligned);
+      }
+    }
+  }
+
+  __device__ PackSource<T>& source_at(int col) const {
+    return *reinterpret_cast<PackSource<T>*>(at(plan.sources_at + col));
+  }
+
+  /// Shares a layer's sums among the warps in tiles, and calls `work(an empty tile, row, col, wait)` for
+  /// each. The work must call `wait()` before it reads what the layer before wrote, unless `waits` is false.
+  /// Each layer starts with the warp after the last that the one before used, so that while some warps finish
+  /// a layer, others do all that comes before the wait.
   template <Sum in_weights, class Work>
-  __device__ void for_each_tile(int cols, Work work) const {
+  __device__ void for_each_tile(int cols, Work work, bool waits = true) {
     const int warps = blockDim.x / warp_size, across = padded(cols, 16) / 16;
     const auto share_out = [&](auto tile, int tile_rows) {
-      const int down = plan.tile_rows / tile_rows, shift = 31 - __clz(down);
-      for (int index = threadIdx.x / warp_size; index < down * across; index += warps)
-        work(tile, (index & (down - 1)) * tile_rows, (index >> shift) * 16);
+      const int down = plan.tile_rows / tile_rows, shift = 31 - __clz(down), first = turn;
+      turn = (turn - down * across) & (warps - 1);
+      if (waits && first >= down * across) wait_for_warps();
+      for (int index = first; index < down * across; index += warps) {
+        work(tile, (index & (down - 1)) * tile_rows, (index >> shift) * 16, [&] {
+          if (index == first) wait_for_warps();
+        });
+      }
     };
     constexpr int enough_warps = 8;  // Two for each scheduler.
-    if (plan.tile_rows / 32 * across >= enough_warps) {
+    if ((plan.tile_rows >> 5) * across >= enough_warps) {
       share_out(Tile<32, 16, Sum::along_rows, in_weights>(), 32);
     } else {
       share_out(Tile<16, 16, Sum::along_rows, in_weights>(), 16);
@@ -131,6 +169,7 @@ struct BlockNet {
   /// next.
   template <class Fetch, class Work>
   __device__ void for_each_row_tile(Index rows, Fetch fetch, Work work) const {
+    __syncthreads();  // For the sources.
     const Index step = Index{gridDim.x} * plan.tile_rows;
     Sheet<T> present{at(plan.second_fetched_at), plan.fetched_stride},
         next{at(plan.fetched_at), plan.fetched_stride};

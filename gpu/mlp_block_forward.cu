@@ -23,10 +23,11 @@ class Forward {
   __device__ Forward(const BlockPlan& plan, const ForwardOperands<T>& operands)
       : net_{plan}, plan_(plan), in_(operands) {}
 
-  __device__ void run() const {
+  __device__ void run() {
     for (int k = 0; k < plan_.layer_count; ++k)
       net_.fetch_weights(plan_.layers[k], in_.parameters, plan_.layers[k].weights_at);
     net_.load_biases(in_.parameters);
+    net_.add_source(in_.inputs, 0, padded(plan_.layers[0].inputs, 8));
     net_.for_each_row_tile(
         rows(), [&](Sheet<T> inputs, Index first_row) { fetch(inputs, first_row); },
         [&](Sheet<T> inputs, Index first_row) {
@@ -34,7 +35,6 @@ class Forward {
             multiply(plan_.layers[k], k == 0 ? inputs : net_.results(plan_.layers[k - 1]));
             __syncthreads();
             activate(k, first_row);
-            __syncthreads();
           }
         });
   }
@@ -44,19 +44,20 @@ class Forward {
 
   __device__ void fetch(Sheet<T> inputs, Index first_row) const {
     const int cols = plan_.layers[0].inputs;
-    if (in_.inputs) return fetch_rows(inputs, plan_.tile_rows, padded(cols, 8), in_.inputs, first_row);
+    if (in_.inputs) return net_.fetch(inputs, padded(cols, 8), first_row, rows());
     for_each_in_block(plan_.tile_rows, padded(cols, 8), 1, [&](int row, int col) {
       inputs(row, col) =
           first_row + row < rows() && col < cols ? __half2float(in_.half_inputs(first_row + row, col)) : 0;
     });
   }
 
-  __device__ void multiply(const BlockPlan::Layer& layer, Sheet<T> inputs) const {
+  __device__ void multiply(const BlockPlan::Layer& layer, Sheet<T> inputs) {
     const auto weights = net_.weights(layer, in_.parameters, layer.weights_at);
-    net_.template for_each_tile<Sum::along_rows>(layer.width, [&](auto tile, int row, int col) {
+    net_.template for_each_tile<Sum::along_rows>(layer.width, [&](auto tile, int row, int col, auto wait) {
+      wait();
       tile.add(inputs.from(row, 0), weights.from(col, 0), padded(layer.inputs, 8));
       const Sheet<T> sums = net_.results(layer).from(row, col);
-      tile.for_each([&](int i, int j, auto run) { sums.template run<run.size>(i, j) = run; });
+      for_each_run(tile, [&](int r) { run_in(sums, tile, r) = tile.get(r); });
     });
   }
 

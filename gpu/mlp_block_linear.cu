@@ -35,24 +35,30 @@ class LinearSweeps {
   __device__ LinearSweeps(const BlockPlan& plan, const LinearOperands<T>& operands)
       : net_{plan}, plan_(plan), in_(operands) {}
 
-  __device__ void run() const {
+  __device__ void run() {
     for (int k = 0; k < plan_.layer_count; ++k) {
       const Layer& layer = plan_.layers[k];
       if (k > 0) net_.fetch_weights(layer, in_.parameters, layer.weights_at);
       if (in_.direction) net_.fetch_weights(layer, in_.direction, layer.direction_at);
     }
+    add_sources();
     if (in_.direction) net_.load_biases(in_.direction);
     for (int col = threadIdx.x; col < plan_.units; col += threads) *net_.at(plan_.bias_sums_at + col) = 0;
 
     // Each warp keeps one tile of the result in registers throughout. Any others go through the L2 cache.
-    const int warp = threadIdx.x / warp_size;
+    const int warp = own_warp();
     GradientTile own;
     net_.for_each_row_tile(
-        in_.inputs.rows, [&](Sheet<T> fetched, Index first_row) { fetch(fetched, first_row); },
+        in_.inputs.rows,
+        [&](Sheet<T> fetched, Index first_row) {
+          net_.fetch(fetched, plan_.layers[0].input_col + padded(plan_.layers[0].inputs, 8), first_row,
+                     in_.inputs.rows);
+        },
         [&](Sheet<T> fetched, Index first_row) {
           for (int k = 0; k < plan_.layer_count && in_.direction; ++k) tangent(k, fetched);
           apply_head(fetched, first_row);
           for (int k = plan_.layer_count - 1; k > 0; --k) adjoint(k, fetched);
+          __syncthreads();
           if (warp < plan_.gradient_tiles) add_outer_products(own, warp, fetched);
           for (int index = warps + warp; index < plan_.gradient_tiles; index += warps) {
             GradientTile other;
@@ -68,51 +74,63 @@ class LinearSweeps {
  private:
   __device__ const Layer& last() const { return plan_.layers[plan_.layer_count - 1]; }
 
-  __device__ void fetch(Sheet<T> fetched, Index first_row) const {
-    const auto fetch_at = [&](int col, int cols, const Grid<T>& source) {
-      if (source) fetch_rows(fetched.from(0, col), plan_.tile_rows, cols, source, first_row);
-    };
-    fetch_at(plan_.layers[0].input_col, padded(plan_.layers[0].inputs, 8), in_.inputs);
-    for (int k = 0; k < plan_.layer_count; ++k)
-      fetch_at(plan_.layers[k].col, padded(plan_.layers[k].width, 16), in_.outputs.of[k]);
-    fetch_at(plan_.head_col, padded(last().width, 16), in_.head);
+  __device__ void add_sources() const {
+    net_.add_source(in_.inputs, plan_.layers[0].input_col, padded(plan_.layers[0].inputs, 8));
+    for (int k = 0; k < plan_.layer_count; ++k) {
+      if (in_.outputs.of[k])
+        net_.add_source(in_.outputs.of[k], plan_.layers[k].col, padded(plan_.layers[k].width, 16));
+    }
+    net_.add_source(in_.head, plan_.head_col, padded(last().width, 16));
   }
 
-  /// Stores (tile + bias) * f' as the layer's derivatives from (row, col) on.
-  template <bool adds_bias, class Tile>
-  __device__ void finish(const Tile& tile, const Layer& layer, Sheet<T> fetched, int row, int col) const {
-    const Sheet<T> outputs = fetched.from(row, layer.col + col), target = net_.results(layer).from(row, col);
-    const Sheet<T> biases{net_.at(plan_.biases_at + layer.col + col), 0};
-    AnyActivation<T>{layer.activation}.apply([&](auto f) {
-      tile.for_each([&](int i, int j, auto run) {
-        const auto y = outputs.template run<run.size>(i, j), bias = biases.template run<run.size>(0, j);
+  /// Stores f' times the tile's sums, once `finish_sums()` has run, as the layer's derivatives from (row,
+  /// col) on.
+  template <class Tile, class FinishSums>
+  __device__ void store_sloped(const Tile& tile, const Layer& layer, Sheet<T> fetched, int row, int col,
+                               FinishSums finish_sums) const {
+    typename Tile::Sums values[Tile::runs];
+    const auto for_each_value = [&](auto visit) {
+      for_each_run(tile, [&](int r) {
 #pragma unroll
-        for (int n = 0; n < run.size; ++n)
-          run.values[n] = (adds_bias ? run[n] + bias[n] : run[n]) * f.slope(y[n]);
-        target.template run<run.size>(i, j) = run;
+        for (int n = 0; n < Tile::Sums::size; ++n) visit(values[r].values[n], tile.get(r)[n]);
       });
-    });
+    };
+    for_each_run(tile, [&](int r) { values[r] = run_in(fetched.from(row, layer.col + col), tile, r); });
+    AnyActivation<T>{layer.activation}.apply(
+        [&](auto f) { for_each_value([&](T& y, T) { y = f.slope(y); }); });
+    const Sheet<T> target = net_.results(layer).from(row, col);
+    finish_sums();
+    for_each_value([](T& slope, T sum) { slope *= sum; });
+    for_each_run(tile, [&](int r) { run_in(target, tile, r) = values[r]; });
   }
 
   // dy = f' * (x dW' + dx W' + db)
-  __device__ void tangent(int k, Sheet<T> fetched) const {
+  __device__ void tangent(int k, Sheet<T> fetched) {
     const Layer& layer = plan_.layers[k];
-    net_.template for_each_tile<Sum::along_rows>(layer.width, [&](auto tile, int row, int col) {
-#pragma unroll 1
-      for (int term = 0; term < (k == 0 ? 1 : 2); ++term) {
-        const auto weights = term == 0 ? net_.weights(layer, in_.direction, layer.direction_at)
-                                       : net_.weights(layer, in_.parameters, layer.weights_at);
-        tile.add((term == 0 ? fetched : net_.results()).from(row, layer.input_col), weights.from(col, 0),
-                 padded(layer.inputs, 8));
-      }
-      finish<true>(tile, layer, fetched, row, col);
-    });
-    __syncthreads();
+    const int depth = padded(layer.inputs, 8);
+    net_.template for_each_tile<Sum::along_rows>(
+        layer.width,
+        [&](auto tile, int row, int col, auto wait) {
+          const Sheet<T> biases{net_.at(plan_.biases_at + layer.col + col), 0};
+          for_each_run(tile, [&](int r) { tile.set(r, run_in(biases, tile, r)); });
+          store_sloped(tile, layer, fetched, row, col, [&] {
+            tile.add(fetched.from(row, layer.input_col),
+                     net_.weights(layer, in_.direction, layer.direction_at).from(col, 0), depth);
+            if (k == 0) return;
+            wait();
+            tile.add(net_.results().from(row, layer.input_col),
+                     net_.weights(layer, in_.parameters, layer.weights_at).from(col, 0), depth);
+          });
+        },
+        k > 0);
   }
 
   /// Turns the last layer's tangents into its deltas, which are 0 in the rows past the end. Eight threads
   /// share a row.
   __device__ void apply_head(Sheet<T> fetched, Index first_row) const {
+    const bool has_all_rows = first_row + plan_.tile_rows <= in_.inputs.rows;
+    if (in_.kind == Head::nothing && last().activation == ActivationKind::linear && has_all_rows) return;
+    __syncthreads();
     constexpr int team = 8;
     const int width = last().width, own = threadIdx.x % team;
     const Sheet<T> values = net_.results(last()), head = fetched.from(0, plan_.head_col);
@@ -131,18 +149,18 @@ class LinearSweeps {
         values(row, col) = exists && col < width ? delta * slope : T{0};
       }
     }
-    __syncthreads();
   }
 
   // The layer below gets f' * (deltas W).
-  __device__ void adjoint(int k, Sheet<T> fetched) const {
+  __device__ void adjoint(int k, Sheet<T> fetched) {
     const Layer& layer = plan_.layers[k];
     const auto weights = net_.weights(layer, in_.parameters, layer.weights_at);
-    net_.template for_each_tile<Sum::down_columns>(layer.inputs, [&](auto tile, int row, int col) {
-      tile.add(net_.results(layer).from(row, 0), weights.from(0, col), padded(layer.width, 8));
-      finish<false>(tile, plan_.layers[k - 1], fetched, row, col);
+    net_.template for_each_tile<Sum::down_columns>(layer.inputs, [&](auto tile, int row, int col, auto wait) {
+      store_sloped(tile, plan_.layers[k - 1], fetched, row, col, [&] {
+        wait();
+        tile.add(net_.results(layer).from(row, 0), weights.from(0, col), padded(layer.width, 8));
+      });
     });
-    __syncthreads();
   }
 
   struct GradientPlace {
@@ -170,8 +188,9 @@ class LinearSweeps {
     const GradientPlace at = locate(index);
     const Layer& layer = at.layer;
     const Sheet<T> weights{&in_.block_sums(blockIdx.x, layer.first), layer.stride};
-    tile.for_each([&](int i, int j, auto run) {
-      const int unit = at.unit + i, input = at.input + j;
+    for_each_run(tile, [&](int r) {
+      const int unit = at.unit + tile.row(r), input = at.input + tile.col(r);
+      auto run = tile.get(r);
       if (unit >= layer.width || input >= layer.stride) return;
       if (layer.stride == 1) {
         weights(unit, 0) = accumulates ? weights(unit, 0) + run[0] : run[0];

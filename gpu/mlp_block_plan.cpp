@@ -12,6 +12,7 @@ class Planner {
       : net_(net),
         sweep_(sweep),
         limits_(context.limits()),
+        pack_(16 / element_size(net.dtype())),
         on_tensor_cores_(net.dtype() == DType::f32 && context.math() != Math::exact) {}
 
   std::optional<BlockPlan> plan(int tile_rows, bool streams_weights) {
@@ -28,11 +29,7 @@ class Planner {
   }
 
  private:
-  /// An odd multiple of what one thread or one group of four loads, so that rows start in different banks.
-  int stride_for(Index cols) const {
-    const Index step = on_tensor_cores_ ? 8 : 16 / element_size(net_.dtype());
-    return static_cast<int>(round_up(cols + step, 2 * step) - step);
-  }
+  int stride_for(Index cols) const { return static_cast<int>((ceil_div(cols, pack_) | 1) * pack_); }
 
   int take(Index elements) { return static_cast<int>(std::exchange(used_, used_ + elements)); }
 
@@ -75,6 +72,7 @@ class Planner {
     plan.fetched_stride = stride_for(plan.layers[0].input_col + round_up(net_.inputs.cols, 8));
     plan.results_at = take(plan.tile_rows * Index{plan.results_stride} + overhang);
     const Index fetched_size = plan.tile_rows * Index{plan.fetched_stride} + overhang;
+    plan.sources_at = take(plan.fetched_stride);
     plan.fetched_at = take(fetched_size);
     plan.second_fetched_at = tiles > limits_.multiprocessors ? take(fetched_size) : plan.fetched_at;
     const bool two_fit = is_forward && 2 * (used_ + 256) * element_size(net_.dtype()) <=
@@ -85,6 +83,7 @@ class Planner {
   const op::Mlp& net_;
   MlpSweep sweep_;
   Limits limits_;
+  Index pack_;
   bool on_tensor_cores_;
   Index used_ = 0;
 };

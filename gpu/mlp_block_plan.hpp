@@ -43,6 +43,7 @@ struct BlockPlan {
   int results_at, results_stride;
   int fetched_at, fetched_stride;
   int second_fetched_at;  ///< Where the next tile arrives meanwhile.
+  int sources_at;         ///< Says for each pack of a row of `fetched` where it comes from.
   int head_col;
   int biases_at, bias_sums_at;
 

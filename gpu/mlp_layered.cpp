@@ -88,14 +88,18 @@ LayeredSweeps::LayeredSweeps(const Context& context, const op::Mlp& net, const o
       room_(static_cast<std::byte*>(room.data)),
       on_hopper_(uses_hopper(context, net.dtype())),
       gradients_use_cublas_(!on_hopper_ && suits_cublas(context, net.dtype(), net.rows(), net.parameters.cols,
-                                                        knob("GCUBLAS", 2e9))),
+                                                        knob("GCUBLAS", 8e9))),
       stored_(on_hopper_ && curvature != nullptr && context.math() == Math::bf16 ? DType::bf16 : net.dtype()),
       layers_(net.layers.size()) {
   for (std::size_t k = 0; k < layers_.size(); ++k) place(k);
   layers_.back().derivatives = take(stored_, net.rows(), net.layers.back().width);
-  if (curvature != nullptr)
-    head_ = stand_in_for(curvature->diagonal ? curvature->diagonal : curvature->probabilities);
+  head_ = stand_in_for(head());
   if (!gradients_use_cublas_) stretches_ = take(net.dtype(), count_stretches(context), net.parameters.cols);
+}
+
+Tensor LayeredSweeps::head() const {
+  if (curvature_ == nullptr) return {};
+  return curvature_->diagonal ? curvature_->diagonal : curvature_->probabilities;
 }
 
 // Rows start on a cache line for the copy engine, and on a pack otherwise.
@@ -106,8 +110,12 @@ Tensor LayeredSweeps::take(DType dtype, Index rows, Index cols) {
   return {room_ == nullptr ? nullptr : room_ + first, dtype, rows, cols, stride};
 }
 
+bool LayeredSweeps::can_use(const Tensor& tensor) const {
+  return tensor.dtype == stored_ && is_aligned(tensor) && tensor.stride * element_size(stored_) % 16 == 0;
+}
+
 Tensor LayeredSweeps::stand_in_for(const Tensor& tensor) {
-  return tensor && tensor.dtype != stored_ ? take(stored_, tensor.rows, tensor.cols) : tensor;
+  return !tensor || can_use(tensor) ? tensor : take(stored_, tensor.rows, tensor.cols);
 }
 
 void LayeredSweeps::place(std::size_t k) {
@@ -121,8 +129,8 @@ void LayeredSweeps::place(std::size_t k) {
   layer.gradient_inputs = on_hopper_ ? take(stored_, sizes.inputs + 1, net_.rows())
                                      : layer.joined_rows.slice_cols(0, sizes.inputs + 1);
   if (sizes.has_slopes()) {
-    // Slopes taken from outputs in bf16 would lose the units that are near saturation.
-    layer.slopes = {stored_ == DType::bf16 ? Finish::Kind::multiply : Finish::Kind::apply_slopes,
+    // A stand-in holds the slopes themselves: outputs in bf16 would lose the units that are near saturation.
+    layer.slopes = {can_use(net_.outputs[k]) ? Finish::Kind::apply_slopes : Finish::Kind::multiply,
                     stand_in_for(net_.outputs[k]), sizes.activation};
   }
   if (k == 0) return;
@@ -157,17 +165,16 @@ void LayeredSweeps::prepare(Context& context) const {
     const Tensor weights = sizes.weights(net_.parameters);
     if (k > 0) repack(context, {weights, layer.transposed_weights, true});
     if (on_hopper_) repack(context, {net_.inputs_of(k), layer.gradient_inputs, true, true});
+    if (sizes.has_slopes() && !can_use(net_.outputs[k]))
+      repack(context,
+             {.source = net_.outputs[k], .target = layer.slopes.operand, .slopes_of = sizes.activation});
     if (curvature_ == nullptr) continue;
     const Index first_dx = layer.joined_rows.cols - (k == 0 ? 0 : sizes.inputs);
     repack(context, {net_.inputs_of(k), layer.joined_rows.slice_cols(0, first_dx), false, true});
     repack(context, {{}, layer.joined_weights.slice_cols(0, first_dx)});
     if (k > 0) repack(context, {weights, layer.joined_weights.slice_cols(first_dx, sizes.inputs)});
-    if (stored_ == DType::bf16 && sizes.has_slopes())
-      repack(context,
-             {.source = net_.outputs[k], .target = layer.slopes.operand, .slopes_of = sizes.activation});
   }
-  if (head_.dtype == DType::bf16)
-    repack(context, {curvature_->diagonal ? curvature_->diagonal : curvature_->probabilities, head_});
+  if (head_.data != head().data) repack(context, {head(), head_});
 }
 
 void LayeredSweeps::run(Context& context, const op::MlpGradient& op) const {

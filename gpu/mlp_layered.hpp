@@ -50,7 +50,10 @@ class LayeredSweeps {
 
   Tensor take(DType dtype, Index rows, Index cols);
   void place(std::size_t k);
-  /// What the products read in place of a tensor: itself, or room for its copy in bf16.
+  /// The curvature's diagonal or probabilities.
+  Tensor head() const;
+  bool can_use(const Tensor& tensor) const;
+  /// What the products read in place of a tensor: itself, or else room for a copy that they can use.
   Tensor stand_in_for(const Tensor& tensor);
   Index count_stretches(const Context& context) const;
   void adjoint(Context& context, double factor, const op::Out& result) const;
@@ -64,7 +67,7 @@ class LayeredSweeps {
   DType stored_;
   Index bytes_ = 0;
   std::vector<Layer> layers_;
-  Tensor head_;       ///< The stand-in for the curvature's diagonal or probabilities.
+  Tensor head_;       ///< Its stand-in.
   Tensor stretches_;  ///< A vector of parameters for each stretch of the rows.
 };
 

@@ -43,17 +43,22 @@ __global__ void __launch_bounds__(block_size, resident_blocks) sum_slabs(Grid<T>
     if (threadIdx.y + lower < left) add(sums[thread + lower * blockDim.x]);
   }
   if (threadIdx.y > 0 || col >= in.cols) return;
+  if (out.aligned)
+    return store_run<width>(&out(blockIdx.y, col), out.accumulate, [&](int k) { return factor * own[k]; });
 #pragma unroll
   for (int k = 0; k < width; ++k) out.store_one(blockIdx.y, col + k, factor * own[k]);
 }
 
-/// A block spans 256 bytes of a row. Narrower rows it spans exactly, so that its threads read them in the
-/// order of their addresses. There are as many slabs as keep every block resident, so that all end together.
+/// A block spans 256 bytes of a row, or more if the rows are too few for its threads. Narrower rows it spans
+/// exactly, so that its threads read them in the order of their addresses. There are as many slabs as keep
+/// every block resident, so that all end together.
 template <class T, int width>
 Shape over_slabs(const Context& context, const Tensor& in) {
   constexpr Index rows_for_a_thread = 64;
   const Index runs = in.cols / width;
-  const auto across = static_cast<unsigned>(std::min<Index>(runs, 256 / (width * sizeof(T))));
+  const Index widened = block_size / threads_for(in.rows / 4, block_size);
+  const auto across =
+      static_cast<unsigned>(std::min(runs, std::max<Index>(256 / (width * sizeof(T)), widened)));
   const dim3 block{across, block_size / across};
   const auto blocks_across = static_cast<unsigned>(ceil_div(runs, across));
   const Index most_slabs = resident_blocks * context.limits().multiprocessors / blocks_across;

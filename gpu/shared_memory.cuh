@@ -29,20 +29,21 @@ __device__ inline unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
-/// Starts to copy the pack at (row, col). What lies outside the source arrives as zeros.
+/// Starts to fill a pack with `count` elements from the source, and then zeros. A count of 0 or less reads
+/// nothing.
 template <class T>
-__device__ void fetch_pack(T* target, const Grid<T>& source, Index row, Index col) {
-  Place at = source.place(row, col);
-  if (row >= source.rows || at.count == 0) at = {0, 0, 0};
+__device__ void fetch_pack(T* target, const T* source, int count, bool is_aligned = true) {
 #if __CUDA_ARCH__ >= 800
-  if (source.aligned) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(target)),
-                 "l"(&source(at.row, at.col)), "r"(at.count * static_cast<int>(sizeof(T)))
+  if (is_aligned) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(target)), "l"(source),
+                 "r"(max(0, min(count, pack_size<T>)) * static_cast<int>(sizeof(T)))
                  : "memory");
     return;
   }
 #endif
-  *reinterpret_cast<Pack<T>*>(target) = source.load(at);
+  *reinterpret_cast<Pack<T>*>(target) =
+      is_aligned && count >= pack_size<T> ? *reinterpret_cast<const Pack<T>*>(source)
+                                          : make_pack<T>([&](int k) { return k < count ? source[k] : T{0}; });
 }
 
 /// Ends a group of this thread's copies.

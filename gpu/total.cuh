@@ -14,13 +14,47 @@ Shape over_packs_to_total(const Tensor& matrix) {
   return over_packs<T>(matrix, Shared::most_blocks);
 }
 
-/// Gives every thread of the block the totals of the blocks' sums.
-__device__ inline double total_of_blocks(const double* block_sums) {
-  double sum = 0;
-  for (unsigned block = threadIdx.y * blockDim.x + threadIdx.x; block < gridDim.x * gridDim.y;
-       block += blockDim.x * blockDim.y)
-    sum += __ldcg(&block_sums[block]);
-  return combine_block(sum, [](double a, double b) { return a + b; });
+__device__ inline unsigned thread_in_block() { return threadIdx.y * blockDim.x + threadIdx.x; }
+
+/// All sums go down the tree together, so that each level's latency is paid once.
+template <int count>
+__device__ void sum_over_warp(double (&sums)[count]) {
+#pragma unroll
+  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+#pragma unroll
+    for (double& sum : sums) sum += __shfl_xor_sync(~0U, sum, distance);
+  }
+}
+
+/// Leaves the block's totals with its first warp. A barrier must lie between two calls.
+template <int count>
+__device__ void sum_over_block(double (&sums)[count]) {
+  __shared__ double of_warp[count][warp_size];
+  const unsigned thread = thread_in_block();
+  sum_over_warp(sums);
+  for (int k = 0; k < count && thread % warp_size == 0; ++k) of_warp[k][thread / warp_size] = sums[k];
+  __syncthreads();
+  if (thread >= warp_size) return;
+  for (int k = 0; k < count; ++k)
+    sums[k] = thread < blockDim.x * blockDim.y / warp_size ? of_warp[k][thread] : 0;
+  sum_over_warp(sums);
+}
+
+/// Leaves the totals of the blocks' sums, which start in that slot, with the first warp.
+template <int count>
+__device__ void sum_over_blocks(const Shared* shared, int slot, double (&sums)[count]) {
+  constexpr int in_flight = 5;
+  if (thread_in_block() >= warp_size) return;
+  for (double& sum : sums) sum = 0;
+  for (unsigned first = thread_in_block(); first < gridDim.x * gridDim.y; first += in_flight * warp_size) {
+#pragma unroll
+    for (int i = 0; i < in_flight * count; ++i) {
+      const unsigned block = first + i / count * warp_size;
+      sums[i % count] +=
+          block < gridDim.x * gridDim.y ? __ldcg(&shared->block_sums[slot + i % count][block]) : 0;
+    }
+  }
+  sum_over_warp(sums);
 }
 
 /// Whether this block is the last to get here. One thread asks for it.
@@ -37,14 +71,14 @@ __device__ inline bool is_last_block(Shared* shared) {
 template <int count>
 __device__ bool total_over_launch(Shared* shared, double (&sums)[count]) {
   static_assert(count <= Shared::most_sums);
-  const bool is_first = threadIdx.x == 0 && threadIdx.y == 0;
-  for (double& sum : sums) sum = combine_block(sum, [](double a, double b) { return a + b; });
+  const bool is_first = thread_in_block() == 0;
+  sum_over_block(sums);
   if (gridDim.x * gridDim.y == 1) return is_first;
 
   for (int k = 0; k < count && is_first; ++k)
     shared->block_sums[k][blockIdx.y * gridDim.x + blockIdx.x] = sums[k];
   if (!__syncthreads_or(is_first && is_last_block(shared))) return false;
-  for (int k = 0; k < count; ++k) sums[k] = total_of_blocks(shared->block_sums[k]);
+  sum_over_blocks(shared, 0, sums);
   return is_first;
 }
 

@@ -48,10 +48,12 @@ struct Limits {
 enum class Phase { begin, choose_step_length, finish_step };
 
 /// Whether an iterate is one of the ceil(1.3^j) that backtracking may return to.
+/// One thread runs this in every step, so the loop is kept to a product and a comparison.
 HF_PORTABLE inline bool is_snapshot_step(Index step) {
+  const auto last = static_cast<double>(step);
   double power = 1;
-  while (std::ceil(power) < static_cast<double>(step)) power *= 1.3;
-  return std::ceil(power) == static_cast<double>(step);
+  while (power <= last - 1) power *= 1.3;
+  return power <= last;
 }
 
 /// `history[i]` is phi after i steps. The test looks back a tenth of the run, and at least 10 steps.
