@@ -1,3 +1,5 @@
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "gpu/graph_loop.hpp"
@@ -115,10 +117,10 @@ class GpuBackend final : public Backend {
   }
 
   Loop make_loop(const Tensor& condition, std::function<void()> body) override {
-    if (!use_graphs_) return make_host_loop(condition, std::move(body));
-    return [this, loop = std::make_shared<GraphLoop>(condition, std::move(body))] {
+    return [this, condition, body = std::move(body), loop = Loop()]() mutable {
       const DeviceScope scope(device_);
-      loop->launch(context_);
+      if (!loop) loop = build_loop(condition, body);
+      loop();
     };
   }
 
@@ -131,6 +133,7 @@ class GpuBackend final : public Backend {
 
  protected:
   void execute(const Op& op) override {
+    if (listed_) return listed_->push_back(op);
     const DeviceScope scope(device_);
     try {
       std::visit([&](const auto& operation) { gpu::run(context_, operation); }, op);
@@ -140,6 +143,24 @@ class GpuBackend final : public Backend {
   }
 
  private:
+  /// The operations that `work` runs, without running them.
+  std::vector<Op> list_operations(const std::function<void()>& work) {
+    listed_.emplace();
+    try {
+      work();
+    } catch (...) {
+      listed_.reset();
+      throw;
+    }
+    return *std::exchange(listed_, std::nullopt);
+  }
+
+  Loop build_loop(const Tensor& condition, const std::function<void()>& body) {
+    if (Loop kernel = fuse_loop(context_, list_operations(body))) return kernel;
+    if (!use_graphs_) return make_host_loop(condition, body);
+    return [this, graph = std::make_shared<GraphLoop>(condition, body)] { graph->launch(context_); };
+  }
+
   void copy_and_wait(const Tensor& from, const Tensor& to, cudaMemcpyKind direction) {
     const DeviceScope scope(device_);
     const auto bytes = [&](Index elements) {
@@ -161,6 +182,7 @@ class GpuBackend final : public Backend {
   BackendInfo info_;
   bool use_graphs_;
   Context context_;
+  std::optional<std::vector<Op>> listed_;
 };
 
 }  // namespace

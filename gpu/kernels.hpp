@@ -2,7 +2,7 @@
 
 #include "gpu/context.hpp"
 #include "gpu/mlp_block_plan.hpp"
-#include "hf/core/ops.hpp"
+#include "hf/core/backend.hpp"
 
 namespace hf::gpu {
 
@@ -55,16 +55,17 @@ bool can_fuse(const Context& context, const op::MlpProduct& op);
 Index room_for(const Context& context, const op::MlpGradient& op);
 Index room_for(const Context& context, const op::MlpProduct& op);
 void prepare(Context& context, const op::MlpProduct& op);
+/// A loop with that body as one kernel, if there is one for it.
+Loop fuse_loop(Context& context, const std::vector<Op>& body);
 void run(Context& context, const op::MlpForward& op);
 void run(Context& context, const op::MlpGradient& op);
 void run(Context& context, const op::MlpProduct& op);
 void run_in_blocks(Context& context, const op::MlpForward& op, const BlockPlan& plan);
 void run_in_blocks(Context& context, const op::MlpGradient& op, const BlockPlan& plan);
-void run_in_blocks(Context& context, const op::MlpProduct& op, const BlockPlan& plan);
+void run_in_blocks(Context& context, const op::MlpProduct& op, const BlockPlan& plan,
+                   const op::CgStep* step = nullptr);
 // cg.cu
-inline bool can_fuse(const Context& context, const op::CgStep& /*op*/) {
-  return context.limits().can_cooperate;
-}
+bool can_fuse(const Context& context, const op::CgStep& op);
 void run(Context& context, const op::CgStep& op);
 void run(Context& context, const op::CgShift& op);
 void run(Context& context, const op::CgAdvance& op);

@@ -40,7 +40,7 @@ struct LayerGradient {
 /// How a kernel cuts gradients up: into tiles, and the sum over the rows into stretches of whole slices.
 struct GradientTiling {
   Index tile_rows, tile_cols, slice_depth;
-  Index blocks_at_once;  ///< How many keep one multiprocessor busy.
+  
 
   Index tiles_across(const op::MlpLayer& layer) const { return ceil_div(layer.inputs + 1, tile_cols); }
   Index tiles(const op::MlpLayer& layer) const {
@@ -53,7 +53,7 @@ inline constexpr int most_gradients = 12;
 
 // `sum_gradients` writes factor times each stretch's sums to its own row of `sums`, which is aligned.
 
-/// layer_product_tiled.cu: exact arithmetic on any GPU, in small tiles that suit small products.
+/// layer_product_tiled.cu: f64, f32 and TF32 on any GPU, in small tiles that suit small products.
 namespace tiled {
 GradientTiling gradient_tiling(DType dtype);
 void multiply(Context& context, const LayerProduct& product);

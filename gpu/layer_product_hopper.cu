@@ -148,7 +148,7 @@ void with_stored(DType dtype, Function function) {
 
 }  // namespace
 
-GradientTiling gradient_tiling(DType dtype) { return {side, side, row_bytes / element_size(dtype), 2}; }
+GradientTiling gradient_tiling(DType dtype) { return {side, side, row_bytes / element_size(dtype)}; }
 
 void multiply(Context& context, const LayerProduct& product) {
   const auto down = static_cast<unsigned>(ceil_div(product.out.rows, side)),

@@ -1,5 +1,5 @@
-// A layer's products in exact arithmetic, for sizes at which cuBLAS would leave much of the GPU idle. A
-// block's tile is only two warp tiles, and four pairs of warps each take a quarter of every slice of the sum.
+// A layer's products at sizes where large tiles would leave much of the GPU idle. A block's tile is only two
+// warp tiles, and four pairs of warps each take a quarter of every slice of the sum.
 
 #include "gpu/layer_product.cuh"
 #include "gpu/shared_memory.cuh"
@@ -43,7 +43,7 @@ struct Slice {
   }
 };
 
-template <class T, Sum sum>
+template <class T, bool on_tensor_cores, Sum sum>
 class BlockProduct {
   using Left = Slice<T, tile_rows, sum>;
   using Right = Slice<T, tile_cols, sum>;
@@ -63,7 +63,7 @@ class BlockProduct {
     const auto left = [](int slice) { return Left{shared_elements<T>() + slice % stages * stage_size}; };
     const auto right = [&](int slice) { return Right{left(slice).data + Left::size}; };
     const auto start = [&](int slice) { return (first_slice + slice) * slice_depth<T>; };
-    FmaTile<T, side, side, sum, sum> tile;
+    WarpTile<T, on_tensor_cores, side, side, sum, sum> tile;
     for (int slice = 1 - stages; slice < slices; ++slice) {
       if (const int ahead = slice + stages - 1; ahead < slices) {
         left(ahead).fetch(a, first_row, start(ahead));
@@ -93,15 +93,15 @@ class BlockProduct {
   __device__ static Sheet<T> sums() { return {shared_elements<T>(), sums_stride}; }
 };
 
-template <class T>
+template <class T, bool on_tensor_cores>
 __global__ void __launch_bounds__(block_size, 2)
     multiply_tile(Grid<T> a, Grid<T> b, const __grid_constant__ ProductOutput<T> output,
                   unsigned tiles_across) {
   const int row = blockIdx.x / tiles_across * tile_rows, col = blockIdx.x % tiles_across * tile_cols;
   const auto slices = static_cast<int>((a.cols + slice_depth<T> - 1) / slice_depth<T>);
   output.template prefetch<tile_rows, tile_cols>(row, col);
-  output.template store<tile_rows, tile_cols>(row, col,
-                                              BlockProduct<T, Sum::along_rows>(a, b, row, col, 0, slices));
+  output.template store<tile_rows, tile_cols>(
+      row, col, BlockProduct<T, on_tensor_cores, Sum::along_rows>(a, b, row, col, 0, slices));
 }
 
 template <class T>
@@ -109,43 +109,44 @@ struct GradientOperands {
   Grid<T> deltas[most_gradients], inputs[most_gradients];
 };
 
-template <class T>
+template <class T, bool on_tensor_cores>
 __global__ void __launch_bounds__(block_size, 2)
     sum_gradient_tile(const __grid_constant__ GradientOperands<T> in,
                       const __grid_constant__ GradientOutput<T> output) {
   const auto tile = output.own_tile();
   const Grid<T> deltas = in.deltas[tile.layer], inputs = in.inputs[tile.layer];
   output.template store<tile_rows, tile_cols>(
-      tile, BlockProduct<T, Sum::down_columns>(deltas, inputs, tile.first_unit, tile.first_input,
-                                               tile.first_slice, tile.slices));
+      tile, BlockProduct<T, on_tensor_cores, Sum::down_columns>(
+                deltas, inputs, tile.first_unit, tile.first_input, tile.first_slice, tile.slices));
 }
 
 }  // namespace
 
-GradientTiling gradient_tiling(DType dtype) { return {tile_rows, tile_cols, 256 / element_size(dtype), 2}; }
+GradientTiling gradient_tiling(DType dtype) { return {tile_rows, tile_cols, 256 / element_size(dtype)}; }
 
 void multiply(Context& context, const LayerProduct& product) {
   const auto across = static_cast<unsigned>(ceil_div(product.out.cols, tile_cols));
   const auto tiles = static_cast<unsigned>(across * ceil_div(product.out.rows, tile_rows));
-  with_real(product.out.dtype, [&]<class T>() {
-    constexpr std::size_t bytes = BlockProduct<T, Sum::along_rows>::shared_bytes;
-    allow_all_shared_memory(context, multiply_tile<T>);
-    launch(context, {{tiles}, {block_size}, bytes}, multiply_tile<T>, product.a, product.b, product, across);
+  with_warp_tile(context, product.out.dtype, [&]<class T, bool on_tensor_cores>() {
+    constexpr std::size_t bytes = BlockProduct<T, on_tensor_cores, Sum::along_rows>::shared_bytes;
+    allow_all_shared_memory(context, multiply_tile<T, on_tensor_cores>);
+    launch(context, {{tiles}, {block_size}, bytes}, multiply_tile<T, on_tensor_cores>, product.a, product.b,
+           product, across);
   });
 }
 
-void sum_gradients(Context& context, std::span<const LayerGradient> gradients, const Tensor& sums,
-                   double factor) {
-  with_real(sums.dtype, [&]<class T>() {
+void sum_gradients(Context& context, std::span<const LayerGradient> gradients, const Tensor& sums, double factor) {
+  with_warp_tile(context, sums.dtype, [&]<class T, bool on_tensor_cores>() {
     GradientOperands<T> operands;
     for (std::size_t k = 0; k < gradients.size(); ++k) {
       operands.deltas[k] = gradients[k].deltas;
       operands.inputs[k] = gradients[k].inputs;
     }
     const GradientOutput<T> output(gradients, gradient_tiling(sums.dtype), sums, factor);
-    constexpr std::size_t bytes = BlockProduct<T, Sum::down_columns>::shared_bytes;
-    allow_all_shared_memory(context, sum_gradient_tile<T>);
-    launch(context, {output.grid(), {block_size}, bytes}, sum_gradient_tile<T>, operands, output);
+    constexpr std::size_t bytes = BlockProduct<T, on_tensor_cores, Sum::down_columns>::shared_bytes;
+    allow_all_shared_memory(context, sum_gradient_tile<T, on_tensor_cores>);
+    launch(context, {output.grid(), {block_size}, bytes}, sum_gradient_tile<T, on_tensor_cores>, operands,
+           output);
   });
 }
 

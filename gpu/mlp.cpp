@@ -66,6 +66,20 @@ void prepare(Context& context, const op::MlpProduct& op) {
   if (!plan_for(context, op)) LayeredSweeps(context, op).prepare(context);
 }
 
+Loop fuse_loop(Context& context, const std::vector<Op>& body) {
+  if (body.size() != 2 || knob("NOSOLVE", 0) > 0) return {};
+  const auto* product = std::get_if<op::MlpProduct>(&body.front());
+  const auto* step = std::get_if<op::CgStep>(&body.back());
+  if (product == nullptr || step == nullptr || step->part != op::CgStep::Part::whole ||
+      product->result.data != step->ap.data)
+    return {};
+  const std::optional<BlockPlan> plan = plan_for(context, *product);
+  if (!plan) return {};
+  return [&context, product = *product, step = *step, plan = *plan] {
+    run_in_blocks(context, product, plan, &step);
+  };
+}
+
 void run(Context& context, const op::MlpForward& op) {
   const std::optional<BlockPlan> plan = plan_for(context, op);
   plan ? run_in_blocks(context, op, *plan) : run_by_layers(context, op);

@@ -45,10 +45,12 @@ __device__ inline void wait_for_warps() { asm volatile("barrier.sync 1;" ::: "me
 __device__ inline int padded(int count, int multiple) { return (count + multiple - 1) & -multiple; }
 
 /// Calls `work(row, col)` with the block's threads, for every `step`th column. It needs no division.
-template <class Work>
+template <int threads, class Work>
 __device__ void for_each_in_block(int rows, int cols, int step, Work work) {
   const int shift = min(32 - __clz((cols + step - 1) / step - 1), 5);
-  for (int row = threadIdx.x >> shift; row < rows; row += blockDim.x >> shift) {
+#pragma unroll 1
+  for (int row = threadIdx.x >> shift; row < rows; row += threads >> shift) {
+#pragma unroll 1
     for (int col = (threadIdx.x & ((1 << shift) - 1)) * step; col < cols; col += step << shift)
       work(row, col);
   }
@@ -64,15 +66,16 @@ struct alignas(16) PackSource {
 };
 
 /// A block's view of its shared memory.
-template <class Real, bool on_tensor_cores, bool streams_weights>
+template <class Real, bool on_tensor_cores, bool streams_weights, int warps>
 struct BlockNet {
+  static constexpr int threads = warps * warp_size;
   using T = Real;
   using Layer = BlockPlan::Layer;
   template <int M, int N, Sum in_a, Sum in_b>
   using Tile = WarpTile<T, on_tensor_cores, M, N, in_a, in_b>;
 
   const BlockPlan& plan;
-  int turn = own_warp();  ///< Which of the next layer's tiles is this warp's first.
+  int warp = own_warp();
 
   __device__ static T* at(int place) { return shared_elements<T>() + place; }
   __device__ Sheet<T> results() const { return {at(plan.results_at), plan.results_stride}; }
@@ -87,14 +90,20 @@ struct BlockNet {
     }
   }
 
+  /// Starts to copy the weights from both vectors, of which either may be null.
   __device__ static void fetch_weights([[maybe_unused]] const Layer& layer,
-                                       [[maybe_unused]] const Grid<T>& vector, [[maybe_unused]] int place) {
+                                       [[maybe_unused]] const T* parameters,
+                                       [[maybe_unused]] const T* direction) {
     if constexpr (!streams_weights) {
-      const Sheet<T> sheet{at(place), layer.weight_stride};
-      for_each_in_block(padded(layer.width, 16), sheet.stride, pack_size<T>, [&](int row, int col) {
-        fetch_pack(&sheet(row, col), vector.data + (layer.first + row * layer.stride + col),
-                   row < layer.width ? layer.inputs - col : 0, layer.stride > 1);
-      });
+      for_each_in_block<threads>(
+          padded(layer.width, 16), layer.weight_stride - pack_size<T>, pack_size<T>, [&](int row, int col) {
+            const int from = layer.first + row * layer.stride + col, to = row * layer.weight_stride + col;
+            const int count = row < layer.width ? layer.inputs - col : 0;
+            if (parameters != nullptr)
+              fetch_pack(at(layer.weights_at + to), parameters + from, count, layer.stride > 1);
+            if (direction != nullptr)
+              fetch_pack(at(layer.direction_at + to), direction + from, count, layer.stride > 1);
+          });
     }
   }
 
@@ -105,95 +114,111 @@ struct BlockNet {
     return plan.layers[k];
   }
 
-  __device__ void load_biases(const Grid<T>& vector) const {
-    for (int col = threadIdx.x; col < plan.units; col += blockDim.x) {
+  /// Calls `work(column of results, its layer, its unit)`, starting with the last warp, which has the least
+  /// else to do.
+  template <class Work>
+  __device__ void for_each_unit(Work work) const {
+    for (int col = threads - 1 - threadIdx.x; col < plan.units; col += threads) {
       const Layer& layer = layer_at(col);
-      const int unit = col - layer.col;
+      work(col, layer, col - layer.col);
+    }
+  }
+
+  __device__ void load_biases(const T* vector) const {
+    for_each_unit([&](int col, const Layer& layer, int unit) {
       *at(plan.biases_at + col) =
-          unit < layer.width ? vector(0, layer.first + layer.width * layer.stride + unit) : T{0};
-    }
-  }
-
-  /// Notes that the source goes into `cols` columns of `fetched`, from `first_col` on.
-  __device__ void add_source(const Grid<T>& source, int first_col, int cols) const {
-    for (int col = threadIdx.x * pack_size<T>; col < cols; col += blockDim.x * pack_size<T>) {
-      source_at(first_col + col) = {source.data + col, static_cast<int>(source.stride),
-                                    static_cast<short>(source ? source.place(0, col).count : -1),
-                                    source.aligned};
-    }
-  }
-
-  /// Starts to fill that many columns from their sources' rows, and with zeros past the last.
-  __device__ void fetch(Sheet<T> fetched, int cols, Index first_row, Index all_rows) const {
-    for (int col = threadIdx.x % warp_size * pack_size<T>; col < cols; col += warp_size * pack_size<T>) {
-      const PackSource<T> source = source_at(col);
-      if (source.count < 0) continue;
-#pragma unroll 1
-      for (int row = threadIdx.x / warp_size; row < plan.tile_rows; row += blockDim.x / warp_size) {
-        fetch_pack(&fetched(row, col), source.first + (first_row + row) * source.stride,
-                   first_row + row < all_rows ? source.count : 0, source.is_aligned);
-      }
-    }
+          unit < layer.width ? vector[layer.first + layer.width * layer.stride + unit] : T{0};
+    });
   }
 
   __device__ PackSource<T>& source_at(int col) const {
     return *reinterpret_cast<PackSource<T>*>(at(plan.sources_at + col));
   }
 
-  /// Shares a layer's sums among the warps in tiles, and calls `work(an empty tile, row, col, wait)` for
-  /// each. The work must call `wait()` before it reads what the layer before wrote, unless `waits` is false.
-  /// Each layer starts with the warp after the last that the one before used, so that while some warps finish
-  /// a layer, others do all that comes before the wait.
-  template <Sum in_weights, class Work>
-  __device__ void for_each_tile(int cols, Work work, bool waits = true) {
-    const int warps = blockDim.x / warp_size, across = padded(cols, 16) / 16;
-    const auto share_out = [&](auto tile, int tile_rows) {
-      const int down = plan.tile_rows / tile_rows, shift = 31 - __clz(down), first = turn;
-      turn = (turn - down * across) & (warps - 1);
-      if (waits && first >= down * across) wait_for_warps();
-      for (int index = first; index < down * across; index += warps) {
-        work(tile, (index & (down - 1)) * tile_rows, (index >> shift) * 16, [&] {
-          if (index == first) wait_for_warps();
-        });
-      }
-    };
-    constexpr int enough_warps = 8;  // Two for each scheduler.
-    if ((plan.tile_rows >> 5) * across >= enough_warps) {
-      share_out(Tile<32, 16, Sum::along_rows, in_weights>(), 32);
-    } else {
-      share_out(Tile<16, 16, Sum::along_rows, in_weights>(), 16);
+  /// One warp notes that the source goes into `cols` columns of `fetched`, from `first_col` on.
+  __device__ void add_source(const Grid<T>& source, int first_col, int cols) const {
+    for (int col = threadIdx.x % warp_size * pack_size<T>; col < cols; col += warp_size * pack_size<T>) {
+      source_at(first_col + col) = {source.data + col, static_cast<int>(source.stride),
+                                    static_cast<short>(source ? source.place(0, col).count : -1),
+                                    source.aligned};
     }
   }
 
-  /// Calls `work(fetched, first row)` for this block's tiles, while `fetch(fetched, first row)` gets the
-  /// next.
+  /// Starts to fill the sheet from its sources' rows, and with zeros past the last. A thread takes a pack of
+  /// eight rows.
+  __device__ void fetch(Sheet<T> fetched, Index first_row, Index all_rows, int first_warp = 0) const {
+    const int turn = (warp - first_warp) & (warps - 1);
+    constexpr int run = 8;
+    const int shift = 31 - __clz(plan.tile_rows / run), own_row = (turn & ((1 << shift) - 1)) * run;
+    const auto rows_left = static_cast<int>(min(all_rows - first_row - own_row, Index{run}));
+    for (int col = ((turn >> shift) * warp_size + threadIdx.x % warp_size) * pack_size<T>;
+         col < plan.fetched_cols; col += (threads >> shift) * pack_size<T>) {
+      const PackSource<T> source = source_at(col);
+      const T* const first = source.first + (first_row + own_row) * source.stride;
+      const auto fetch_row = [&](int row, int count, bool is_aligned) {
+        fetch_pack(&fetched(own_row + row, col), first + Index{row} * source.stride, count, is_aligned);
+      };
+      if (source.count < 0) continue;
+      if (source.is_aligned && rows_left == run) {
+#pragma unroll
+        for (int row = 0; row < run; ++row) fetch_row(row, source.count, true);
+      } else {
+#pragma unroll 1
+        for (int row = 0; row < run; ++row)
+          fetch_row(row, row < rows_left ? source.count : 0, source.is_aligned);
+      }
+    }
+  }
+
+  /// Calls `work(an empty tile, row, col, wait)` for each of this warp's tiles. Unless `waits` is false, the
+  /// work must call `wait()` before it reads what the product before wrote.
+  template <Sum in_weights, class Work>
+  __device__ void for_each_tile(const BlockPlan::Sharing sharing, bool waits, Work work) const {
+    const int first = (warp - sharing.first_warp) & (warps - 1);
+    if (first >= sharing.tiles) return waits ? wait_for_warps() : void();
+#pragma unroll 1
+    for (int index = first; index < sharing.tiles; index += warps) {
+      const int across = index >> sharing.log_tiles_down, down = index - (across << sharing.log_tiles_down);
+      const auto wait = [&] {
+        if (index == first) wait_for_warps();
+      };
+      if (sharing.tile_rows == 32) {
+        work(Tile<32, 16, Sum::along_rows, in_weights>(), 32 * down, 16 * across, wait);
+      } else {
+        work(Tile<16, 16, Sum::along_rows, in_weights>(), 16 * down, 16 * across, wait);
+      }
+    }
+  }
+
+  /// Calls `work(fetched, first row, fetch_next)` for this block's tiles. The work calls `fetch_next()` when
+  /// it best has time, and that has `fetch(fetched, first row)` start on the next tile.
   template <class Fetch, class Work>
   __device__ void for_each_row_tile(Index rows, Fetch fetch, Work work) const {
-    __syncthreads();  // For the sources.
     const Index step = Index{gridDim.x} * plan.tile_rows;
-    Sheet<T> present{at(plan.second_fetched_at), plan.fetched_stride},
-        next{at(plan.fetched_at), plan.fetched_stride};
-    for (Index first = Index{blockIdx.x} * plan.tile_rows - step; first < rows; first += step) {
-      if (first + step < rows) fetch(next, first + step);
+    int present = plan.fetched_at, next = plan.second_fetched_at;
+    Index first = Index{blockIdx.x} * plan.tile_rows;
+    fetch(Sheet<T>{at(present), plan.fetched_stride}, first);
+    for (; first < rows; first += step) {
       commit_fetches();
-      if (first >= 0) work(present, first);
       wait_for_fetches();
-      T* const done = present.data;
-      present.data = next.data;
-      next.data = done;
+      work(Sheet<T>{at(present), plan.fetched_stride}, first, [&] {
+        if (first + step < rows) fetch(Sheet<T>{at(next), plan.fetched_stride}, first + step);
+      });
+      const int done = present;
+      present = next;
+      next = done;
     }
+    __syncthreads();
   }
 };
 
 /// Calls `function(std::type_identity<BlockNet<...>>)` with the plan's kind of kernel.
-template <class Function>
-void with_block_net(const BlockPlan& plan, DType dtype, Function function) {
-  const auto with_engine = [&]<class T, bool on_tensor_cores>() {
-    plan.streams_weights ? function(std::type_identity<BlockNet<T, on_tensor_cores, true>>{})
-                         : function(std::type_identity<BlockNet<T, on_tensor_cores, false>>{});
-  };
-  if (plan.on_tensor_cores) return with_engine.template operator()<float, true>();
-  with_real(dtype, [&]<class T>() { with_engine.template operator()<T, false>(); });
+template <int warps, class Function>
+void with_block_net(const Context& context, const BlockPlan& plan, DType dtype, Function function) {
+  with_warp_tile(context, dtype, [&]<class T, bool on_tensor_cores>() {
+    plan.streams_weights ? function(std::type_identity<BlockNet<T, on_tensor_cores, true, warps>>{})
+                         : function(std::type_identity<BlockNet<T, on_tensor_cores, false, warps>>{});
+  });
 }
 
 }  // namespace hf::gpu

@@ -23,14 +23,16 @@ class Forward {
   __device__ Forward(const BlockPlan& plan, const ForwardOperands<T>& operands)
       : net_{plan}, plan_(plan), in_(operands) {}
 
-  __device__ void run() {
+  __device__ void run() const {
+    if (net_.warp == 0) net_.add_source(in_.inputs, 0, plan_.fetched_cols);
     for (int k = 0; k < plan_.layer_count; ++k)
-      net_.fetch_weights(plan_.layers[k], in_.parameters, plan_.layers[k].weights_at);
-    net_.load_biases(in_.parameters);
-    net_.add_source(in_.inputs, 0, padded(plan_.layers[0].inputs, 8));
+      net_.fetch_weights(plan_.layers[k], in_.parameters.data, nullptr);
+    net_.load_biases(in_.parameters.data);
+    __syncthreads();
     net_.for_each_row_tile(
         rows(), [&](Sheet<T> inputs, Index first_row) { fetch(inputs, first_row); },
-        [&](Sheet<T> inputs, Index first_row) {
+        [&](Sheet<T> inputs, Index first_row, auto fetch_next) {
+          fetch_next();
           for (int k = 0; k < plan_.layer_count; ++k) {
             multiply(plan_.layers[k], k == 0 ? inputs : net_.results(plan_.layers[k - 1]));
             __syncthreads();
@@ -44,21 +46,22 @@ class Forward {
 
   __device__ void fetch(Sheet<T> inputs, Index first_row) const {
     const int cols = plan_.layers[0].inputs;
-    if (in_.inputs) return net_.fetch(inputs, padded(cols, 8), first_row, rows());
-    for_each_in_block(plan_.tile_rows, padded(cols, 8), 1, [&](int row, int col) {
+    if (in_.inputs) return net_.fetch(inputs, first_row, rows());
+    for_each_in_block<Net::threads>(plan_.tile_rows, plan_.fetched_cols, 1, [&](int row, int col) {
       inputs(row, col) =
           first_row + row < rows() && col < cols ? __half2float(in_.half_inputs(first_row + row, col)) : 0;
     });
   }
 
-  __device__ void multiply(const BlockPlan::Layer& layer, Sheet<T> inputs) {
+  __device__ void multiply(const BlockPlan::Layer& layer, Sheet<T> inputs) const {
     const auto weights = net_.weights(layer, in_.parameters, layer.weights_at);
-    net_.template for_each_tile<Sum::along_rows>(layer.width, [&](auto tile, int row, int col, auto wait) {
-      wait();
-      tile.add(inputs.from(row, 0), weights.from(col, 0), padded(layer.inputs, 8));
-      const Sheet<T> sums = net_.results(layer).from(row, col);
-      for_each_run(tile, [&](int r) { run_in(sums, tile, r) = tile.get(r); });
-    });
+    net_.template for_each_tile<Sum::along_rows>(
+        layer.upwards, true, [&](auto tile, int row, int col, auto wait) {
+          wait();
+          tile.add(inputs.from(row, 0), weights.from(col, 0), padded(layer.inputs, 8));
+          const Sheet<T> sums = net_.results(layer).from(row, col);
+          for_each_run(tile, [&](int r) { run_in(sums, tile, r) = tile.get(r); });
+        });
   }
 
   /// A pass of its own, which has all warps at work and stores whole packs.
@@ -66,7 +69,7 @@ class Forward {
     const BlockPlan::Layer& layer = plan_.layers[k];
     const Grid<T>& kept = in_.outputs.of[k];
     const bool stores_halves = in_.half_outputs && k + 1 == plan_.layer_count;
-    for_each_in_block(plan_.tile_rows, layer.width, pack_size<T>, [&](int row, int col) {
+    for_each_in_block<Net::threads>(plan_.tile_rows, layer.width, pack_size<T>, [&](int row, int col) {
       Pack<T>& sums = reinterpret_cast<Pack<T>&>(net_.results(layer)(row, col));
       const Pack<T> z = sums, bias = *reinterpret_cast<Pack<T>*>(net_.at(plan_.biases_at + layer.col + col));
       const Pack<T> y = AnyActivation<T>{layer.activation}.apply(
@@ -88,7 +91,7 @@ class Forward {
 };
 
 template <class Net>
-__global__ void __launch_bounds__(block_size, 2)
+__global__ void __launch_bounds__(Net::threads, 2)
     forward_in_blocks(const __grid_constant__ BlockPlan plan,
                       const __grid_constant__ ForwardOperands<typename Net::T> operands) {
   Forward<Net>(plan, operands).run();
@@ -104,16 +107,17 @@ void run_in_blocks(Context& context, const op::MlpForward& op, const BlockPlan& 
   const auto is_kept = [&](std::size_t k) {
     return k + 1 < net.layers.size() ? op.keeps_hidden : net.outputs[k].dtype == net.dtype();
   };
-  with_block_net(plan, net.dtype(), [&]<class Net>(std::type_identity<Net>) {
-    allow_all_shared_memory(context, forward_in_blocks<Net>);
-    launch(context, {{static_cast<unsigned>(plan.blocks)}, {block_size}, plan.shared_bytes},
-           forward_in_blocks<Net>, plan,
-           {net.parameters,
-            only(net.dtype(), net.inputs),
-            {net, is_kept},
-            only(DType::f16, net.inputs),
-            only(DType::f16, net.outputs.back())});
-  });
+  with_block_net<BlockPlan::forward_warps>(
+      context, plan, net.dtype(), [&]<class Net>(std::type_identity<Net>) {
+        allow_all_shared_memory(context, forward_in_blocks<Net>);
+        launch(context, {{static_cast<unsigned>(plan.blocks)}, {Net::threads}, plan.shared_bytes},
+               forward_in_blocks<Net>, plan,
+               {net.parameters,
+                only(net.dtype(), net.inputs),
+                {net, is_kept},
+                only(DType::f16, net.inputs),
+                only(DType::f16, net.outputs.back())});
+      });
 }
 
 }  // namespace hf::gpu

@@ -2,6 +2,7 @@
 // the adjoint sweep alone. Each block sums over its own rows, and a column sum adds the blocks in a fixed
 // order.
 
+#include "gpu/cg_step.cuh"
 #include "gpu/kernels.hpp"
 #include "gpu/mlp_block.cuh"
 #include "gpu/team.cuh"
@@ -9,7 +10,7 @@
 namespace hf::gpu {
 namespace {
 
-constexpr int threads = 512, warps = threads / warp_size;
+constexpr int warps = BlockPlan::linear_warps, threads = warps * warp_size;
 
 /// What the head's columns hold.
 enum class Head { nothing, diagonal, probabilities, deltas };
@@ -19,8 +20,13 @@ struct LinearOperands {
   Grid<T> parameters, direction, inputs;
   LayerOutputs<T> outputs;
   Head kind;
+  bool has_plain_head;  ///< Whether the last tangents are the deltas as they are.
   Grid<T> head, weights;
   Grid<T> block_sums;  ///< A vector of parameters for each block.
+  Grid<T> result;
+  T factor;
+  bool solves;  ///< Whether to take `step` after the product, and go on until CG ends.
+  StepOperands<T> step;
 };
 
 template <class Net, class T = typename Net::T>
@@ -35,52 +41,107 @@ class LinearSweeps {
   __device__ LinearSweeps(const BlockPlan& plan, const LinearOperands<T>& operands)
       : net_{plan}, plan_(plan), in_(operands) {}
 
-  __device__ void run() {
-    for (int k = 0; k < plan_.layer_count; ++k) {
-      const Layer& layer = plan_.layers[k];
-      if (k > 0) net_.fetch_weights(layer, in_.parameters, layer.weights_at);
-      if (in_.direction) net_.fetch_weights(layer, in_.direction, layer.direction_at);
-    }
+  /// Fetches what is the same for every direction.
+  __device__ void prepare() const {
     add_sources();
-    if (in_.direction) net_.load_biases(in_.direction);
-    for (int col = threadIdx.x; col < plan_.units; col += threads) *net_.at(plan_.bias_sums_at + col) = 0;
+    for (int k = 1; k < plan_.layer_count; ++k)
+      net_.fetch_weights(plan_.layers[k], in_.parameters.data, nullptr);
+    __syncthreads();
+  }
 
+  /// Writes this block's sums.
+  __device__ void run() const {
+    for (int col = threadIdx.x; col < plan_.units; col += threads) *net_.at(plan_.bias_sums_at + col) = 0;
     // Each warp keeps one tile of the result in registers throughout. Any others go through the L2 cache.
-    const int warp = own_warp();
+    // A warp that the adjoint's last product leaves idle adds to its tile meanwhile, if it can.
+    const BlockPlan::Sharing& busy = plan_.layers[1].downwards;
+    const int turn = (net_.warp - busy.first_warp) & (warps - 1);
+    const bool has_own = turn < plan_.gradient_tiles;
+    const GradientPlace own_place = locate(has_own ? turn : 0);
+    const bool adds_early = own_place.layer > 0 && turn >= busy.tiles;
     GradientTile own;
+
+    if (in_.direction) {
+      for (int k = 0; k < plan_.layer_count; ++k)
+        net_.fetch_weights(plan_.layers[k], nullptr, in_.direction.data);
+      net_.load_biases(in_.direction.data);
+    }
+    // The narrow last layer leaves most warps idle, so those fetch.
+    const int first_idle_warp = last().upwards.first_warp + last().upwards.tiles;
     net_.for_each_row_tile(
         in_.inputs.rows,
         [&](Sheet<T> fetched, Index first_row) {
-          net_.fetch(fetched, plan_.layers[0].input_col + padded(plan_.layers[0].inputs, 8), first_row,
-                     in_.inputs.rows);
+          net_.fetch(fetched, first_row, in_.inputs.rows, first_idle_warp);
         },
-        [&](Sheet<T> fetched, Index first_row) {
-          for (int k = 0; k < plan_.layer_count && in_.direction; ++k) tangent(k, fetched);
-          apply_head(fetched, first_row);
-          for (int k = plan_.layer_count - 1; k > 0; --k) adjoint(k, fetched);
-          __syncthreads();
-          if (warp < plan_.gradient_tiles) add_outer_products(own, warp, fetched);
-          for (int index = warps + warp; index < plan_.gradient_tiles; index += warps) {
-            GradientTile other;
-            add_outer_products(other, index, fetched);
-            store(other, index, first_row >= Index{gridDim.x} * plan_.tile_rows);
+        [&](Sheet<T> fetched, Index first_row, auto fetch_next) {
+          if (in_.direction) {
+            for (int k = 0; k < plan_.layer_count; ++k) tangent(k, fetched);
           }
-          sum_columns();
-        });
-    if (warp < plan_.gradient_tiles) store(own, warp, false);
+          fetch_next();
+          if (!in_.has_plain_head || first_row + plan_.tile_rows > in_.inputs.rows)
+            apply_head(fetched, first_row);
+          for (int k = plan_.layer_count - 1; k > 0; --k) adjoint(k, fetched);
+          if (adds_early) add_outer_products(own, own_place, fetched);
+ __syncthreads();
+ if (has_own && !adds_early) add_outer_products(own, own_place, fetched);
+ for (int index = warps + turn; index < plan_.gradient_tiles; index += warps) {
+            const GradientPlace place = locate(index);
+            GradientTile other;
+            add_outer_products(other, place, fetched);
+            store(other, place, first_row >= Index{gridDim.x} * plan_.tile_rows);
+          }
+          sum_columns(warps - 1 - turn); });
+    if (has_own) store(own, own_place, false);
     store_biases();
+  }
+
+  /// Adds up the blocks' sums for this block's stretch of the result. Each warp takes every 16th block.
+  __device__ void add_blocks() const {
+    __shared__ Pack<T> of_warp[warps][warp_size];
+    const Stretch own(static_cast<unsigned>(in_.result.cols / pack_size<T>));
+    const auto add = [](Pack<T>& sum, const Pack<T>& more) {
+      sum = make_pack<T>([&](int k) { return sum[k] + more[k]; });
+    };
+    const int lane = threadIdx.x % warp_size;
+    for (unsigned first = own.first; first < own.end; first += warp_size) {
+      const bool exists = first + lane < own.end;
+      const Index col = Index{first + lane} * pack_size<T>;
+      Pack<T> sum{};
+      constexpr int in_flight = 9;
+      for (unsigned block = net_.warp; block < gridDim.x; block += in_flight * warps) {
+        Pack<T> loaded[in_flight] = {};
+#pragma unroll
+        for (int i = 0; i < in_flight; ++i) {
+          if (exists && block + i * warps < gridDim.x)
+            loaded[i] = reinterpret_cast<const Pack<T>&>(in_.block_sums(block + i * warps, col));
+        }
+        for (const Pack<T>& more : loaded) add(sum, more);
+      }
+      of_warp[net_.warp][lane] = sum;
+      __syncthreads();
+      if (net_.warp == 0 && exists) {
+        for (int other = 1; other < warps; ++other) add(sum, of_warp[other][lane]);
+        in_.result.store(in_.result.place(0, col), [&](int k) { return in_.factor * sum[k]; });
+      }
+      __syncthreads();
+    }
   }
 
  private:
   __device__ const Layer& last() const { return plan_.layers[plan_.layer_count - 1]; }
 
   __device__ void add_sources() const {
-    net_.add_source(in_.inputs, plan_.layers[0].input_col, padded(plan_.layers[0].inputs, 8));
-    for (int k = 0; k < plan_.layer_count; ++k) {
-      if (in_.outputs.of[k])
-        net_.add_source(in_.outputs.of[k], plan_.layers[k].col, padded(plan_.layers[k].width, 16));
+    for (int k = net_.warp; k < plan_.layer_count + 2; k += warps) {
+      const bool is_layer = k < plan_.layer_count, is_head = k == plan_.layer_count;
+      if (is_layer && !in_.outputs.of[k]) continue;
+      const Layer& layer = is_layer ? plan_.layers[k] : last();
+      const int first_col = is_layer ? layer.col : is_head ? plan_.head_col : plan_.layers[0].input_col;
+      net_.add_source(is_layer  ? in_.outputs.of[k]
+                      : is_head ? in_.head
+                                : in_.inputs,
+                      first_col,
+                      is_layer || is_head ? padded(layer.width, 16) : plan_.fetched_cols - first_col);
     }
-    net_.add_source(in_.head, plan_.head_col, padded(last().width, 16));
   }
 
   /// Stores f' times the tile's sums, once `finish_sums()` has run, as the layer's derivatives from (row,
@@ -105,12 +166,11 @@ class LinearSweeps {
   }
 
   // dy = f' * (x dW' + dx W' + db)
-  __device__ void tangent(int k, Sheet<T> fetched) {
+  __device__ void tangent(int k, Sheet<T> fetched) const {
     const Layer& layer = plan_.layers[k];
     const int depth = padded(layer.inputs, 8);
     net_.template for_each_tile<Sum::along_rows>(
-        layer.width,
-        [&](auto tile, int row, int col, auto wait) {
+        layer.upwards, k > 0, [&](auto tile, int row, int col, auto wait) {
           const Sheet<T> biases{net_.at(plan_.biases_at + layer.col + col), 0};
           for_each_run(tile, [&](int r) { tile.set(r, run_in(biases, tile, r)); });
           store_sloped(tile, layer, fetched, row, col, [&] {
@@ -121,15 +181,12 @@ class LinearSweeps {
             tile.add(net_.results().from(row, layer.input_col),
                      net_.weights(layer, in_.parameters, layer.weights_at).from(col, 0), depth);
           });
-        },
-        k > 0);
+        });
   }
 
   /// Turns the last layer's tangents into its deltas, which are 0 in the rows past the end. Eight threads
   /// share a row.
   __device__ void apply_head(Sheet<T> fetched, Index first_row) const {
-    const bool has_all_rows = first_row + plan_.tile_rows <= in_.inputs.rows;
-    if (in_.kind == Head::nothing && last().activation == ActivationKind::linear && has_all_rows) return;
     __syncthreads();
     constexpr int team = 8;
     const int width = last().width, own = threadIdx.x % team;
@@ -152,20 +209,21 @@ class LinearSweeps {
   }
 
   // The layer below gets f' * (deltas W).
-  __device__ void adjoint(int k, Sheet<T> fetched) {
+  __device__ void adjoint(int k, Sheet<T> fetched) const {
     const Layer& layer = plan_.layers[k];
     const auto weights = net_.weights(layer, in_.parameters, layer.weights_at);
-    net_.template for_each_tile<Sum::down_columns>(layer.inputs, [&](auto tile, int row, int col, auto wait) {
-      store_sloped(tile, plan_.layers[k - 1], fetched, row, col, [&] {
-        wait();
-        tile.add(net_.results(layer).from(row, 0), weights.from(0, col), padded(layer.width, 8));
-      });
-    });
+    net_.template for_each_tile<Sum::down_columns>(
+        layer.downwards, true, [&](auto tile, int row, int col, auto wait) {
+          store_sloped(tile, plan_.layers[k - 1], fetched, row, col, [&] {
+            wait();
+            tile.add(net_.results(layer).from(row, 0), weights.from(0, col), padded(layer.width, 8));
+          });
+        });
   }
 
   struct GradientPlace {
-    const Layer& layer;
-    int unit, input;
+    int layer;
+    int deltas_col, inputs_col;
   };
 
   __device__ GradientPlace locate(int index) const {
@@ -174,22 +232,21 @@ class LinearSweeps {
     const Layer& layer = plan_.layers[k];
     const unsigned within = index - layer.first_gradient_tile,
                    across = padded(layer.inputs, gradient_cols) / gradient_cols;
-    return {layer, static_cast<int>(within / across) * gradient_rows,
-            static_cast<int>(within % across) * gradient_cols};
+    return {k, layer.col + static_cast<int>(within / across) * gradient_rows,
+            layer.input_col + static_cast<int>(within % across) * gradient_cols};
   }
 
   // dW += deltas' x
-  __device__ void add_outer_products(GradientTile& tile, int index, Sheet<T> fetched) const {
-    const auto [layer, unit, input] = locate(index);
-    tile.add(net_.results(layer).from(0, unit), fetched.from(0, layer.input_col + input), plan_.tile_rows);
+  __device__ void add_outer_products(GradientTile& tile, GradientPlace at, Sheet<T> fetched) const {
+    tile.add(net_.results().from(0, at.deltas_col), fetched.from(0, at.inputs_col), plan_.tile_rows);
   }
 
-  __device__ void store(const GradientTile& tile, int index, bool accumulates) const {
-    const GradientPlace at = locate(index);
-    const Layer& layer = at.layer;
+  __device__ void store(const GradientTile& tile, GradientPlace at, bool accumulates) const {
+    const Layer& layer = plan_.layers[at.layer];
     const Sheet<T> weights{&in_.block_sums(blockIdx.x, layer.first), layer.stride};
     for_each_run(tile, [&](int r) {
-      const int unit = at.unit + tile.row(r), input = at.input + tile.col(r);
+      const int unit = at.deltas_col - layer.col + tile.row(r),
+                input = at.inputs_col - layer.input_col + tile.col(r);
       auto run = tile.get(r);
       if (unit >= layer.width || input >= layer.stride) return;
       if (layer.stride == 1) {
@@ -204,8 +261,8 @@ class LinearSweeps {
     });
   }
 
-  __device__ void sum_columns() const {
-    for (int col = threads - 1 - threadIdx.x; col < plan_.units; col += threads) {
+  __device__ void sum_columns(int turn) const {
+ for (int col = turn * warp_size + threadIdx.x % warp_size; col < plan_.units; col += threads) {
       T sums[4] = {};
       for (int row = 0; row < plan_.tile_rows; row += 16) {
 #pragma unroll
@@ -215,14 +272,14 @@ class LinearSweeps {
     }
   }
 
+  /// The last unit also writes the padding after it.
   __device__ void store_biases() const {
-    for (int k = 0; k < plan_.layer_count; ++k) {
-      const Layer& layer = plan_.layers[k];
-      const int first = layer.first + layer.width * layer.stride;
-      for (int unit = threadIdx.x; first + unit < layer.end; unit += threads)
-        in_.block_sums(blockIdx.x, first + unit) =
-            unit < layer.width ? *net_.at(plan_.bias_sums_at + layer.col + unit) : T{0};
-    }
+    net_.for_each_unit([&](int col, const Layer& layer, int unit) {
+      const int place = layer.first + layer.width * layer.stride + unit;
+      if (unit < layer.width) in_.block_sums(blockIdx.x, place) = *net_.at(plan_.bias_sums_at + col);
+      for (int pad = place + 1; unit == layer.width - 1 && pad < layer.end; ++pad)
+        in_.block_sums(blockIdx.x, pad) = 0;
+    });
   }
 
   Net net_;
@@ -233,35 +290,60 @@ class LinearSweeps {
 template <class Net>
 __global__ void __launch_bounds__(threads, 1)
     linear_sweeps_in_blocks(const __grid_constant__ BlockPlan plan,
-                            const __grid_constant__ LinearOperands<typename Net::T> operands) {
-  LinearSweeps<Net>(plan, operands).run();
+                            const __grid_constant__ LinearOperands<typename Net::T> operands,
+                            Shared* shared) {
+  const LinearSweeps<Net> sweeps(plan, operands);
+  if (operands.solves && reinterpret_cast<const cg::Scalars*>(operands.step.scalars)->running == 0) return;
+  Barrier barrier(&shared->arrivals, gridDim.x);
+  sweeps.prepare();
+  while (true) {
+    sweeps.run();
+    barrier.wait();
+    sweeps.add_blocks();
+    if (!operands.solves || !take_step(operands.step, shared, barrier)) break;
+    barrier.wait();
+  }
+  leave_barrier_at_zero(shared);
 }
 
 template <class Operation>
 void sweep(Context& context, const Operation& op, const BlockPlan& plan, const Tensor& direction, Head kind,
-           const Tensor& head, const Tensor& weights) {
+           const Tensor& head, const Tensor& weights, const op::CgStep* step) {
   const op::Mlp& net = op.net;
   const Tensor block_sums = op.room.carve(0, plan.blocks, net.parameters.cols, net.parameters.cols);
   const auto is_read = [&](std::size_t k) { return net.reads_outputs_of(k); };
-  with_block_net(plan, net.dtype(), [&]<class Net>(std::type_identity<Net>) {
-    allow_all_shared_memory(context, linear_sweeps_in_blocks<Net>);
-    launch(context, {{static_cast<unsigned>(plan.blocks)}, {threads}, plan.shared_bytes},
+  with_block_net<warps>(context, plan, net.dtype(), [&]<class Net>(std::type_identity<Net>) {
+    allow_all_shared_memory(context, linear_sweeps_in_blocks<Net>, BlockPlan::reserved_bytes);
+    launch(context, {{static_cast<unsigned>(plan.blocks)}, {threads}, plan.shared_bytes, true},
            linear_sweeps_in_blocks<Net>, plan,
-           {net.parameters, direction, net.inputs, {net, is_read}, kind, head, weights, block_sums});
+           {net.parameters,
+            direction,
+            net.inputs,
+            {net, is_read},
+            kind,
+            kind == Head::nothing && !net.layers.back().has_slopes(),
+            head,
+            weights,
+            block_sums,
+            op.result,
+            static_cast<typename Net::T>(op.factor),
+            step != nullptr,
+            step != nullptr ? *step : op::CgStep{}},
+           context.shared());
   });
-  run(context, op::ColumnSum{block_sums, op.result, op.factor});
 }
 
 }  // namespace
 
 void run_in_blocks(Context& context, const op::MlpGradient& op, const BlockPlan& plan) {
-  sweep(context, op, plan, {}, Head::deltas, op.deltas, {});
+  sweep(context, op, plan, {}, Head::deltas, op.deltas, {}, nullptr);
 }
 
-void run_in_blocks(Context& context, const op::MlpProduct& op, const BlockPlan& plan) {
+void run_in_blocks(Context& context, const op::MlpProduct& op, const BlockPlan& plan,
+                   const op::CgStep* step) {
   const auto& [diagonal, probabilities, weights] = op.curvature;
   const Head kind = probabilities ? Head::probabilities : diagonal ? Head::diagonal : Head::nothing;
-  sweep(context, op, plan, op.direction, kind, probabilities ? probabilities : diagonal, weights);
+  sweep(context, op, plan, op.direction, kind, probabilities ? probabilities : diagonal, weights, step);
 }
 
 }  // namespace hf::gpu

@@ -1,6 +1,7 @@
 #include "gpu/mlp_block_plan.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace hf::gpu {
@@ -9,23 +10,20 @@ namespace {
 class Planner {
  public:
   Planner(const Context& context, const op::Mlp& net, MlpSweep sweep)
-      : net_(net),
-        sweep_(sweep),
-        limits_(context.limits()),
-        pack_(16 / element_size(net.dtype())),
-        on_tensor_cores_(net.dtype() == DType::f32 && context.math() != Math::exact) {}
+      : net_(net), sweep_(sweep), limits_(context.limits()), pack_(16 / element_size(net.dtype())) {}
 
   std::optional<BlockPlan> plan(int tile_rows, bool streams_weights) {
     BlockPlan plan{};
     plan.layer_count = static_cast<int>(net_.layers.size());
     plan.tile_rows = tile_rows;
-    plan.on_tensor_cores = on_tensor_cores_;
     plan.streams_weights = streams_weights;
     used_ = 0;
     place_layers(plan);
     place_rows(plan);
+    share_out(plan);
     plan.shared_bytes = static_cast<std::size_t>(used_ * element_size(net_.dtype()));
-    return plan.shared_bytes <= limits_.shared_bytes ? std::optional(plan) : std::nullopt;
+    return plan.shared_bytes + BlockPlan::reserved_bytes <= limits_.shared_bytes ? std::optional(plan)
+                                                                                 : std::nullopt;
   }
 
  private:
@@ -69,7 +67,8 @@ class Planner {
     plan.head_col = last.has_slopes() ? plan.units : plan.layers[plan.layer_count - 1].col;
     plan.layers[0].input_col = is_forward ? 0 : plan.head_col + static_cast<int>(round_up(last.width, 16));
     plan.results_stride = stride_for(plan.units);
-    plan.fetched_stride = stride_for(plan.layers[0].input_col + round_up(net_.inputs.cols, 8));
+    plan.fetched_cols = plan.layers[0].input_col + static_cast<int>(round_up(net_.inputs.cols, 8));
+    plan.fetched_stride = stride_for(plan.fetched_cols);
     plan.results_at = take(plan.tile_rows * Index{plan.results_stride} + overhang);
     const Index fetched_size = plan.tile_rows * Index{plan.fetched_stride} + overhang;
     plan.sources_at = take(plan.fetched_stride);
@@ -80,19 +79,35 @@ class Planner {
     plan.blocks = static_cast<int>(std::min<Index>(tiles, (two_fit ? 2 : 1) * limits_.multiprocessors));
   }
 
+  void share_out(BlockPlan& plan) const {
+    constexpr int enough_warps = 8;  // Two for each scheduler. Taller tiles load less.
+    const int warps = sweep_ == MlpSweep::forward ? BlockPlan::forward_warps : BlockPlan::linear_warps;
+    int next_warp = 0;
+    const auto share = [&](int cols) {
+      const auto across = static_cast<int>(ceil_div(cols, 16));
+      const int tile_rows = plan.tile_rows / 32 * across >= knob("ENOUGH", enough_warps) ? 32 : 16,
+                down = plan.tile_rows / tile_rows;
+      return BlockPlan::Sharing{down * across, std::exchange(next_warp, (next_warp + down * across) % warps),
+                                tile_rows, std::countr_zero(static_cast<unsigned>(down))};
+    };
+    for (int k = 0; k < plan.layer_count; ++k) plan.layers[k].upwards = share(plan.layers[k].width);
+    for (int k = plan.layer_count - 1; k > 0; --k) plan.layers[k].downwards = share(plan.layers[k].inputs);
+  }
+
   const op::Mlp& net_;
   MlpSweep sweep_;
   Limits limits_;
   Index pack_;
-  bool on_tensor_cores_;
   Index used_ = 0;
 };
 
 }  // namespace
 
 std::optional<BlockPlan> plan_blocks(const Context& context, const op::Mlp& net, MlpSweep sweep) {
-  constexpr Index most_parameters = 1 << 22;  // Keeps every place within an int.
-  if (net.layers.size() > BlockPlan::most_layers || net.parameters.cols > most_parameters) return {};
+  constexpr Index largest = 1 << 22;  // Keeps every place within an int.
+  if (net.layers.size() > BlockPlan::most_layers ||
+      std::max({net.parameters.cols, net.inputs.stride}) > largest)
+    return {};
   const bool can_stream =
       std::ranges::none_of(net.layers, [](const op::MlpLayer& layer) { return layer.stride == 1; });
   Planner planner(context, net, sweep);

@@ -24,9 +24,20 @@ enum class MlpSweep { forward, gradient, product };
 /// Places count elements. Its arrays are built in, because device code indexes them.
 struct BlockPlan {
   static constexpr int most_layers = 16;
+  static constexpr std::size_t reserved_bytes = 10 << 10;  ///< For the sums over blocks, and for CG.
+  static constexpr int forward_warps = 8, linear_warps = 16;
   static constexpr int gradient_tile_rows = 32, gradient_tile_bytes = 128;
 
+  /// How a layer's sums are shared among the warps, in tiles 16 wide. Each product starts with the warp after
+  /// the last that the one before used, so that while some warps finish a layer, others prepare for the next.
+  struct alignas(16) Sharing {
+    int tiles, first_warp;
+    int tile_rows;  ///< 16 or 32.
+    int log_tiles_down;
+  };
+
   struct Layer {
+    Sharing upwards, downwards;  ///< For its own units, and for its inputs in the adjoint.
     int inputs, width;
     ActivationKind activation;
     int first, stride, end;  ///< In a vector of parameters.
@@ -41,13 +52,12 @@ struct BlockPlan {
   int gradient_tiles;
   int tile_rows;
   int results_at, results_stride;
-  int fetched_at, fetched_stride;
+  int fetched_at, fetched_cols, fetched_stride;
   int second_fetched_at;  ///< Where the next tile arrives meanwhile.
   int sources_at;         ///< Says for each pack of a row of `fetched` where it comes from.
   int head_col;
   int biases_at, bias_sums_at;
 
-  bool on_tensor_cores;
   bool streams_weights;
   int blocks;
   std::size_t shared_bytes;

@@ -23,8 +23,13 @@ bool suits_cublas(const Context& context, DType dtype, Index rows, Index weights
 
 void multiply(Context& context, const LayerProduct& product) {
   const auto& [a, b, out, finish] = product;
-  if (uses_hopper(context, arithmetic_of(out.dtype))) return hopper::multiply(context, product);
-  if (!suits_cublas(context, out.dtype, a.rows, b.size(), knob("CUBLAS", 5e8)))
+  if (uses_hopper(context, arithmetic_of(out.dtype))) {
+    // Under this many of its own tiles, most multiprocessors would be idle.
+    const bool is_small =
+        out.dtype == DType::f32 && ceil_div(out.rows, 128) * ceil_div(out.cols, 128) <= knob("SMALL", 20);
+    return (is_small ? tiled::multiply : hopper::multiply)(context, product);
+  }
+  if (!suits_cublas(context, out.dtype, a.rows, b.size(), knob("CUBLAS", 3e8)))
     return tiled::multiply(context, product);
   run(context, apply_weights(a, b, out));
   if (!finish.operand) return;
@@ -134,6 +139,9 @@ void LayeredSweeps::place(std::size_t k) {
                     stand_in_for(net_.outputs[k]), sizes.activation};
   }
   if (k == 0) return;
+  // The next product reads this copy of the outputs too, and may then find it in the L2 cache.
+  if (curvature_ != nullptr && layers_[k - 1].slopes.kind == Finish::Kind::apply_slopes && knob("REUSE", 1) > 0)
+    layers_[k - 1].slopes.operand = layer.joined_rows.slice_cols(0, sizes.inputs);
   layers_[k - 1].derivatives = layer.joined_rows.slice_cols(first_dx, sizes.inputs);
   layer.transposed_weights = take(stored_, sizes.inputs, sizes.width);
 }
@@ -141,14 +149,13 @@ void LayeredSweeps::place(std::size_t k) {
 /// The number that ends soonest, if each block takes as long as its slices and a few more to start and to
 /// store.
 Index LayeredSweeps::count_stretches(const Context& context) const {
-  const GradientTiling tiling =
-      on_hopper_ ? hopper::gradient_tiling(stored_) : tiled::gradient_tiling(stored_);
-  const Index slices = ceil_div(net_.rows(), tiling.slice_depth), overhead = on_hopper_ ? 8 : 2;
-  Index tiles = 0;
-  for (const op::MlpLayer& layer : net_.layers) tiles += tiling.tiles(layer);
+  const GradientTiling tiling = on_hopper_ ? hopper::gradient_tiling(stored_) : tiled::gradient_tiling(stored_);
+ const Index slices = ceil_div(net_.rows(), tiling.slice_depth), overhead = on_hopper_ ? 8 : 2;
+  Index blocks = 0;
+ for (const op::MlpLayer& layer : net_.layers) blocks += tiling.tiles(layer);
   const auto time = [&](Index stretches) {
-    const Index rounds =
-        std::max(ceil_div(tiles * stretches, context.limits().multiprocessors), tiling.blocks_at_once);
+    // A multiprocessor needs two blocks to be busy.
+    const Index rounds = std::max<Index>(ceil_div(blocks * stretches, context.limits().multiprocessors), 2);
     return rounds * (ceil_div(slices, stretches) + overhead);
   };
   Index best = 1;
@@ -180,41 +187,49 @@ void LayeredSweeps::prepare(Context& context) const {
 void LayeredSweeps::run(Context& context, const op::MlpGradient& op) const {
   prepare(context);
   repack(context, {op.deltas, layers_.back().derivatives});
-  adjoint(context, op.factor, op.result);
+  sweep(context, op.factor, op.result);
 }
 
 void LayeredSweeps::run(Context& context, const op::MlpProduct& op) const {
   std::vector<Tensor> joined_weights(layers_.size());
   std::ranges::transform(layers_, joined_weights.begin(), &Layer::joined_weights);
   unflatten(context, op.direction, net_.layers, joined_weights);
-  for (const Layer& layer : layers_) {
-    const bool applies_diagonal = &layer == &layers_.back() && op.curvature.diagonal;
-    multiply(context, {layer.joined_rows, layer.joined_weights, layer.derivatives,
-                       applies_diagonal ? Finish{Finish::Kind::multiply, head_} : layer.slopes});
-  }
-  if (op.curvature.probabilities)
-    gpu::run(context, op::SoftmaxCurvature{head_, op.curvature.weights, layers_.back().derivatives});
-  adjoint(context, op.factor, op.result);
+  sweep(context, op.factor, op.result);
 }
 
-// Nothing waits for a layer's gradient, so cuBLAS sums it on a second stream, in the gaps that the sweep
-// leaves.
-void LayeredSweeps::adjoint(Context& context, double factor, const op::Out& result) const {
-  for (std::size_t k = layers_.size(); k-- > 0;) {
-    const op::MlpLayer& sizes = net_.layers[k];
-    const Tensor& deltas = layers_[k].derivatives;
-    if (gradients_use_cublas_) {
-      context.run_aside([&] {
-        gpu::run(context, op::ColumnSum{deltas, {sizes.bias(result), result.accumulate}, factor});
-        gpu::run(context, sum_outer_products(deltas, layers_[k].gradient_inputs.slice_cols(0, sizes.inputs),
-                                             factor, {sizes.weights(result), result.accumulate}));
-      });
+// A second stream fills the gaps that a chain of products leaves: with each layer's gradient if cuBLAS sums those,
+// and otherwise with half of the rows.
+void LayeredSweeps::sweep(Context& context, double factor, const op::Out& result) const {
+  const auto chain = [&](Index first_row, Index rows) {
+    const auto own = [&](const Tensor& all) { return all.slice_rows(first_row, rows); };
+    const auto multiply_own = [&](const Tensor& a, const Tensor& b, const Tensor& out, Finish finish) {
+      finish.operand = own(finish.operand);
+      multiply(context, {own(a), b, own(out), finish});
+    };
+    if (curvature_ != nullptr) {
+      for (const Layer& layer : layers_) {
+        const bool applies_diagonal = &layer == &layers_.back() && curvature_->diagonal;
+        multiply_own(layer.joined_rows, layer.joined_weights, layer.derivatives, applies_diagonal ? Finish{Finish::Kind::multiply, head_} : layer.slopes);
+      }
+      if (curvature_->probabilities) gpu::run(context, op::SoftmaxCurvature{own(head_), own(curvature_->weights), own(layers_.back().derivatives)});
     }
-    if (k > 0)
-      multiply(context,
-               {deltas, layers_[k].transposed_weights, layers_[k - 1].derivatives, layers_[k - 1].slopes});
-  }
-  gradients_use_cublas_ ? context.join() : sum_gradients_together(context, factor, result);
+    for (std::size_t k = layers_.size(); k-- > 0;) {
+      if (gradients_use_cublas_) context.run_aside([&] { sum_gradient(context, k, factor, result); });
+      if (k > 0) multiply_own(layers_[k].derivatives, layers_[k].transposed_weights, layers_[k - 1].derivatives, layers_[k - 1].slopes);
+    }
+  };
+  const Index half = gradients_use_cublas_ || net_.rows() < knob("HALVES", 2048) ? 0 : round_up(net_.rows() / 2, 128);
+  if (half > 0) context.run_aside([&] { chain(0, half); });
+  chain(half, net_.rows() - half);
+  if (half > 0 || gradients_use_cublas_) context.join();
+  if (!gradients_use_cublas_) sum_gradients_together(context, factor, result);
+}
+
+void LayeredSweeps::sum_gradient(Context& context, std::size_t k, double factor, const op::Out& result) const {
+  const op::MlpLayer& sizes = net_.layers[k];
+  const Tensor& deltas = layers_[k].derivatives;
+  gpu::run(context, op::ColumnSum{deltas, {sizes.bias(result), result.accumulate}, factor});
+  gpu::run(context, sum_outer_products(deltas, layers_[k].gradient_inputs.slice_cols(0, sizes.inputs), factor, {sizes.weights(result), result.accumulate}));
 }
 
 void LayeredSweeps::sum_gradients_together(Context& context, double factor, const op::Out& result) const {
@@ -223,8 +238,7 @@ void LayeredSweeps::sum_gradients_together(Context& context, double factor, cons
     std::vector<LayerGradient> gradients;
     for (; k < layers_.size() && gradients.size() < most_gradients; ++k)
       gradients.push_back({layers_[k].derivatives, layers_[k].gradient_inputs, net_.layers[k]});
-    (on_hopper_ ? hopper::sum_gradients : tiled::sum_gradients)(context, gradients,
-                                                                writes_result ? result : stretches_, factor);
+    (on_hopper_ ? hopper::sum_gradients : tiled::sum_gradients)(context, gradients, writes_result ? result : stretches_, factor);
   }
   if (!writes_result) gpu::run(context, op::ColumnSum{stretches_, result});
 }

@@ -56,7 +56,8 @@ class LayeredSweeps {
   /// What the products read in place of a tensor: itself, or else room for a copy that they can use.
   Tensor stand_in_for(const Tensor& tensor);
   Index count_stretches(const Context& context) const;
-  void adjoint(Context& context, double factor, const op::Out& result) const;
+  void sweep(Context& context, double factor, const op::Out& result) const;
+ void sum_gradient(Context& context, std::size_t k, double factor, const op::Out& result) const;
   void sum_gradients_together(Context& context, double factor, const op::Out& result) const;
 
   const op::Mlp& net_;

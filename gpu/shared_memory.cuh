@@ -19,9 +19,9 @@ __device__ T* shared_elements() {
 
 /// Lets a kernel have all the shared memory that a block can get.
 template <class Kernel>
-void allow_all_shared_memory(const Context& context, Kernel kernel) {
+void allow_all_shared_memory(const Context& context, Kernel kernel, std::size_t static_bytes = 0) {
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             static_cast<int>(context.limits().shared_bytes)),
+                             static_cast<int>(context.limits().shared_bytes - static_bytes)),
         "cudaFuncSetAttribute");
 }
 

@@ -214,4 +214,12 @@ template <class T, bool on_tensor_cores, int M, int N, Sum in_a, Sum in_b>
 using WarpTile =
     std::conditional_t<on_tensor_cores, TensorTile<T, M, N, in_a, in_b>, FmaTile<T, M, N, in_a, in_b>>;
 
+/// Calls `function.operator()<T, on_tensor_cores>()` with the arithmetic that the context's math allows.
+template <class Function>
+void with_warp_tile(const Context& context, DType dtype, Function function) {
+  if (dtype == DType::f32 && context.math() != Math::exact)
+    return function.template operator()<float, true>();
+  with_real(dtype, [&]<class T>() { function.template operator()<T, false>(); });
+}
+
 }  // namespace hf::gpu

@@ -21,12 +21,31 @@ void validate_outputs(const NetworkState& net, const View& view, std::string_vie
           view.cols, to_string(view.dtype));
 }
 
+/// Tries a feed-forward net on the views' own memory, which may also be f16. Returns whether the backend took
+/// it.
+bool predict_in_place(const NetworkState& net, const ConstView& inputs, const View& outputs) {
+  const auto own_memory = [&](const ConstView& view) {
+    return arithmetic_of(view.dtype) == net.layout.dtype() ? borrow(net.backend, view, view.dtype) : Tensor{};
+  };
+  const Tensor x = own_memory(inputs), y = own_memory(outputs);
+  // Probabilities are made of logits that have not been rounded to f16.
+  const bool rounds_logits = y.dtype == DType::f16 && net.layout.loss() != LossKind::squared;
+  if (net.layout.is_recurrent() || !x || !y || overlap(x, y) || rounds_logits) return false;
+  op::MlpForward sweep{as_mlp(net.layout, net.parameters, net.trace.over({x})), false};
+  sweep.net.outputs.back() = y;
+  if (!net.backend.fuses(sweep)) return false;
+  net.backend.run(sweep);
+  to_predictions(net.backend, net.layout.loss(), y);
+  return true;
+}
+
 /// Takes either one sequence of any length, or several that together fit a chunk. It starts from `states`,
 /// which is the trace's own or left out, and leaves the last states in the trace.
 void run_sequences(const NetworkState& net, const ConstView& inputs, Index sequences, Tensor states,
                    const View& outputs) {
   for (const auto [first, rows] : chunks(inputs.rows, net.inputs.rows)) {
     const ConstView chunk = slice_rows(inputs, first, rows);
+    if (predict_in_place(net, chunk, slice_rows(outputs, first, rows))) continue;
     Tensor staged = borrow(net.backend, chunk, net.layout.dtype());
     if (!staged) copy_in(net.backend, chunk, staged = net.inputs.top(rows));
     const Tensor results =
