@@ -1,6 +1,7 @@
 set(sources
   activation.cpp backend.cpp cells.cpp cg.cpp elementwise.cpp host_algebra.cpp jacobian.cpp loss.cpp matmul.cpp
-  reduce.cpp scan.cpp softmax.cpp)
+  mlp_forward.cpp mlp_linear.cpp panel_copy.cpp panel_product.cpp reduce.cpp scan.cpp softmax.cpp
+  threads.cpp)
 target_sources(hfopt PRIVATE ${sources})
 
 # Neither flag changes a result. They let the compiler vectorise math functions and selects.

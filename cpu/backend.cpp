@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "cpu/kernels.hpp"
+#include "cpu/workspace.hpp"
 #include "hf/core/error.hpp"
 #include "hf/core/factories.hpp"
 
@@ -40,11 +41,16 @@ void copy_rows(const Tensor& source, const Tensor& target) {
   }
 }
 
-/// The other operations are composites that always run as their lowerings.
+/// A CG step always runs as its lowering.
 template <class Operation>
-constexpr bool has_kernel = !std::is_same_v<Operation, op::CgStep> && !requires(Operation op) {
-  op.net;
-};
+constexpr bool has_kernel = !std::is_same_v<Operation, op::CgStep>;
+
+/// The kernels put a case in each lane of a vector, so the lowerings are faster for very few.
+bool suits_kernels(const op::Mlp& net) {
+  constexpr Index fewest_rows = 4;
+  return net.rows() >= fewest_rows && net.inputs.dtype == net.dtype() &&
+         net.outputs.back().dtype == net.dtype();
+}
 
 class CpuBackend final : public Backend {
  public:
@@ -79,24 +85,57 @@ class CpuBackend final : public Backend {
   void upload(const Tensor& host, const Tensor& target) override { copy_rows(host, target); }
   void download(const Tensor& source, const Tensor& host) override { copy_rows(source, host); }
   void synchronize() override {}
+
   bool fuses(const Op& composite) const override {
-    return fusion_ == Fusion::on &&
-           std::visit([]<class Operation>(const Operation&) { return has_kernel<Operation>; }, composite);
+    return std::visit([&](const auto& operation) { return takes(operation); }, composite);
+  }
+
+  Index room_for(const Op& composite) const override {
+    return std::visit(
+        [&](const auto& operation) {
+          if constexpr (requires { operation.room; }) {
+            if (takes(operation.net)) return cpu::room_for_sweeps(operation.net);
+          }
+          return Backend::room_for(composite);
+        },
+        composite);
+  }
+
+  void prepare(const op::MlpProduct& product) override {
+    if (takes(product)) cpu::prepare(threads_, workspace_, product);
   }
 
  protected:
   void execute(const Op& op) override {
     std::visit(
         [&]<class Operation>(const Operation& operation) {
-          if constexpr (has_kernel<Operation>) cpu::run(threads_, operation);
+          if constexpr (requires { operation.net; }) {
+            cpu::run(threads_, workspace_, operation);
+          } else if constexpr (has_kernel<Operation>) {
+            cpu::run(threads_, operation);
+          }
         },
         op);
   }
 
  private:
+  bool takes(const op::Mlp& net) const { return fusion_ == Fusion::on && suits_kernels(net); }
+
+  template <class Operation>
+  bool takes(const Operation& op) const {
+    if constexpr (requires { op.room; }) {
+      return takes(op.net) && op.room.cols >= cpu::room_for_sweeps(op.net);
+    } else if constexpr (requires { op.net; }) {
+      return takes(op.net);
+    } else {
+      return fusion_ == Fusion::on && has_kernel<Operation>;
+    }
+  }
+
   cpu::Threads threads_;
   Fusion fusion_;
   BackendInfo info_;
+  cpu::Workspace workspace_{*this};
 };
 
 }  // namespace

@@ -1,9 +1,12 @@
 #pragma once
 
 #include "cpu/threads.hpp"
+#include "hf/core/mlp_ops.hpp"
 #include "hf/core/ops.hpp"
 
 namespace hf::cpu {
+
+class Workspace;
 
 // elementwise.cpp
 void run(const Threads& threads, const op::Fill& op);
@@ -36,6 +39,13 @@ void run(const Threads& threads, const op::SoftmaxCurvature& op);
 void run(const Threads& threads, const op::CellStep& op);
 // scan.cpp
 void run(const Threads& threads, const op::Scan& op);
+// mlp_forward.cpp
+void run(const Threads& threads, Workspace& workspace, const op::MlpForward& op);
+// mlp_linear.cpp
+Index room_for_sweeps(const op::Mlp& net);
+void prepare(const Threads& threads, Workspace& workspace, const op::MlpProduct& op);
+void run(const Threads& threads, Workspace& workspace, const op::MlpGradient& op);
+void run(const Threads& threads, Workspace& workspace, const op::MlpProduct& op);
 // cg.cpp
 void run(const Threads& threads, const op::CgShift& op);
 void run(const Threads& threads, const op::CgAdvance& op);

@@ -4,8 +4,9 @@
 namespace hf::cpu {
 namespace {
 
+// A loop that still calls the formula is not vectorised.
 template <class T, class Formula>
-void score_row(const op::PointwiseLoss& op, Index row) {
+[[gnu::flatten]] void score_row(const op::PointwiseLoss& op, Index row) {
   const T weight = weight_of<T>(op.weights, row);
   double loss = 0;
   for_strips<T>({row, 0, op.outputs.cols}, [&](Segment at) {

@@ -32,7 +32,7 @@ void multiply_narrow(const op::MatMul& op) {
   Panels<T> b(length, op.out.cols);
   for (Index first = 0; first < op.depth(); first += length) {
     const Range range{first, std::min(first + length, op.depth())};
-    b.fill(Threads(1), {slice(op.b, op.transpose_b, range), op.transpose_b});
+    b.fill(Threads(1), slice(op.b, op.transpose_b, range), op.transpose_b);
     b.multiply({slice(op.a, !op.transpose_a, range), op.transpose_a},
                {op.out, op.out.accumulate || first > 0}, static_cast<T>(op.factor));
   }

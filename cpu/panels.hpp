@@ -1,131 +1,86 @@
 #pragma once
 
-#include <array>
-#include <cstring>
+// Matrix products whose right-hand matrix is in panels. The left-hand matrix is read where it lies. Eigen
+// copies both in every product, which costs as much as the product when either is narrow.
+
 #include <memory>
 
-#include "cpu/threads.hpp"
+#include "cpu/strided.hpp"
 #include "hf/core/operand.hpp"
 
 namespace hf::cpu {
 
-#if defined(__AVX512F__)
-inline constexpr Index vector_bytes = 64;
-#elif defined(__AVX__)
-inline constexpr Index vector_bytes = 32;
-#else
-inline constexpr Index vector_bytes = 16;
-#endif
+/// A product is made in tiles of this many rows of a panel. Their sums, two vectors of the right-hand matrix
+/// and a factor fill 16 registers. With 32, the limit is the general registers that address the rows.
+inline constexpr int tile_rows = vector_registers == 32 ? 10 : 6;
 
-/// A matrix as a product reads it: element (i, k) is at data[i * down + k * across].
+/// out = scales * (factor * (left right + bias) + out), where the last term is only there with `accumulate`.
 template <class T>
-struct Strided {
-  const T* data;
-  Index rows, cols, down, across;
+struct PanelProduct {
+  Strided<T> left;
+  Strided<T> right;  ///< In panels.
+  Strided<T> out;    ///< In rows or in panels.
+  bool accumulate = false;
+  T factor = 1;
+  const T* bias = nullptr;  ///< Optional: one for each row.
+  Strided<T> scales{};      ///< Optional: one for each element, in panels like `out`.
 
-  Strided(const Tensor& tensor, bool transpose = false)
-      : data(tensor.row<T>(0)),
-        rows(transpose ? tensor.cols : tensor.rows),
-        cols(transpose ? tensor.rows : tensor.cols),
-        down(transpose ? 1 : tensor.stride),
-        across(transpose ? tensor.stride : 1) {}
+  /// What makes one piece of the output.
+  PanelProduct operator[](Piece piece) const {
+    const Range depth{0, left.cols};
+    return {left[{piece.rows, depth}],
+            right[{depth, piece.cols}],
+            out[piece],
+            accumulate,
+            factor,
+            bias ? bias + piece.rows.first : nullptr,
+            scales[piece]};
+  }
 };
 
-/// The right-hand matrix of a product, copied into contiguous panels two vectors wide. The left-hand matrix
-/// is read where it lies. Eigen copies both in every product, which costs as much as the product when either
-/// is narrow.
+// These run on the calling thread.
+
+/// The depth must not be 0.
+template <class T>
+void multiply(const PanelProduct<T>& product);
+
+/// Copies a matrix in rows to one in panels, and fills the last panel up with zeros.
+template <class T>
+void pack(const Strided<T>& matrix, const Strided<T>& panels);
+
+/// At most one of the two is in panels, and the other in rows. Panels are filled up as by `pack`.
+template <class T>
+void transpose(const Strided<T>& source, const Strided<T>& target);
+
+/// A right-hand matrix with memory of its own.
 template <class T>
 class Panels {
  public:
-  /// Twice this many sums, two vectors of weights and a factor fill 16 registers.
-  static constexpr int rows_at_once = 6;
+  Panels(Index most_depth, Index cols)
+      : memory_(new Line[Strided<T>::size_in_panels(most_depth, cols) / line_elements<T>]),
+        panels_(Strided<T>::in_panels(reinterpret_cast<T*>(memory_.get()), most_depth, cols)) {}
 
-  Panels(Index most_depth, Index cols) : cols_(cols), lines_(new Line[count() * most_depth]) {}
-
-  void fill(const Threads& threads, const Strided<T>& matrix) {
-    depth_ = matrix.rows;
-    threads.for_rows(count(), width * depth_, [&](Index panel) {
-      const Index filled = std::min(width, cols_ - panel * width);
-      for (Index k = 0; k < depth_; ++k) {
-        const T* source = matrix.data + k * matrix.down + panel * width * matrix.across;
-        Line& line = lines_[panel * depth_ + k];
-        if (matrix.across == 1 && filled == width) {
-          std::memcpy(&line, source, sizeof line);
-          continue;
-        }
-        line = {};
-        for (Index j = 0; j < filled; ++j) line.values[j] = source[j * matrix.across];
-      }
+  void fill(const Threads& threads, const Tensor& matrix, bool transposed) {
+    panels_.rows = transposed ? matrix.cols : matrix.rows;
+    for_pieces(threads, panels_, 1, [&, source = Strided<T>(matrix)](Piece piece) {
+      transposed ? transpose(source[piece.transposed()], panels_[piece])
+                 : pack(source[piece], panels_[piece]);
     });
   }
 
-  /// out = factor * left * this
+  /// out = factor * left * this. The two may have more columns than that takes.
   void multiply(const Strided<T>& left, const op::Out& out, T factor = 1) const {
-    for (Index first = 0; first < left.rows; first += rows_at_once) multiply_rows(left, first, out, factor);
+    cpu::multiply<T>({left[{{0, left.rows}, {0, panels_.rows}}], panels_, out.slice_cols(0, panels_.cols),
+                      out.accumulate, factor});
   }
 
  private:
-  static constexpr Index lanes = vector_bytes / sizeof(T), width = 2 * lanes;
-  using Vector [[gnu::vector_size(vector_bytes)]] = T;
-
-  struct alignas(vector_bytes) Line {
-    std::array<T, width> values;
+  struct alignas(line_bytes) Line {
+    std::array<T, line_elements<T>> values;
   };
 
-  Index count() const { return ceil_div(cols_, width); }
-
-  static Vector load(const T* first) {
-    Vector vector;
-    std::memcpy(&vector, first, vector_bytes);
-    return vector;
-  }
-
-  static void store(Vector vector, T* target, Index count, bool accumulate) {
-    if (count >= lanes) {
-      if (accumulate) vector += load(target);
-      std::memcpy(target, &vector, vector_bytes);
-      return;
-    }
-    std::array<T, lanes> values;
-    std::memcpy(values.data(), &vector, vector_bytes);
-    for (Index j = 0; j < count; ++j) target[j] = accumulate ? target[j] + values[j] : values[j];
-  }
-
-  template <int rows = rows_at_once>
-  void multiply_rows(const Strided<T>& left, Index first, const op::Out& out, T factor) const {
-    if constexpr (rows > 1) {
-      if (left.rows - first < rows) return multiply_rows<rows - 1>(left, first, out, factor);
-    }
-    for (Index col = 0; col < cols_; col += width) {
-      cols_ - col > lanes ? multiply_tile<rows, 2>(left, first, col, out, factor)
-                          : multiply_tile<rows, 1>(left, first, col, out, factor);
-    }
-  }
-
-  template <int rows, int vectors>
-  void multiply_tile(const Strided<T>& left, Index first, Index col, const op::Out& out, T factor) const {
-    // NOLINTNEXTLINE(modernize-avoid-c-arrays): a template argument loses the attribute
-    Vector sums[rows][vectors] = {};
-    const Line* line = &lines_[col / width * depth_];
-    const T* column = left.data + first * left.down;
-    for (Index k = 0; k < depth_; ++k, ++line, column += left.across) {
-#pragma GCC unroll 12
-      for (int i = 0; i < rows * vectors; ++i) {
-        sums[i / vectors][i % vectors] +=
-            column[i / vectors * left.down] * load(&line->values[i % vectors * lanes]);
-      }
-    }
-#pragma GCC unroll 12
-    for (int i = 0; i < rows * vectors; ++i) {
-      const Index at = col + i % vectors * lanes;
-      store(factor * sums[i / vectors][i % vectors], out.row<T>(first + i / vectors) + at, cols_ - at,
-            out.accumulate);
-    }
-  }
-
-  Index cols_;
-  Index depth_ = 0;
-  std::unique_ptr<Line[]> lines_;  // NOLINT(modernize-avoid-c-arrays): a vector would zero it first
+  std::unique_ptr<Line[]> memory_;  // NOLINT(modernize-avoid-c-arrays): a vector would zero it first
+  Strided<T> panels_;
 };
 
 }  // namespace hf::cpu

@@ -47,12 +47,12 @@ void run(const Threads& threads, const op::Scan& op) {
   if (op.cells.out.size() == 0) return;
   with_real(op.weights.dtype, [&]<class T>() {
     Panels<T> weights(op.cells.fed_cols(), op.cells.product_cols());
-    weights.fill(threads, {op.weights, op.transposes()});
+    weights.fill(threads, op.weights, op.transposes());
     const Advance<T> advance = advance_for<T>(op.cells);
     const Index cases = op.cells.cases();
     threads.split(threads.parts_for(cases, op.steps * ceil_div(op.weights.size(), products_per_cost)), cases,
                   [&](int /*part*/, Range slice) {
-                    const Index groups = ceil_div(slice.size(), Panels<T>::rows_at_once);
+                    const Index groups = ceil_div(slice.size(), tile_rows);
                     for (Index group = 0; group < groups; ++group) {
                       scan_cases(op, weights, advance,
                                  {slice.first + slice.size() * group / groups,

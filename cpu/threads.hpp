@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <exception>
+#include <functional>
 #include <vector>
 
 #include "hf/core/tensor.hpp"
@@ -15,6 +16,19 @@ struct Range {
   Index last = 0;
 
   Index size() const { return last - first; }
+};
+
+/// One of `parts` even ranges of [0, items), each of which starts on a multiple of `grain`.
+inline Range share_of(Index items, Index part, Index parts, Index grain = 1) {
+  const Index grains = ceil_div(items, grain);
+  return {grains * part / parts * grain, std::min(grains * (part + 1) / parts * grain, items)};
+}
+
+/// Some rows and columns of a matrix.
+struct Piece {
+  Range rows, cols;
+
+  Piece transposed() const { return {cols, rows}; }
 };
 
 /// Adjacent elements of one row.
@@ -62,7 +76,7 @@ class Threads {
 #pragma omp parallel for num_threads(count_) schedule(static, 1)
     for (int part = 0; part < parts; ++part) {
       try {
-        work(part, Range{items * part / parts, items * (part + 1) / parts});
+        work(part, share_of(items, part, parts));
       } catch (...) {
 #pragma omp critical(hf_failure)
         failure = std::current_exception();
@@ -86,6 +100,10 @@ class Threads {
           [&](int /*part*/, Range range) { walk(shape, range, work); });
   }
 
+  /// Calls `work(piece)` for a grid of pieces, one for each thread, that start on multiples of `col_grain`.
+  void split_matrix(Index rows, Index cols, Index col_grain, Index cost_of_element,
+                    const std::function<void(Piece)>& work) const;
+
   /// Adds up the N doubles that `work(segment)` returns, in a fixed order.
   template <std::size_t N, class Work>
   std::array<double, N> sum_segments(const Tensor& shape, Work&& work) const {
@@ -93,15 +111,16 @@ class Threads {
     const auto add = [](Sums& total, const Sums& more) {
       for (std::size_t k = 0; k < N; ++k) total[k] += more[k];
     };
-    const int parts = parts_for(shape.size(), N);
-    std::vector<Sums> partial(parts);
+    constexpr int most_parts = 256;
+    const int parts = std::min(parts_for(shape.size(), N), most_parts);
+    std::array<Sums, most_parts> partial;
     split(parts, shape.size(), [&](int part, Range range) {
       Sums sums{};
       walk(shape, range, [&](Segment segment) { add(sums, work(segment)); });
       partial[part] = sums;
     });
     Sums total{};
-    for (const Sums& sums : partial) add(total, sums);
+    for (int part = 0; part < parts; ++part) add(total, partial[part]);
     return total;
   }
 
