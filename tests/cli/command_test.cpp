@@ -163,9 +163,9 @@ TEST_CASE("--check and HFOPT_CHECK end a clean run with the table") {
   for (const Outcome& outcome :
        {hfopt(quick + " --check"), shell("HFOPT_CHECK=1 hfopt " + quick + on_device())}) {
     CHECK(outcome.status == 0);
-    check_contains(outcome.err, {"0 mismatches", "worst error", "matmul", "cg_advance"});
+    check_contains(outcome.err, {"0 mismatches", "worst error", "mlp_product", "cg_advance"});
   }
-  CHECK(hfopt(quick + " --check-only dot").err.find("matmul") == std::string::npos);
+  CHECK(hfopt(quick + " --check-only dot").err.find("mlp_product") == std::string::npos);
 }
 
 TEST_CASE("a signal finishes the update, saves, and sets the exit status") {
