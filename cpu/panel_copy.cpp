@@ -96,18 +96,20 @@ void transpose(const Strided<T>& source, const Strided<T>& target) {
 template <class T>
 void pack(const Strided<T>& matrix, const Strided<T>& panels) {
   clear_ragged_panel(panels);
-  const Index cols = matrix.cols, panel_step = panels.panel_step;
-  for (Index row = 0; row < matrix.rows; ++row) {
-    const T* from = matrix.at(row, 0);
-    T* to = panels.at(row, 0);
-    Index rest = cols;
-    for (; rest >= panel_width<T>; rest -= panel_width<T>, from += panel_width<T>, to += panel_step) {
+  // Copies, so that the compiler need not read them again after every store.
+  const Strided<T> source = matrix, target = panels;
+  const Index whole_vectors = source.cols / lanes<T>, whole_panels = whole_vectors / 2;
+  for (Index row = 0; row < source.rows && whole_vectors > 0; ++row) {
+    const T* from = source.at(row, 0);
+    T* to = target.at(row, 0);
+    for (Index panel = 0; panel < whole_panels; ++panel, from += panel_width<T>, to += target.panel_step) {
       store_vector(load_vector(from), to);
       store_vector(load_vector(from + lanes<T>), to + lanes<T>);
     }
-    const Index whole = rest >= lanes<T> ? lanes<T> : 0;
-    if (whole > 0) store_vector(load_vector(from), to);
-    if (rest > whole) std::copy(from + whole, from + rest, to + whole);
+    if (whole_vectors % 2 == 1) store_vector(load_vector(from), to);
+  }
+  for (Index col = whole_vectors * lanes<T>; col < source.cols; ++col) {
+    for (Index row = 0; row < source.rows; ++row) *target.at(row, col) = *source.at(row, col);
   }
 }
 
