@@ -4,7 +4,6 @@
 namespace hf::cpu {
 namespace {
 
-// A loop that still calls the formula is not vectorised.
 template <class T, class Formula>
 [[gnu::flatten]] void score_row(const op::PointwiseLoss& op, Index row) {
   const T weight = weight_of<T>(op.weights, row);
@@ -13,10 +12,12 @@ template <class T, class Formula>
     const Strip<T> outputs = biased_strip<T>(op.outputs, {}, at);
     const Strip<T> targets = biased_strip<T>(op.targets, {}, at);
     Strip<T> values, gradient, curvature;
-#pragma omp simd
-    for (Index j = 0; j < outputs.padded_size(); ++j) {
+    // GCC vectorises the loop only if the formula is inlined, and its struct is no local of the loop itself.
+    const auto score = [&](Index j) {
       formula::masked_terms<Formula>(outputs[j], targets[j]).unpack(values[j], gradient[j], curvature[j]);
-    }
+    };
+#pragma omp simd
+    for (Index j = 0; j < outputs.padded_size(); ++j) score(j);
     loss += sum(at.size, [&](Index j) { return values[j]; });
     if (op.gradient) store<T>(op.gradient, at, [&](Index j) { return weight * gradient[j]; });
     if (op.curvature) store<T>(op.curvature, at, [&](Index j) { return weight * curvature[j]; });
