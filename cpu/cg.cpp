@@ -12,21 +12,18 @@ T scalar(const Tensor& tensor) {
 }
 
 template <class T>
-double dot(const T* a, const T* b, Index size) {
-  return sum(size, [=](Index j) { return static_cast<double>(a[j]) * b[j]; });
-}
-
-template <class T>
 std::array<double, 1> shift(const op::CgShift& op, Segment at) {
   const T* p = at.of<T>(op.p);
-  const T* ap = at.of<T>(op.ap);
-  const auto shifted = [=, shift = scalar<T>(op.shift)](Index j) { return ap[j] + shift * p[j]; };
-  if (op.mask) {
-    store<T>(op.ap, at, [=, mask = at.of<T>(op.mask)](Index j) { return mask[j] * shifted(j); });
-  } else {
-    store<T>(op.ap, at, shifted);
-  }
-  return {dot(p, ap, at.size)};
+  T* ap = at.of<T>(op.ap);
+  // One pass, because the vectors of a large net do not fit the cache.
+  const auto update = [&, shift = scalar<T>(op.shift)](auto mask) {
+    return sum(at.size, [=](Index j) {
+      ap[j] = mask(j) * (ap[j] + shift * p[j]);
+      return static_cast<double>(p[j]) * ap[j];
+    });
+  };
+  if (op.mask) return {update([mask = at.of<T>(op.mask)](Index j) { return mask[j]; })};
+  return {update([](Index /*j*/) { return T{1}; })};
 }
 
 template <class T>
