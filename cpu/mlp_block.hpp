@@ -37,16 +37,4 @@ inline Index widest_layer(const op::Mlp& net) {
   return std::ranges::max(net.layers, {}, &op::MlpLayer::width).width;
 }
 
-/// out = function(in, out) for each element of two matrices in panels, which may be the same.
-template <class T, class Function>
-void update_panels(const Strided<T>& in, const Strided<T>& out, Function function) {
-  const Index count = in.rows * panel_width<T>;
-  for (Index col = 0; col < in.cols; col += panel_width<T>) {
-    const T* x = in.at(0, col);
-    T* y = out.at(0, col);
-#pragma omp simd
-    for (Index j = 0; j < count; ++j) y[j] = function(x[j], y[j]);
-  }
-}
-
 }  // namespace hf::cpu

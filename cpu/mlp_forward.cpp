@@ -1,6 +1,6 @@
 #include "cpu/kernels.hpp"
 #include "cpu/mlp_plan.hpp"
-#include "cpu/vector.hpp"
+#include "cpu/panel_math.hpp"
 #include "cpu/workspace.hpp"
 
 namespace hf::cpu {

@@ -11,12 +11,16 @@ class MlpPlan {
  public:
   MlpPlan(const Threads& threads, const op::Mlp& net) : threads_(threads), rows_(net.rows()) {
     const Index parameters = net.layers.back().end, panels = ceil_div(rows_, panel_width<T>);
+    Index most_cases = 512;
     if (threads_work_alone(parameters)) {
       teams_ = threads.parts_for(panels, ceil_div(panel_width<T> * parameters, products_per_cost));
+      // Every thread has a block of its own, so a wide layer gets fewer cases.
+      constexpr Index layer_elements = 1 << 18;
+      most_cases =
+          std::min<Index>(round_up(ceil_div(layer_elements, widest_layer(net)), panel_width<T>), 256);
     } else {
       team_size_ = threads.count();
     }
-    const Index most_cases = team_size_ == 1 ? 256 : 512;
     block_cases_ = std::min(most_cases, ceil_div(panels, teams_) * panel_width<T>);
   }
 

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "cpu/mlp_memory.hpp"
-#include "cpu/vector.hpp"
+#include "cpu/panel_math.hpp"
 
 namespace hf::cpu {
 
@@ -75,11 +75,15 @@ class LinearSweeps {
   void tangent(std::size_t k, const Tensor& direction, const Strided<T>& scales) const {
     const op::MlpLayer& layer = net_.layers[k];
     const Strided<T> dy = derivatives(k);
-    const PanelProduct<T> own{layer.weights(direction),        inputs(k), dy, k > 0, 1,
-                              layer.bias(direction).row<T>(0), scales};
+    const PanelProduct<T> from_direction{.left = layer.weights(direction),
+                                         .right = inputs(k),
+                                         .out = dy,
+                                         .accumulate = k > 0,
+                                         .bias = layer.bias(direction).row<T>(0),
+                                         .scales = scales};
     for_pieces(block_.threads, dy, ceil_div(layer.inputs, products_per_cost), [&](Piece piece) {
       if (k > 0) multiply(PanelProduct<T>{layer.weights(net_.parameters), derivatives(k - 1), dy}[piece]);
-      multiply(own[piece]);
+      multiply(from_direction[piece]);
     });
   }
 
@@ -90,28 +94,16 @@ class LinearSweeps {
                [&](Piece piece) { update_panels(slope[piece], d[piece], std::multiplies()); });
   }
 
-  // t = weight * p * (t - p't) for each case
   void apply_softmax_curvature(const op::LossCurvature& curvature, const Strided<T>& probabilities) const {
-    constexpr Index width = panel_width<T>;
     const Strided<T> tangents = derivatives(last_);
-    block_.threads.for_rows(ceil_div(tangents.cols, width), tangents.rows * width, [&](Index panel) {
-      const Range cases{panel * width, std::min((panel + 1) * width, tangents.cols)};
-      block_.load(curvature.probabilities, probabilities, {{0, tangents.rows}, cases});
-      const T* p = probabilities.at(0, cases.first);
-      T* t = tangents.at(0, cases.first);
-      std::array<T, width> weight{};
-      for (Index j = 0; j < cases.size(); ++j)
-        weight[j] = weight_of<T>(curvature.weights, block_.cases.first + cases.first + j);
-      std::array<double, width> mean{};
-      for (Index at = 0; at < tangents.rows * width; at += width) {
-#pragma omp simd
-        for (Index j = 0; j < width; ++j) mean[j] += p[at + j] * t[at + j];
-      }
-      for (Index at = 0; at < tangents.rows * width; at += width) {
-#pragma omp simd
-        for (Index j = 0; j < width; ++j)
-          t[at + j] = weight[j] * p[at + j] * (t[at + j] - static_cast<T>(mean[j]));
-      }
+    const Index panels = ceil_div(tangents.cols, panel_width<T>);
+    block_.threads.for_rows(panels, tangents.rows * panel_width<T>, [&](Index index) {
+      const Piece panel{{0, tangents.rows}, share_of(tangents.cols, index, panels, panel_width<T>)};
+      block_.load(curvature.probabilities, probabilities, panel);
+      std::array<T, panel_width<T>> weights{};
+      for (Index j = 0; j < panel.cols.size(); ++j)
+        weights[j] = weight_of<T>(curvature.weights, block_.cases.first + panel.cols.first + j);
+      softmax_curvature_of_panel(probabilities[panel].data, weights, tangents[panel].data, tangents.rows);
     });
   }
 
@@ -129,19 +121,6 @@ class LinearSweeps {
       for (Index unit = piece.rows.first; unit < piece.rows.last; ++unit)
         bias[unit] = factor * sum_of_row(deltas, unit) + (result.accumulate ? bias[unit] : 0);
     });
-  }
-
-  static T sum_of_row(const Strided<T>& panels, Index row) {
-    const T* x = panels.at(row, 0);
-    Index rest = panels.cols;
-    Vector<T> sums{};
-    for (; rest >= panel_width<T>; rest -= panel_width<T>, x += panels.panel_step)
-      sums += load_vector(x) + load_vector(x + lanes<T>);
-    T total = 0;
-#pragma omp simd reduction(+ : total)
-    for (Index j = 0; j < lanes<T>; ++j) total += sums[j];
-    for (Index j = 0; j < rest; ++j) total += x[j];
-    return total;
   }
 
   // The layer below gets its slopes * W' deltas.
