@@ -9,11 +9,11 @@ hfopt_set_flags(hfopt_op_cases)
 hfopt_add_program(hfopt_tests hfopt-tests
   support/main.cpp support/testing.cpp
   core/backend_test.cpp core/cross_check_test.cpp core/kernels_test.cpp core/ops_test.cpp core/reduce_test.cpp
-  core/cpu_mlp_test.cpp
   core/scan_test.cpp core/softmax_test.cpp
   solver/cg_test.cpp solver/minimize_test.cpp
   net/derivatives_test.cpp net/network_test.cpp net/recurrent_derivatives_test.cpp net/recurrent_test.cpp
   net/train_test.cpp
+  core/cpu_mlp_test.cpp
   model/model_test.cpp model/series_test.cpp
   io/idx_file_test.cpp io/model_file_test.cpp io/table_file_test.cpp
   cli/command_test.cpp)
