@@ -13,7 +13,7 @@ void add_backend_flags(Flags& flags, BackendOptions& options) {
                "precision of f32 products on the GPU (exact)");
   flags.choice("matmul", options.matmul, {{"cublas", MatMulKernel::cublas}, {"tiled", MatMulKernel::tiled}},
                "the GPU's matrix product (cublas)");
-  flags.toggle("no-graphs", options.graphs, false, "drive the CG loop from the host");
+  flags.toggle("no-graphs", options.graphs, false, "run CG without CUDA graphs");
   flags.toggle("check", options.cross_check, true, "repeat every operation on the CPU and compare");
   flags.action("check-only", "OP[,OP]", "as --check, for these operations only",
                [&](const std::string& text) {

@@ -156,7 +156,7 @@ class GpuBackend final : public Backend {
   }
 
   Loop build_loop(const Tensor& condition, const std::function<void()>& body) {
-    if (Loop kernel = fuse_loop(context_, list_operations(body))) return kernel;
+    if (Loop kernel = fuse_loop(context_, condition, list_operations(body))) return kernel;
     if (!use_graphs_) return make_host_loop(condition, body);
     return [this, graph = std::make_shared<GraphLoop>(condition, body)] { graph->launch(context_); };
   }

@@ -32,7 +32,7 @@ struct Stretch {
   Count first, end;
 
   __device__ explicit Stretch(Count packs) {
-    const Count share = (packs + gridDim.x - 1) / gridDim.x;
+    const Count share = ((packs + gridDim.x - 1) / gridDim.x + 7) / 8 * 8;  // Whole cache lines.
     first = blockIdx.x * share;
     end = min(first + share, packs);
   }

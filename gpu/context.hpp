@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdlib>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -15,11 +14,6 @@ struct cublasContext;
 namespace hf::gpu {
 
 class Blas;
-
-inline double knob(const char* name, double usual) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : usual;
-}
 
 /// Where a kernel, which cannot throw, leaves word of an index that is out of range.
 struct Fault {

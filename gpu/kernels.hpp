@@ -56,7 +56,7 @@ Index room_for(const Context& context, const op::MlpGradient& op);
 Index room_for(const Context& context, const op::MlpProduct& op);
 void prepare(Context& context, const op::MlpProduct& op);
 /// A loop with that body as one kernel, if there is one for it.
-Loop fuse_loop(Context& context, const std::vector<Op>& body);
+Loop fuse_loop(Context& context, const Tensor& condition, const std::vector<Op>& body);
 void run(Context& context, const op::MlpForward& op);
 void run(Context& context, const op::MlpGradient& op);
 void run(Context& context, const op::MlpProduct& op);

@@ -24,19 +24,6 @@ struct ProductOutput {
         kind(product.finish.kind),
         activation(product.finish.activation) {}
 
-  /// Brings the tile's part of the operand into the L2 cache, while the product runs.
-  template <int rows, int cols>
-  __device__ void prefetch(int first_row, int first_col) const {
-    constexpr int line = 128 / sizeof(Stored), across = cols / line;
-    if (!operand || kind == Finish::Kind::activate) return;
-#pragma unroll
-    for (int index = threadIdx.x; index < rows * across; index += block_size) {
-      const int row = first_row + index / across, col = first_col + index % across * line;
-      if (row < out.rows && col < out.cols)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(&operand(row, col)));
-    }
-  }
-
   /// Called by a block of `block_size` threads.
   template <int rows, int cols, class Sums>
   __device__ void store(int first_row, int first_col, Sums sums) const {

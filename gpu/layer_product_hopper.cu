@@ -123,7 +123,6 @@ __global__ void __launch_bounds__(block_size, 2)
   const int along = blockIdx.x % shorter_side * side, other = blockIdx.x / shorter_side * side;
   const bool is_tall = output.out.rows >= output.out.cols;
   const int row = is_tall ? other : along, col = is_tall ? along : other;
-  output.template prefetch<side, side>(row, col);
   output.template store<side, side>(row, col, BlockProduct<Stored, false>(a, b, row, col, 0, slices));
 }
 

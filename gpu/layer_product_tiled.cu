@@ -99,7 +99,6 @@ __global__ void __launch_bounds__(block_size, 2)
                   unsigned tiles_across) {
   const int row = blockIdx.x / tiles_across * tile_rows, col = blockIdx.x % tiles_across * tile_cols;
   const auto slices = static_cast<int>((a.cols + slice_depth<T> - 1) / slice_depth<T>);
-  output.template prefetch<tile_rows, tile_cols>(row, col);
   output.template store<tile_rows, tile_cols>(
       row, col, BlockProduct<T, on_tensor_cores, Sum::along_rows>(a, b, row, col, 0, slices));
 }
@@ -135,7 +134,8 @@ void multiply(Context& context, const LayerProduct& product) {
   });
 }
 
-void sum_gradients(Context& context, std::span<const LayerGradient> gradients, const Tensor& sums, double factor) {
+void sum_gradients(Context& context, std::span<const LayerGradient> gradients, const Tensor& sums,
+                   double factor) {
   with_warp_tile(context, sums.dtype, [&]<class T, bool on_tensor_cores>() {
     GradientOperands<T> operands;
     for (std::size_t k = 0; k < gradients.size(); ++k) {

@@ -21,17 +21,19 @@ bool has_aligned_vectors(const op::MlpProduct& op) {
   return is_aligned(op.net.parameters) && is_aligned(op.result) && is_aligned(op.direction);
 }
 
-/// Streamed weights are read again for every tile of rows, so they only pay while launches cost more than
-/// that.
+Index tiles_of_block(const op::Mlp& net, const BlockPlan& plan) {
+  return ceil_div(net.rows(), Index{plan.tile_rows} * plan.blocks);
+}
+
+/// A block reads streamed weights again for every tile of rows, so they only pay while launches cost more
+/// than that.
 template <class Operation>
 std::optional<BlockPlan> plan_for(const Context& context, const Operation& op) {
+  constexpr Index most_streamed = 80'000;
   const std::optional<BlockPlan> plan = plan_blocks(context, op.net, sweep_of(op));
-  if (knob("NOBLOCK", 0) > 0) return {};
-  if (!plan || !plan->streams_weights || !can_go_by_layers(context, op)) return plan;
-  const Index tiles_of_block = ceil_div(op.net.rows(), Index{plan->tile_rows} * plan->blocks);
-  const auto most_streamed =
-      static_cast<Index>(knob("STREAMED", sweep_of(op) == MlpSweep::forward ? 200'000 : 50'000));
-  return tiles_of_block * op.net.parameters.cols <= most_streamed ? plan : std::nullopt;
+  const bool streams_too_much =
+      plan && plan->streams_weights && tiles_of_block(op.net, *plan) * op.net.parameters.cols > most_streamed;
+  return streams_too_much ? std::nullopt : plan;
 }
 
 template <class Operation>
@@ -66,15 +68,17 @@ void prepare(Context& context, const op::MlpProduct& op) {
   if (!plan_for(context, op)) LayeredSweeps(context, op).prepare(context);
 }
 
-Loop fuse_loop(Context& context, const std::vector<Op>& body) {
-  if (body.size() != 2 || knob("NOSOLVE", 0) > 0) return {};
+Loop fuse_loop(Context& context, const Tensor& condition, const std::vector<Op>& body) {
+  constexpr Index most_tiles =
+      64;  // Longer steps gain nothing, and a GPU with a display limits a kernel's time.
+  if (body.size() != 2) return {};
   const auto* product = std::get_if<op::MlpProduct>(&body.front());
   const auto* step = std::get_if<op::CgStep>(&body.back());
-  if (product == nullptr || step == nullptr || step->part != op::CgStep::Part::whole ||
-      product->result.data != step->ap.data)
-    return {};
-  const std::optional<BlockPlan> plan = plan_for(context, *product);
-  if (!plan) return {};
+  const bool is_cg = product != nullptr && step != nullptr && step->part == op::CgStep::Part::whole &&
+                     product->result.data == step->ap.data &&
+                     condition.data == op::cg_scalar(step->scalars, &cg::Scalars::running).data;
+  const std::optional<BlockPlan> plan = is_cg ? plan_for(context, *product) : std::nullopt;
+  if (!plan || tiles_of_block(product->net, *plan) > most_tiles) return {};
   return [&context, product = *product, step = *step, plan = *plan] {
     run_in_blocks(context, product, plan, &step);
   };

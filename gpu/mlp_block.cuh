@@ -126,8 +126,7 @@ struct BlockNet {
 
   __device__ void load_biases(const T* vector) const {
     for_each_unit([&](int col, const Layer& layer, int unit) {
-      *at(plan.biases_at + col) =
-          unit < layer.width ? vector[layer.first + layer.width * layer.stride + unit] : T{0};
+      *at(plan.biases_at + col) = unit < layer.width ? vector[layer.bias_first() + unit] : T{0};
     });
   }
 
@@ -190,15 +189,17 @@ struct BlockNet {
     }
   }
 
-  /// Calls `work(fetched, first row, fetch_next)` for this block's tiles. The work calls `fetch_next()` when
-  /// it best has time, and that has `fetch(fetched, first row)` start on the next tile.
+  __device__ Index first_row() const { return Index{blockIdx.x} * plan.tile_rows; }
+  __device__ Sheet<T> first_fetched() const { return {at(plan.fetched_at), plan.fetched_stride}; }
+
+  /// Calls `work(fetched, first row, fetch_next)` for this block's tiles, of which the first must be on its
+  /// way. The work calls `fetch_next()` when it best has time, and that has `fetch(fetched, first row)` start
+  /// on the next tile.
   template <class Fetch, class Work>
   __device__ void for_each_row_tile(Index rows, Fetch fetch, Work work) const {
     const Index step = Index{gridDim.x} * plan.tile_rows;
     int present = plan.fetched_at, next = plan.second_fetched_at;
-    Index first = Index{blockIdx.x} * plan.tile_rows;
-    fetch(Sheet<T>{at(present), plan.fetched_stride}, first);
-    for (; first < rows; first += step) {
+    for (Index first = first_row(); first < rows; first += step) {
       commit_fetches();
       wait_for_fetches();
       work(Sheet<T>{at(present), plan.fetched_stride}, first, [&] {

@@ -29,6 +29,7 @@ class Forward {
       net_.fetch_weights(plan_.layers[k], in_.parameters.data, nullptr);
     net_.load_biases(in_.parameters.data);
     __syncthreads();
+    fetch(net_.first_fetched(), net_.first_row());
     net_.for_each_row_tile(
         rows(), [&](Sheet<T> inputs, Index first_row) { fetch(inputs, first_row); },
         [&](Sheet<T> inputs, Index first_row, auto fetch_next) {

@@ -1,16 +1,16 @@
-// The tangent sweep, the loss's curvature and the adjoint sweep of a whole MLP as one kernel; for a gradient,
-// the adjoint sweep alone. Each block sums over its own rows, and a column sum adds the blocks in a fixed
-// order.
+// The tangent sweep, the loss's curvature and the adjoint sweep of a whole MLP as one cooperative kernel; for
+// a gradient, the adjoint sweep alone. Given CG's step as well, the kernel is the whole solve, and W stays on
+// chip.
 
-#include "gpu/cg_step.cuh"
 #include "gpu/kernels.hpp"
-#include "gpu/mlp_block.cuh"
+#include "gpu/mlp_block_gradient.cuh"
 #include "gpu/team.cuh"
 
 namespace hf::gpu {
 namespace {
 
 constexpr int warps = BlockPlan::linear_warps, threads = warps * warp_size;
+static_assert(BlockPlan::most_layers <= warps);
 
 /// What the head's columns hold.
 enum class Head { nothing, diagonal, probabilities, deltas };
@@ -32,10 +32,6 @@ struct LinearOperands {
 template <class Net, class T = typename Net::T>
 class LinearSweeps {
   using Layer = BlockPlan::Layer;
-  static constexpr int gradient_rows = BlockPlan::gradient_tile_rows,
-                       gradient_cols = BlockPlan::gradient_tile_bytes / sizeof(T);
-  using GradientTile =
-      typename Net::template Tile<gradient_rows, gradient_cols, Sum::down_columns, Sum::down_columns>;
 
  public:
   __device__ LinearSweeps(const BlockPlan& plan, const LinearOperands<T>& operands)
@@ -49,18 +45,13 @@ class LinearSweeps {
     __syncthreads();
   }
 
+  __device__ void fetch_first_tile() const {
+    net_.fetch(net_.first_fetched(), net_.first_row(), in_.inputs.rows);
+  }
+
   /// Writes this block's sums.
   __device__ void run() const {
-    for (int col = threadIdx.x; col < plan_.units; col += threads) *net_.at(plan_.bias_sums_at + col) = 0;
-    // Each warp keeps one tile of the result in registers throughout. Any others go through the L2 cache.
-    // A warp that the adjoint's last product leaves idle adds to its tile meanwhile, if it can.
-    const BlockPlan::Sharing& busy = plan_.layers[1].downwards;
-    const int turn = (net_.warp - busy.first_warp) & (warps - 1);
-    const bool has_own = turn < plan_.gradient_tiles;
-    const GradientPlace own_place = locate(has_own ? turn : 0);
-    const bool adds_early = own_place.layer > 0 && turn >= busy.tiles;
-    GradientTile own;
-
+    BlockGradient<Net> gradient(net_, &in_.block_sums(blockIdx.x, 0));
     if (in_.direction) {
       for (int k = 0; k < plan_.layer_count; ++k)
         net_.fetch_weights(plan_.layers[k], nullptr, in_.direction.data);
@@ -81,67 +72,23 @@ class LinearSweeps {
           if (!in_.has_plain_head || first_row + plan_.tile_rows > in_.inputs.rows)
             apply_head(fetched, first_row);
           for (int k = plan_.layer_count - 1; k > 0; --k) adjoint(k, fetched);
-          if (adds_early) add_outer_products(own, own_place, fetched);
- __syncthreads();
- if (has_own && !adds_early) add_outer_products(own, own_place, fetched);
- for (int index = warps + turn; index < plan_.gradient_tiles; index += warps) {
-            const GradientPlace place = locate(index);
-            GradientTile other;
-            add_outer_products(other, place, fetched);
-            store(other, place, first_row >= Index{gridDim.x} * plan_.tile_rows);
-          }
-          sum_columns(warps - 1 - turn); });
-    if (has_own) store(own, own_place, false);
-    store_biases();
-  }
-
-  /// Adds up the blocks' sums for this block's stretch of the result. Each warp takes every 16th block.
-  __device__ void add_blocks() const {
-    __shared__ Pack<T> of_warp[warps][warp_size];
-    const Stretch own(static_cast<unsigned>(in_.result.cols / pack_size<T>));
-    const auto add = [](Pack<T>& sum, const Pack<T>& more) {
-      sum = make_pack<T>([&](int k) { return sum[k] + more[k]; });
-    };
-    const int lane = threadIdx.x % warp_size;
-    for (unsigned first = own.first; first < own.end; first += warp_size) {
-      const bool exists = first + lane < own.end;
-      const Index col = Index{first + lane} * pack_size<T>;
-      Pack<T> sum{};
-      constexpr int in_flight = 9;
-      for (unsigned block = net_.warp; block < gridDim.x; block += in_flight * warps) {
-        Pack<T> loaded[in_flight] = {};
-#pragma unroll
-        for (int i = 0; i < in_flight; ++i) {
-          if (exists && block + i * warps < gridDim.x)
-            loaded[i] = reinterpret_cast<const Pack<T>&>(in_.block_sums(block + i * warps, col));
-        }
-        for (const Pack<T>& more : loaded) add(sum, more);
-      }
-      of_warp[net_.warp][lane] = sum;
-      __syncthreads();
-      if (net_.warp == 0 && exists) {
-        for (int other = 1; other < warps; ++other) add(sum, of_warp[other][lane]);
-        in_.result.store(in_.result.place(0, col), [&](int k) { return in_.factor * sum[k]; });
-      }
-      __syncthreads();
-    }
+          gradient.add_rows(fetched, first_row == net_.first_row());
+        });
+    gradient.finish();
   }
 
  private:
   __device__ const Layer& last() const { return plan_.layers[plan_.layer_count - 1]; }
 
+  /// Each by another warp.
   __device__ void add_sources() const {
-    for (int k = net_.warp; k < plan_.layer_count + 2; k += warps) {
-      const bool is_layer = k < plan_.layer_count, is_head = k == plan_.layer_count;
-      if (is_layer && !in_.outputs.of[k]) continue;
-      const Layer& layer = is_layer ? plan_.layers[k] : last();
-      const int first_col = is_layer ? layer.col : is_head ? plan_.head_col : plan_.layers[0].input_col;
-      net_.add_source(is_layer  ? in_.outputs.of[k]
-                      : is_head ? in_.head
-                                : in_.inputs,
-                      first_col,
-                      is_layer || is_head ? padded(layer.width, 16) : plan_.fetched_cols - first_col);
+    const int first_input = plan_.layers[0].input_col;
+    if (net_.warp < plan_.layer_count && in_.outputs.of[net_.warp]) {
+      const Layer& layer = plan_.layers[net_.warp];
+      net_.add_source(in_.outputs.of[net_.warp], layer.col, padded(layer.width, 16));
     }
+    if (net_.warp == warps - 1) net_.add_source(in_.inputs, first_input, plan_.fetched_cols - first_input);
+    if (net_.warp == warps - 2) net_.add_source(in_.head, plan_.head_col, padded(last().width, 16));
   }
 
   /// Stores f' times the tile's sums, once `finish_sums()` has run, as the layer's derivatives from (row,
@@ -221,67 +168,6 @@ class LinearSweeps {
         });
   }
 
-  struct GradientPlace {
-    int layer;
-    int deltas_col, inputs_col;
-  };
-
-  __device__ GradientPlace locate(int index) const {
-    int k = plan_.layer_count - 1;
-    while (plan_.layers[k].first_gradient_tile > index) --k;
-    const Layer& layer = plan_.layers[k];
-    const unsigned within = index - layer.first_gradient_tile,
-                   across = padded(layer.inputs, gradient_cols) / gradient_cols;
-    return {k, layer.col + static_cast<int>(within / across) * gradient_rows,
-            layer.input_col + static_cast<int>(within % across) * gradient_cols};
-  }
-
-  // dW += deltas' x
-  __device__ void add_outer_products(GradientTile& tile, GradientPlace at, Sheet<T> fetched) const {
-    tile.add(net_.results().from(0, at.deltas_col), fetched.from(0, at.inputs_col), plan_.tile_rows);
-  }
-
-  __device__ void store(const GradientTile& tile, GradientPlace at, bool accumulates) const {
-    const Layer& layer = plan_.layers[at.layer];
-    const Sheet<T> weights{&in_.block_sums(blockIdx.x, layer.first), layer.stride};
-    for_each_run(tile, [&](int r) {
-      const int unit = at.deltas_col - layer.col + tile.row(r),
-                input = at.inputs_col - layer.input_col + tile.col(r);
-      auto run = tile.get(r);
-      if (unit >= layer.width || input >= layer.stride) return;
-      if (layer.stride == 1) {
-        weights(unit, 0) = accumulates ? weights(unit, 0) + run[0] : run[0];
-        return;
-      }
-      auto& stored = weights.template run<run.size>(unit, input);
-      const auto before = accumulates ? stored : decltype(run){};
-#pragma unroll
-      for (int n = 0; n < run.size; ++n) run.values[n] += before[n];
-      stored = run;
-    });
-  }
-
-  __device__ void sum_columns(int turn) const {
- for (int col = turn * warp_size + threadIdx.x % warp_size; col < plan_.units; col += threads) {
-      T sums[4] = {};
-      for (int row = 0; row < plan_.tile_rows; row += 16) {
-#pragma unroll
-        for (int i = 0; i < 16; ++i) sums[i % 4] += net_.results()(row + i, col);
-      }
-      *net_.at(plan_.bias_sums_at + col) += (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    }
-  }
-
-  /// The last unit also writes the padding after it.
-  __device__ void store_biases() const {
-    net_.for_each_unit([&](int col, const Layer& layer, int unit) {
-      const int place = layer.first + layer.width * layer.stride + unit;
-      if (unit < layer.width) in_.block_sums(blockIdx.x, place) = *net_.at(plan_.bias_sums_at + col);
-      for (int pad = place + 1; unit == layer.width - 1 && pad < layer.end; ++pad)
-        in_.block_sums(blockIdx.x, pad) = 0;
-    });
-  }
-
   Net net_;
   const BlockPlan& plan_;
   const LinearOperands<T>& in_;
@@ -296,13 +182,18 @@ __global__ void __launch_bounds__(threads, 1)
   if (operands.solves && reinterpret_cast<const cg::Scalars*>(operands.step.scalars)->running == 0) return;
   Barrier barrier(&shared->arrivals, gridDim.x);
   sweeps.prepare();
+  sweeps.fetch_first_tile();
   while (true) {
     sweeps.run();
     barrier.wait();
-    sweeps.add_blocks();
-    if (!operands.solves || !take_step(operands.step, shared, barrier)) break;
+    add_blocks(operands.block_sums, operands.factor, operands.result);
+    if (!operands.solves) break;
+    if (plan.second_fetched_at != plan.fetched_at) sweeps.fetch_first_tile();  // An only tile is still there.
+    if (!take_step(operands.step, shared, barrier)) break;
     barrier.wait();
   }
+  commit_fetches();
+  wait_for_fetches();
   leave_barrier_at_zero(shared);
 }
 

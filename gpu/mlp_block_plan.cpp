@@ -22,8 +22,10 @@ class Planner {
     place_rows(plan);
     share_out(plan);
     plan.shared_bytes = static_cast<std::size_t>(used_ * element_size(net_.dtype()));
-    return plan.shared_bytes + BlockPlan::reserved_bytes <= limits_.shared_bytes ? std::optional(plan)
-                                                                                 : std::nullopt;
+    return plan.shared_bytes + (sweep_ == MlpSweep::forward ? 0 : BlockPlan::reserved_bytes) <=
+                   limits_.shared_bytes
+               ? std::optional(plan)
+               : std::nullopt;
   }
 
  private:
@@ -66,7 +68,9 @@ class Planner {
     // Linear last outputs are never fetched, so the head takes their place.
     plan.head_col = last.has_slopes() ? plan.units : plan.layers[plan.layer_count - 1].col;
     plan.layers[0].input_col = is_forward ? 0 : plan.head_col + static_cast<int>(round_up(last.width, 16));
-    plan.results_stride = stride_for(plan.units);
+    // The last layer's gradient tiles must not reach into the next row, which is still being written.
+    plan.results_stride = stride_for(plan.layers[plan.layer_count - 1].col +
+                                     round_up(last.width, BlockPlan::gradient_tile_rows));
     plan.fetched_cols = plan.layers[0].input_col + static_cast<int>(round_up(net_.inputs.cols, 8));
     plan.fetched_stride = stride_for(plan.fetched_cols);
     plan.results_at = take(plan.tile_rows * Index{plan.results_stride} + overhang);
@@ -74,6 +78,7 @@ class Planner {
     plan.sources_at = take(plan.fetched_stride);
     plan.fetched_at = take(fetched_size);
     plan.second_fetched_at = tiles > limits_.multiprocessors ? take(fetched_size) : plan.fetched_at;
+    // The system takes a kilobyte for each block.
     const bool two_fit = is_forward && 2 * (used_ + 256) * element_size(net_.dtype()) <=
                                            static_cast<Index>(limits_.shared_bytes);
     plan.blocks = static_cast<int>(std::min<Index>(tiles, (two_fit ? 2 : 1) * limits_.multiprocessors));
@@ -85,7 +90,7 @@ class Planner {
     int next_warp = 0;
     const auto share = [&](int cols) {
       const auto across = static_cast<int>(ceil_div(cols, 16));
-      const int tile_rows = plan.tile_rows / 32 * across >= knob("ENOUGH", enough_warps) ? 32 : 16,
+      const int tile_rows = plan.tile_rows / 32 * across >= enough_warps ? 32 : 16,
                 down = plan.tile_rows / tile_rows;
       return BlockPlan::Sharing{down * across, std::exchange(next_warp, (next_warp + down * across) % warps),
                                 tile_rows, std::countr_zero(static_cast<unsigned>(down))};
@@ -108,6 +113,7 @@ std::optional<BlockPlan> plan_blocks(const Context& context, const op::Mlp& net,
   if (net.layers.size() > BlockPlan::most_layers ||
       std::max({net.parameters.cols, net.inputs.stride}) > largest)
     return {};
+  if (sweep != MlpSweep::forward && !context.limits().can_cooperate) return {};
   const bool can_stream =
       std::ranges::none_of(net.layers, [](const op::MlpLayer& layer) { return layer.stride == 1; });
   Planner planner(context, net, sweep);

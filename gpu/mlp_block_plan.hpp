@@ -44,6 +44,8 @@ struct BlockPlan {
     int col, input_col;      ///< Of its own units, and in `fetched` of its inputs.
     int weights_at, direction_at, weight_stride;
     int first_gradient_tile;  ///< Counting through all layers.
+
+    HF_PORTABLE int bias_first() const { return first + width * stride; }
   };
 
   Layer layers[most_layers];  // NOLINT(modernize-avoid-c-arrays)

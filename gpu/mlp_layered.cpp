@@ -14,8 +14,12 @@ bool uses_hopper(const Context& context, DType dtype) {
   return context.limits().is_hopper && context.math() != Math::exact && dtype == DType::f32;
 }
 
-/// Whether cuBLAS, with its separate passes and launches, beats the tiled kernel at that many multiply-adds.
-/// It does so sooner where it can use tensor cores.
+/// The multiply-adds from which cuBLAS, with its separate passes and launches, beats the tiled kernels.
+constexpr double large_product = 3e8, large_gradient = 8e9;
+/// With no more outputs than this, Hopper's large tiles would leave most multiprocessors idle.
+constexpr Index few_outputs = 20 * 128 * 128;
+
+/// cuBLAS wins sooner where it can use tensor cores.
 bool suits_cublas(const Context& context, DType dtype, Index rows, Index weights, double least) {
   const bool has_tensor_cores = dtype == DType::f64 || context.math() != Math::exact;
   return static_cast<double>(rows) * static_cast<double>(weights) > (has_tensor_cores ? least / 4 : least);
@@ -24,12 +28,10 @@ bool suits_cublas(const Context& context, DType dtype, Index rows, Index weights
 void multiply(Context& context, const LayerProduct& product) {
   const auto& [a, b, out, finish] = product;
   if (uses_hopper(context, arithmetic_of(out.dtype))) {
-    // Under this many of its own tiles, most multiprocessors would be idle.
-    const bool is_small =
-        out.dtype == DType::f32 && ceil_div(out.rows, 128) * ceil_div(out.cols, 128) <= knob("SMALL", 20);
+    const bool is_small = out.dtype == DType::f32 && out.rows * round_up(out.cols, 128) <= few_outputs;
     return (is_small ? tiled::multiply : hopper::multiply)(context, product);
   }
-  if (!suits_cublas(context, out.dtype, a.rows, b.size(), knob("CUBLAS", 3e8)))
+  if (!suits_cublas(context, out.dtype, a.rows, b.size(), large_product))
     return tiled::multiply(context, product);
   run(context, apply_weights(a, b, out));
   if (!finish.operand) return;
@@ -92,8 +94,8 @@ LayeredSweeps::LayeredSweeps(const Context& context, const op::Mlp& net, const o
       curvature_(curvature),
       room_(static_cast<std::byte*>(room.data)),
       on_hopper_(uses_hopper(context, net.dtype())),
-      gradients_use_cublas_(!on_hopper_ && suits_cublas(context, net.dtype(), net.rows(), net.parameters.cols,
-                                                        knob("GCUBLAS", 8e9))),
+      gradients_use_cublas_(
+          !on_hopper_ && suits_cublas(context, net.dtype(), net.rows(), net.parameters.cols, large_gradient)),
       stored_(on_hopper_ && curvature != nullptr && context.math() == Math::bf16 ? DType::bf16 : net.dtype()),
       layers_(net.layers.size()) {
   for (std::size_t k = 0; k < layers_.size(); ++k) place(k);
@@ -140,7 +142,7 @@ void LayeredSweeps::place(std::size_t k) {
   }
   if (k == 0) return;
   // The next product reads this copy of the outputs too, and may then find it in the L2 cache.
-  if (curvature_ != nullptr && layers_[k - 1].slopes.kind == Finish::Kind::apply_slopes && knob("REUSE", 1) > 0)
+  if (curvature_ != nullptr && layers_[k - 1].slopes.kind == Finish::Kind::apply_slopes)
     layers_[k - 1].slopes.operand = layer.joined_rows.slice_cols(0, sizes.inputs);
   layers_[k - 1].derivatives = layer.joined_rows.slice_cols(first_dx, sizes.inputs);
   layer.transposed_weights = take(stored_, sizes.inputs, sizes.width);
@@ -149,10 +151,11 @@ void LayeredSweeps::place(std::size_t k) {
 /// The number that ends soonest, if each block takes as long as its slices and a few more to start and to
 /// store.
 Index LayeredSweeps::count_stretches(const Context& context) const {
-  const GradientTiling tiling = on_hopper_ ? hopper::gradient_tiling(stored_) : tiled::gradient_tiling(stored_);
- const Index slices = ceil_div(net_.rows(), tiling.slice_depth), overhead = on_hopper_ ? 8 : 2;
+  const GradientTiling tiling =
+      on_hopper_ ? hopper::gradient_tiling(stored_) : tiled::gradient_tiling(stored_);
+  const Index slices = ceil_div(net_.rows(), tiling.slice_depth), overhead = on_hopper_ ? 8 : 2;
   Index blocks = 0;
- for (const op::MlpLayer& layer : net_.layers) blocks += tiling.tiles(layer);
+  for (const op::MlpLayer& layer : net_.layers) blocks += tiling.tiles(layer);
   const auto time = [&](Index stretches) {
     // A multiprocessor needs two blocks to be busy.
     const Index rounds = std::max<Index>(ceil_div(blocks * stretches, context.limits().multiprocessors), 2);
@@ -162,7 +165,7 @@ Index LayeredSweeps::count_stretches(const Context& context) const {
   for (Index stretches = 2; stretches <= std::min<Index>(slices, 128); ++stretches) {
     if (time(stretches) < time(best)) best = stretches;
   }
-  return static_cast<Index>(knob("STRETCHES", static_cast<double>(best)));
+  return best;
 }
 
 void LayeredSweeps::prepare(Context& context) const {
@@ -197,8 +200,8 @@ void LayeredSweeps::run(Context& context, const op::MlpProduct& op) const {
   sweep(context, op.factor, op.result);
 }
 
-// A second stream fills the gaps that a chain of products leaves: with each layer's gradient if cuBLAS sums those,
-// and otherwise with half of the rows.
+// A second stream fills the gaps that a chain of products leaves: with each layer's gradient if cuBLAS sums
+// those, and otherwise with half of the rows.
 void LayeredSweeps::sweep(Context& context, double factor, const op::Out& result) const {
   const auto chain = [&](Index first_row, Index rows) {
     const auto own = [&](const Tensor& all) { return all.slice_rows(first_row, rows); };
@@ -209,27 +212,35 @@ void LayeredSweeps::sweep(Context& context, double factor, const op::Out& result
     if (curvature_ != nullptr) {
       for (const Layer& layer : layers_) {
         const bool applies_diagonal = &layer == &layers_.back() && curvature_->diagonal;
-        multiply_own(layer.joined_rows, layer.joined_weights, layer.derivatives, applies_diagonal ? Finish{Finish::Kind::multiply, head_} : layer.slopes);
+        multiply_own(layer.joined_rows, layer.joined_weights, layer.derivatives,
+                     applies_diagonal ? Finish{Finish::Kind::multiply, head_} : layer.slopes);
       }
-      if (curvature_->probabilities) gpu::run(context, op::SoftmaxCurvature{own(head_), own(curvature_->weights), own(layers_.back().derivatives)});
+      if (curvature_->probabilities)
+        gpu::run(context,
+                 op::SoftmaxCurvature{own(head_), own(curvature_->weights), own(layers_.back().derivatives)});
     }
     for (std::size_t k = layers_.size(); k-- > 0;) {
       if (gradients_use_cublas_) context.run_aside([&] { sum_gradient(context, k, factor, result); });
-      if (k > 0) multiply_own(layers_[k].derivatives, layers_[k].transposed_weights, layers_[k - 1].derivatives, layers_[k - 1].slopes);
+      if (k > 0)
+        multiply_own(layers_[k].derivatives, layers_[k].transposed_weights, layers_[k - 1].derivatives,
+                     layers_[k - 1].slopes);
     }
   };
-  const Index half = gradients_use_cublas_ || net_.rows() < knob("HALVES", 2048) ? 0 : round_up(net_.rows() / 2, 128);
+  const Index half =
+      gradients_use_cublas_ || layers_.size() < 3 || net_.rows() < 2048 ? 0 : round_up(net_.rows() / 2, 128);
   if (half > 0) context.run_aside([&] { chain(0, half); });
   chain(half, net_.rows() - half);
   if (half > 0 || gradients_use_cublas_) context.join();
   if (!gradients_use_cublas_) sum_gradients_together(context, factor, result);
 }
 
-void LayeredSweeps::sum_gradient(Context& context, std::size_t k, double factor, const op::Out& result) const {
+void LayeredSweeps::sum_gradient(Context& context, std::size_t k, double factor,
+                                 const op::Out& result) const {
   const op::MlpLayer& sizes = net_.layers[k];
   const Tensor& deltas = layers_[k].derivatives;
   gpu::run(context, op::ColumnSum{deltas, {sizes.bias(result), result.accumulate}, factor});
-  gpu::run(context, sum_outer_products(deltas, layers_[k].gradient_inputs.slice_cols(0, sizes.inputs), factor, {sizes.weights(result), result.accumulate}));
+  gpu::run(context, sum_outer_products(deltas, layers_[k].gradient_inputs.slice_cols(0, sizes.inputs), factor,
+                                       {sizes.weights(result), result.accumulate}));
 }
 
 void LayeredSweeps::sum_gradients_together(Context& context, double factor, const op::Out& result) const {
@@ -238,7 +249,8 @@ void LayeredSweeps::sum_gradients_together(Context& context, double factor, cons
     std::vector<LayerGradient> gradients;
     for (; k < layers_.size() && gradients.size() < most_gradients; ++k)
       gradients.push_back({layers_[k].derivatives, layers_[k].gradient_inputs, net_.layers[k]});
-    (on_hopper_ ? hopper::sum_gradients : tiled::sum_gradients)(context, gradients, writes_result ? result : stretches_, factor);
+    (on_hopper_ ? hopper::sum_gradients : tiled::sum_gradients)(context, gradients,
+                                                                writes_result ? result : stretches_, factor);
   }
   if (!writes_result) gpu::run(context, op::ColumnSum{stretches_, result});
 }

@@ -17,7 +17,7 @@ __device__ T* shared_elements() {
   return shared_packs<T>()->values;
 }
 
-/// Lets a kernel have all the shared memory that a block can get.
+/// Lets a kernel have all the shared memory that a block can get, beside what it declares itself.
 template <class Kernel>
 void allow_all_shared_memory(const Context& context, Kernel kernel, std::size_t static_bytes = 0) {
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,

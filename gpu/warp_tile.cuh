@@ -113,19 +113,12 @@ class TensorTile {
   __device__ void add(const A& a, const B& b, int depth) {
     Reader<A, in_a, true> own_a(a);
     Reader<B, in_b, false> own_b(b);
-#pragma unroll 4
-    for (int k = 0; k < depth; k += 8) {
-      unsigned left[M / 16][4], right[N / 16][4];
-      own_a.take(left);
-      own_b.take(right);
-#pragma unroll
-      for (int i = 0; i < M / 16; ++i) {
-#pragma unroll
-        for (int j = 0; j < N / 8; ++j)
-          multiply_add(sums_[2 * i * N / 8 + j], sums_[(2 * i + 1) * N / 8 + j], left[i],
-                       &right[j / 2][j % 2 * 2]);
-      }
-    }
+    // Few warps work on a layer, so only the loads of a long unrolled stretch can hide one another.
+#pragma unroll 1
+    for (; depth >= 64; depth -= 64) add_steps<8>(own_a, own_b);
+    if (depth & 32) add_steps<4>(own_a, own_b);
+    if (depth & 16) add_steps<2>(own_a, own_b);
+    if (depth & 8) add_steps<1>(own_a, own_b);
   }
 
  private:
@@ -182,6 +175,23 @@ class TensorTile {
 
     Operand own_;
   };
+
+  template <int steps, class A, class B>
+  __device__ void add_steps(A& a, B& b) {
+#pragma unroll
+    for (int step = 0; step < steps; ++step) {
+      unsigned left[M / 16][4], right[N / 16][4];
+      a.take(left);
+      b.take(right);
+#pragma unroll
+      for (int i = 0; i < M / 16; ++i) {
+#pragma unroll
+        for (int j = 0; j < N / 8; ++j)
+          multiply_add(sums_[2 * i * N / 8 + j], sums_[(2 * i + 1) * N / 8 + j], left[i],
+                       &right[j / 2][j % 2 * 2]);
+      }
+    }
+  }
 
   __device__ static void multiply_add([[maybe_unused]] Sums& upper, [[maybe_unused]] Sums& lower,
                                       [[maybe_unused]] const unsigned* a,

@@ -1,0 +1,60 @@
+// A backend's fused paths, reached as users reach them, against its slower ones.
+
+#include "tests/support/testing.hpp"
+
+namespace hf::test {
+namespace {
+
+struct Trained {
+  std::vector<double> parameters;
+  Summary summary;
+};
+
+Trained train_briefly(const BackendOptions& options, const std::vector<Index>& widths, Index rows,
+                      DType dtype) {
+  Network net(backend(options), mlp(widths), {.dtype = dtype});
+  const Summary summary = train(
+      net, {random_matrix(rows, widths.front(), 1), random_matrix(rows, widths.back(), 2)},
+      {.max_updates = 2, .curvature_batch = rows, .frozen = {net.bias_range(0)}, .cg = {.max_steps = 7}});
+  return {net.parameters(), summary};
+}
+
+/// Any cross-check has the host drive the loop, and takes each step apart.
+const BackendOptions step_by_step{.cross_check = true, .checked_operations = {"cg_turn"}};
+
+}  // namespace
+
+TEST_CASE("a whole solve takes the steps that its parts do") {
+  for (const Index rows : {5, 700, 4500}) {
+    INFO(rows, " rows");
+    const Trained whole = train_briefly({}, {3, 40, 9, 2}, rows, DType::f64);
+    const Trained parts = train_briefly(step_by_step, {3, 40, 9, 2}, rows, DType::f64);
+    CHECK(whole.summary.products == parts.summary.products);
+    CHECK(whole.summary.history.back().step_length > 0);
+    CHECK(relative_distance(whole.parameters, parts.parameters) < 1e-9);
+  }
+}
+
+TEST_CASE("a large net's recorded loop gives the bits of its parts, in every math" *
+          doctest::test_suite("gpu")) {
+  for (const Math math : {Math::exact, Math::tf32, Math::bf16}) {
+    INFO(std::string(to_string(math)));
+    BackendOptions checked = step_by_step;
+    checked.math = math;
+    const Trained whole = train_briefly({.math = math}, {50, 1500, 1400, 10}, 4000, DType::f32);
+    CHECK(whole.summary.history.back().step_length > 0);
+    CHECK(whole.parameters == train_briefly(checked, {50, 1500, 1400, 10}, 4000, DType::f32).parameters);
+  }
+}
+
+TEST_CASE("training passes the cross-check in every math" * doctest::test_suite("gpu")) {
+  for (const Math math : {Math::tf32, Math::bf16}) {
+    for (const Index width : {30, 400}) {
+      INFO(std::string(to_string(math)), ", width ", width);
+      CHECK_NOTHROW(
+          train_briefly({.math = math, .cross_check = true}, {6, width, width, 3}, 300, DType::f32));
+    }
+  }
+}
+
+}  // namespace hf::test
