@@ -58,8 +58,7 @@ class Forward {
     const auto weights = net_.weights(layer, in_.parameters, layer.weights_at);
     net_.template for_each_tile<Sum::along_rows>(
         layer.upwards, true, [&](auto tile, int row, int col, auto wait) {
-          wait();
-          tile.add(inputs.from(row, 0), weights.from(col, 0), padded(layer.inputs, 8));
+          tile.add(inputs.from(row, 0), weights.from(col, 0), padded(layer.inputs, 8), wait);
           const Sheet<T> sums = net_.results(layer).from(row, col);
           for_each_run(tile, [&](int r) { run_in(sums, tile, r) = tile.get(r); });
         });

@@ -124,9 +124,8 @@ class LinearSweeps {
             tile.add(fetched.from(row, layer.input_col),
                      net_.weights(layer, in_.direction, layer.direction_at).from(col, 0), depth);
             if (k == 0) return;
-            wait();
             tile.add(net_.results().from(row, layer.input_col),
-                     net_.weights(layer, in_.parameters, layer.weights_at).from(col, 0), depth);
+                     net_.weights(layer, in_.parameters, layer.weights_at).from(col, 0), depth, wait);
           });
         });
   }
@@ -162,8 +161,7 @@ class LinearSweeps {
     net_.template for_each_tile<Sum::down_columns>(
         layer.downwards, true, [&](auto tile, int row, int col, auto wait) {
           store_sloped(tile, plan_.layers[k - 1], fetched, row, col, [&] {
-            wait();
-            tile.add(net_.results(layer).from(row, 0), weights.from(0, col), padded(layer.width, 8));
+            tile.add(net_.results(layer).from(row, 0), weights.from(0, col), padded(layer.width, 8), wait);
           });
         });
   }

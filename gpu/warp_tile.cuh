@@ -3,7 +3,9 @@
 // One warp's part of a matrix product: M x N sums in registers, over operands that lie in shared memory.
 // FmaTile computes in exact arithmetic and TensorTile in TF32; they have one interface.
 //
-//   add(a, b, depth)         adds the product. The depth is a multiple of 8.
+//   add(a, b, depth, wait)   adds the product, whose depth is a multiple of 8. It calls the optional `wait()`
+//   once
+//                            it has its addresses, and before it reads.
 //   Sums, runs               a thread holds that many runs of adjacent sums
 //   row(r), col(r)           where its `r`th lies
 //   get(r), set(r, sums)
@@ -32,6 +34,10 @@ struct Sheet {
 /// The shuffle shows the compiler that all lanes agree, so what follows from it needs no register in each.
 __device__ inline int own_warp() { return __shfl_sync(~0U, threadIdx.x / warp_size, 0); }
 
+struct NoWait {
+  __device__ void operator()() const {}
+};
+
 /// Where the index of the sum runs in an operand.
 enum class Sum { along_rows, down_columns };
 
@@ -49,10 +55,11 @@ class FmaTile {
   __device__ Sums get(int r) const { return sums_[r]; }
   __device__ void set(int r, const Sums& sums) { sums_[r] = sums; }
 
-  template <class A, class B>
-  __device__ void add(const A& a, const B& b, int depth) {
+  template <class A, class B, class Wait = NoWait>
+  __device__ void add(const A& a, const B& b, int depth, Wait wait = {}) {
     A own_a = in_a == Sum::along_rows ? a.from(row(0), 0) : a.from(0, row(0));
     B own_b = in_b == Sum::along_rows ? b.from(col(0), 0) : b.from(0, col(0));
+    wait();
 #pragma unroll 2
     for (int k = 0; k < depth; k += n) {
       T left[rows][n], right[cols][n];
@@ -109,16 +116,24 @@ class TensorTile {
   __device__ Sums get(int r) const { return {sums_[r][0] * lost, sums_[r][1] * lost}; }
   __device__ void set(int r, const Sums& sums) { sums_[r] = {sums[0] * (1 / lost), sums[1] * (1 / lost)}; }
 
-  template <class A, class B>
-  __device__ void add(const A& a, const B& b, int depth) {
+  template <class A, class B, class Wait = NoWait>
+  __device__ void add(const A& a, const B& b, int depth, Wait wait = {}) {
     Reader<A, in_a, true> own_a(a);
     Reader<B, in_b, false> own_b(b);
-    // Few warps work on a layer, so only the loads of a long unrolled stretch can hide one another.
-#pragma unroll 1
-    for (; depth >= 64; depth -= 64) add_steps<8>(own_a, own_b);
-    if (depth & 32) add_steps<4>(own_a, own_b);
-    if (depth & 16) add_steps<2>(own_a, own_b);
-    if (depth & 8) add_steps<1>(own_a, own_b);
+    wait();
+#pragma unroll 4
+    for (int k = 0; k < depth; k += 8) {
+      unsigned left[M / 16][4], right[N / 16][4];
+      own_a.take(left);
+      own_b.take(right);
+#pragma unroll
+      for (int i = 0; i < M / 16; ++i) {
+#pragma unroll
+        for (int j = 0; j < N / 8; ++j)
+          multiply_add(sums_[2 * i * N / 8 + j], sums_[(2 * i + 1) * N / 8 + j], left[i],
+                       &right[j / 2][j % 2 * 2]);
+      }
+    }
   }
 
  private:
@@ -175,23 +190,6 @@ class TensorTile {
 
     Operand own_;
   };
-
-  template <int steps, class A, class B>
-  __device__ void add_steps(A& a, B& b) {
-#pragma unroll
-    for (int step = 0; step < steps; ++step) {
-      unsigned left[M / 16][4], right[N / 16][4];
-      a.take(left);
-      b.take(right);
-#pragma unroll
-      for (int i = 0; i < M / 16; ++i) {
-#pragma unroll
-        for (int j = 0; j < N / 8; ++j)
-          multiply_add(sums_[2 * i * N / 8 + j], sums_[(2 * i + 1) * N / 8 + j], left[i],
-                       &right[j / 2][j % 2 * 2]);
-      }
-    }
-  }
 
   __device__ static void multiply_add([[maybe_unused]] Sums& upper, [[maybe_unused]] Sums& lower,
                                       [[maybe_unused]] const unsigned* a,

@@ -125,7 +125,8 @@ TEST_SUITE("gpu") {
         loop();
         CHECK(device.read(left) == 0);
       }
-      CHECK(host_calls == (graphs && HF_GRAPH_LOOPS ? 2 : 8));  // A rehearsal and the recording.
+      // One call lists the operations. Then come a rehearsal and the recording, or else every turn.
+      CHECK(host_calls == 1 + (graphs && HF_GRAPH_LOOPS ? 2 : 8));
     }
   }
 
