@@ -1,7 +1,8 @@
 target_sources(hfopt PRIVATE
-  core/backend.cpp core/backend_handle.cpp core/comparison.cpp core/cross_check.cpp core/kernels.cpp
-  core/lowering.cpp core/matrix.cpp core/mlp_lowering.cpp core/op.cpp core/random.cpp core/staged_call.cpp
-  core/tensor.cpp core/tolerance.cpp core/transfer.cpp core/types.cpp core/validate.cpp)
+  core/backend.cpp core/backend_handle.cpp core/comparison.cpp core/cross_check.cpp core/host_copy.cpp
+  core/kernels.cpp core/lowering.cpp core/matrix.cpp core/mlp_lowering.cpp core/op.cpp core/random.cpp
+  core/sensitivity.cpp core/staged_call.cpp core/tensor.cpp core/tolerance.cpp core/transfer.cpp core/types.cpp
+  core/validate.cpp)
 
 target_sources(hfopt PRIVATE
   solver/conjugate_gradient.cpp solver/damping.cpp solver/hessian_free.cpp solver/kernels.cpp

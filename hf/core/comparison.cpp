@@ -2,13 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <vector>
 
-#include "hf/core/buffer.hpp"
-#include "hf/core/random.hpp"
+#include "hf/core/sensitivity.hpp"
 #include "hf/core/tolerance.hpp"
-#include "hf/core/transfer.hpp"
 
 namespace hf {
 namespace {
@@ -19,61 +16,11 @@ double element(const Tensor& host, Index row, Index col) {
   return host.dtype == DType::i32 ? host.row<std::int32_t>(row)[col] : host.row<double>(row)[col];
 }
 
-template <class T>
-View view_of(const Tensor& host) {
-  return {host.row<T>(0), host.rows, host.cols, host.stride};
-}
-
-/// Room on the host for a tensor, in f64 unless it holds integers.
-Buffer host_room_for(const Tensor& source, Backend& host) {
-  return {host, is_floating(source.dtype) ? DType::f64 : source.dtype, source.rows, source.cols};
-}
-
-Buffer host_copy_of(const Tensor& source, Backend& from, Backend& host) {
-  Buffer copy = host_room_for(source, host);
-  copy_out(from, source, is_real(copy.dtype) ? view_of<double>(copy) : view_of<std::int32_t>(copy));
-  return copy;
-}
-
 void take_absolute_values(const Tensor& host) {
   if (!is_real(host.dtype)) return;
   auto* first = host.row<double>(0);
   std::transform(first, host.row<double>(host.rows), first, [](double x) { return std::abs(x); });
 }
-
-/// An operation on host copies of its operands. Pure outputs start as zeros.
-class HostCopy {
- public:
-  HostCopy(const Op& original, Backend& from, Backend& host) : op_(original) {
-    for (const Operand& operand : operands_of(op_)) {
-      Tensor& tensor = *operand.tensor;
-      if (operand.name == "room")
-        tensor.cols = tensor.stride = 0;  // It is the subject's; a lowering finds its own.
-      tensor = operands_.emplace_back(operand.is_read ? host_copy_of(tensor, from, host)
-                                                      : host_room_for(tensor, host));
-    }
-  }
-
-  const Op& op() const { return op_; }
-  /// In the order of operands_of.
-  const Tensor& operator[](std::size_t position) const { return operands_[position]; }
-
-  void drop_signs() const { std::ranges::for_each(operands_, take_absolute_values); }
-
-  /// Moves every number that is not whole up or down by that share. Whole ones are counts, flags and masks.
-  void jitter(double share, Random& random) const {
-    for (const Tensor& operand : operands_) {
-      if (!is_real(operand.dtype)) continue;
-      std::for_each(operand.row<double>(0), operand.row<double>(operand.rows), [&](double& x) {
-        if (x != std::trunc(x)) x *= random.uniform() < 0.5 ? 1 - share : 1 + share;
-      });
-    }
-  }
-
- private:
-  Op op_;
-  std::vector<Buffer> operands_;
-};
 
 /// Drops the sign of every constant factor. On absolute values, nothing that it computes can then cancel.
 class WithoutCancellation : public BackendWrapper {
@@ -139,28 +86,26 @@ struct Output {
   Tensor expected;
   Tensor magnitudes;  ///< The absolute sum of products, or else the absolute value before the operation.
   std::size_t position = 0;  ///< Among the operands.
+  // For a chain of sums.
+  std::vector<double> sensitivities{};  ///< Of each column.
+  double largest_intermediate = 0;
 };
 
-/// Raises each output's floor to the largest move of any of its elements, over the jitter that caused it.
-void measure_sensitivity(const HostCopy& before, Backend& reference, std::vector<Output>& outputs) {
-  constexpr double jitter = 0x1p-24;
-  // A few elements may all stay near their places by chance, so they get more draws.
-  const bool has_few =
-      std::ranges::any_of(outputs, [](const Output& output) { return output.got.size() < 256; });
-  Random random(0, Random::Use::probes);
-  for (int draw = 0; draw < (has_few ? 6 : 1); ++draw) {
-    const HostCopy moved(before.op(), reference, reference);
-    moved.jitter(jitter, random);
-    reference.run(moved.op());
-    for (Output& output : outputs) {
-      for (Index row = 0; row < output.got.rows; ++row) {
-        for (Index col = 0; col < output.got.cols; ++col) {
-          const double move = element(moved[output.position], row, col) - element(output.expected, row, col);
-          if (std::isfinite(move))
-            output.tolerance.floor = std::max(output.tolerance.floor, std::abs(move) / jitter);
-        }
-      }
-    }
+bool is_finite(const Output& output) {
+  return !is_real(output.got.dtype) ||
+         std::all_of(output.got.row<double>(0), output.got.row<double>(output.got.rows),
+                     [](double x) { return std::isfinite(x); });
+}
+
+void study_chain(const HostCopy& before, const HostCopy& expected, const std::shared_ptr<Backend>& reference,
+                 std::vector<Output>& outputs) {
+  const Tolerance& tolerance = outputs.front().tolerance;
+  const auto sensitivities = measure_sensitivity(before, expected, *reference, tolerance.share_of_arithmetic);
+  const double largest =
+      std::ranges::all_of(outputs, is_finite) ? 0 : largest_intermediate(before, reference);
+  for (Output& output : outputs) {
+    output.sensitivities = sensitivities[output.position];
+    output.largest_intermediate = largest;
   }
 }
 
@@ -178,7 +123,8 @@ Deviation worst_element(const Output& output, const Op& host_op) {
         continue;
       const double magnitude =
           std::abs(element(output.magnitudes, row, col)) +
-          (output.tolerance.magnitude == Magnitude::absolute_sum ? 0 : std::abs(expected));
+          (output.tolerance.magnitude == Magnitude::absolute_sum ? 0 : std::abs(expected)) +
+          (output.sensitivities.empty() ? 0 : output.sensitivities[col]);
       double tolerance =
           exact ? 0 : output.tolerance.relative * (magnitude + output.tolerance.floor) + underflow;
       if (output.precision.output == DType::f16) {
@@ -186,7 +132,8 @@ Deviation worst_element(const Output& output, const Op& host_op) {
         tolerance += f16_rounding(std::abs(expected) + tolerance);
       }
       const double share =
-          share_of_tolerance(got, expected, tolerance, magnitude, output.precision.arithmetic);
+          share_of_tolerance(got, expected, tolerance, std::max(magnitude, output.largest_intermediate),
+                             output.precision.arithmetic);
       if (share > worst.share) worst = {output.name, row, col, got, expected, tolerance, share};
     }
   }
@@ -223,9 +170,9 @@ Deviation run_and_compare(Op op, Backend& subject, const std::shared_ptr<Backend
     output.tolerance = tolerance_for(before.op(), expected.op(), output.name, output.precision);
   }
   if (outputs.front().tolerance.magnitude == Magnitude::sensitivity)
-    measure_sensitivity(before, *reference, outputs);
+    study_chain(before, expected, reference, outputs);
   if (outputs.front().tolerance.magnitude == Magnitude::absolute_sum) {
-    before.drop_signs();
+    for (const Operand& operand : before.operands()) take_absolute_values(*operand.tensor);
     const Buffer guide = std::holds_alternative<op::Scan>(op)
                              ? host_copy_of(outputs.front().got, *reference, *reference)
                              : Buffer();

@@ -140,9 +140,9 @@ class Rule {
   /// rounding error analysis", 2019). `operand_rounding` applies unless the math is exact.
   Tolerance chain(Index terms, double operand_rounding) const {
     const bool is_exact = precision_.arithmetic == DType::f64 || precision_.math == Math::exact;
-    return {
-        (2 * few + 2 * std::sqrt(static_cast<double>(terms))) * eps_ + (is_exact ? 0 : 3 * operand_rounding),
-        0, Magnitude::sensitivity};
+    const double arithmetic = (2 * few + 2 * std::sqrt(static_cast<double>(terms))) * eps_;
+    const double relative = arithmetic + (is_exact ? 0 : 3 * operand_rounding);
+    return {relative, 0, Magnitude::sensitivity, arithmetic / relative};
   }
 
   /// The comparison feeds each step of the reference with the subject's own outputs, so rounding only builds

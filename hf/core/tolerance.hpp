@@ -21,6 +21,9 @@ struct Tolerance {
   double relative = 0;
   double floor = 0;
   Magnitude magnitude = Magnitude::result;
+  /// How much of `relative` is left without the rounding of a product's operands, to which a softmax is not
+  /// exposed.
+  double share_of_arithmetic = 1;
 };
 
 /// The precision that the backend under test works in.

@@ -78,6 +78,38 @@ TEST_CASE("large nets match the reference" * doctest::test_suite("gpu")) {
   check_sweeps(with_linear_end({40, 6000, 3}), {38});
 }
 
+TEST_CASE("the comparison notices a lost layer in every math, also behind a confident softmax") {
+  /// Claims that math, and zeroes the first layer's weights in the result.
+  class Lossy : public BackendWrapper {
+   public:
+    explicit Lossy(Math math)
+        : BackendWrapper(make_cpu_backend(1)), info_{Device::cpu, math, "a lossy backend"} {}
+    const BackendInfo& info() const override { return info_; }
+
+   protected:
+    void execute(const Op& op) override {
+      inner().run(op);
+      const auto& product = std::get<op::MlpProduct>(op);
+      inner().run(op::Fill{product.net.layers.front().weights(product.result), 0});
+    }
+
+   private:
+    BackendInfo info_;
+  };
+  for (const Math math : {Math::exact, Math::tf32, Math::bf16}) {
+    Lossy lossy(math);
+    Operands operands(lossy, DType::f32, Padding::aligned, false);
+    op::MlpProduct product = random_product(operands, with_linear_end({19, 128, 64, 32, 12}, Kind::logistic),
+                                            63, Curvature::softmax);
+    Matrix confident(63, 12);
+    std::ranges::fill(confident, 0.001 / 11);
+    for (Index row = 0; row < 63; ++row) confident(row, row % 12) = 0.999;
+    copy_in(lossy, confident, product.curvature.probabilities);
+    lossy.prepare(product);
+    CHECK(run_and_compare(product, lossy, make_cpu_backend(1, Fusion::off)).share > 5);
+  }
+}
+
 TEST_CASE("a prepared product serves many directions, and gives the same bits each time") {
   for_each_math([](Backend& subject, DType dtype) {
     for (const Index width : {20, 400}) {

@@ -1,5 +1,7 @@
 // A backend's fused paths, reached as users reach them, against its slower ones.
 
+#include <cmath>
+
 #include "tests/support/testing.hpp"
 
 namespace hf::test {
@@ -45,6 +47,18 @@ TEST_CASE("a large net's recorded loop gives the bits of its parts, in every mat
     CHECK(whole.summary.history.back().step_length > 0);
     CHECK(whole.parameters == train_briefly(checked, {50, 1500, 1400, 10}, 4000, DType::f32).parameters);
   }
+}
+
+TEST_CASE("certain classes, and sums that overflow, raise no false alarm") {
+  const BackendHandle handle = backend({.cross_check = true});
+  const Matrix corners{{0, 0}, {0, 1}, {1, 0}, {1, 1}};
+  Network classifier(handle, mlp({2, 8, 2}, tanh(), softmax_loss()));
+  CHECK(train(classifier, {corners, std::vector{0, 1, 1, 0}}, {.max_updates = 60}).loss < 1e-7);
+
+  // Both hidden units are e^100, which f32 cannot hold, and the output is their difference.
+  Network steep(handle, mlp({1, 2, 1}, exponential()));
+  steep.set_parameters({1, 1, 0, 0, 1, -1, 0});
+  CHECK(std::isnan(steep.predict(std::vector<double>(8, 100))(0, 0)));
 }
 
 TEST_CASE("training passes the cross-check in every math" * doctest::test_suite("gpu")) {
