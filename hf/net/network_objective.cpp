@@ -12,9 +12,10 @@ Index default_curvature_batch(const Batch& gradient_batch) {
 }
 
 /// The curvature keeps every row's trace anyway, and a feed-forward product cuts its rows up by itself.
+/// Chunks would each need their own copy of the weights.
 Index curvature_chunk_rows(const Backend& backend, const Layout& layout, const Batch& batch,
                            const TrainOptions& options) {
-  if (!layout.is_recurrent() && !options.chunk_size) return batch.inputs.rows;
+  if (!layout.is_recurrent()) return batch.inputs.rows;
   return chunk_rows_for(backend, layout, batch, options.chunk_size);
 }
 
