@@ -103,7 +103,6 @@ void print_table(const Results& rows, const std::vector<std::string>& peers, con
 }  // namespace
 
 Results compare_with_peers(const Settings& settings) {
-  require_known("peer", settings.peers, Settings().peers);
   if (settings.dtype != DType::f32) throw InputError("the peers are timed in f32 only");
   const Peers peers(settings);
   Results rows = time_cg(settings);

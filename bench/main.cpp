@@ -35,6 +35,7 @@ int run(const cli::Arguments& arguments) {
   const std::optional<cli::Arguments> suite = flags.parse(arguments, 1, 1);
   if (!suite) return 0;
   require_known("benchmark", *suite, {"cg", "compare", "kernels"});
+  require_known("peer", settings.peers, Settings().peers);
   if (settings.scale < 1 || settings.scale > 1000)
     throw InputError(fmt::format("--scale must be from 1 to 1000, not {}", settings.scale));
   settings.has_one_math =

@@ -36,15 +36,19 @@ int count_gpus() {
   return count;
 }
 
-Limits limits_of(const cudaDeviceProp& gpu) {
-  return {gpu.multiProcessorCount, gpu.sharedMemPerBlockOptin, gpu.cooperativeLaunch != 0,
+Limits limits_of(int device, const cudaDeviceProp& gpu) {
+  int has_watchdog = 0;
+  check(cudaDeviceGetAttribute(&has_watchdog, cudaDevAttrKernelExecTimeout, device),
+        "cudaDeviceGetAttribute");
+  return {gpu.multiProcessorCount, gpu.sharedMemPerBlockOptin, gpu.cooperativeLaunch != 0, has_watchdog != 0,
           gpu.major == 9 && gpu.minor == 0};
 }
 
 /// The mode that was asked for, or else the nearest stricter one that there is.
 Math math_for(const BackendOptions& options, const cudaDeviceProp& gpu) {
   if (options.matmul == MatMulKernel::tiled || built_architecture() < 80) return Math::exact;
-  return options.math == Math::bf16 && !limits_of(gpu).is_hopper ? Math::tf32 : options.math;
+  return options.math == Math::bf16 && !limits_of(options.gpu_index, gpu).is_hopper ? Math::tf32
+                                                                                    : options.math;
 }
 
 BackendInfo info_for(const BackendOptions& options, const cudaDeviceProp& gpu) {
@@ -59,7 +63,7 @@ class GpuBackend final : public Backend {
       : device_(options.gpu_index),
         info_(info_for(options, gpu)),
         use_graphs_(options.graphs && graph_loops_are_supported()),
-        context_(options, info_.math, limits_of(gpu)) {}
+        context_(options, info_.math, limits_of(options.gpu_index, gpu)) {}
 
   const BackendInfo& info() const override { return info_; }
   void* stream() const override { return context_.stream(); }
@@ -157,8 +161,13 @@ class GpuBackend final : public Backend {
 
   Loop build_loop(const Tensor& condition, const std::function<void()>& body) {
     if (Loop kernel = fuse_loop(context_, condition, list_operations(body))) return kernel;
-    if (!use_graphs_) return make_host_loop(condition, body);
-    return [this, graph = std::make_shared<GraphLoop>(condition, body)] { graph->launch(context_); };
+    try {
+      if (use_graphs_) return record_loop(context_, condition, body);
+    } catch (const DeviceError&) {
+      // Some drivers, and MPS, allow no cooperative kernel in a loop. Any other fault shows again in the
+      // host's loop.
+    }
+    return make_host_loop(condition, body);
   }
 
   void copy_and_wait(const Tensor& from, const Tensor& to, cudaMemcpyKind direction) {

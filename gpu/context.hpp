@@ -22,7 +22,7 @@ struct Fault {
   Index limit;
 };
 
-/// Device memory that all kernels share. They run one after another, so it needs no more care than that.
+/// Device memory that all kernels share. Those that use it run one after another.
 struct Shared {
   static constexpr int most_blocks = 1024;
   static constexpr int most_sums = 4;
@@ -47,7 +47,8 @@ struct Limits {
   int multiprocessors = 0;
   std::size_t shared_bytes = 0;  ///< The most that one block can get.
   bool can_cooperate = false;
-  bool is_hopper = false;  ///< Whether it runs code for sm_90a.
+  bool has_watchdog = false;  ///< Whether a display limits how long a kernel may run.
+  bool is_hopper = false;     ///< Whether it runs code for sm_90a.
 };
 
 /// What every operation needs: the stream, cuBLAS, scratch memory and the user's choices.

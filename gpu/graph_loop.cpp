@@ -6,11 +6,6 @@
 
 namespace hf::gpu {
 
-void GraphLoop::launch(Context& context) {
-  if (!executable_) record(context);
-  check(cudaGraphLaunch(executable_.get(), context.stream()), "cudaGraphLaunch");
-}
-
 #if HF_GRAPH_LOOPS
 
 namespace {
@@ -76,9 +71,9 @@ bool graph_loops_are_supported() {
   return driver >= 12040;
 }
 
-void GraphLoop::record(Context& context) {
+Loop record_loop(Context& context, const Tensor& condition, const std::function<void()>& body) {
   // A rehearsal, because a capture that fails inside a WHILE node leaves the graph around it unusable.
-  const Graph rehearsal(capture(context, nullptr, body_));
+  const Graph rehearsal(capture(context, nullptr, body));
 
   cudaGraph_t created = nullptr;
   check(cudaGraphCreate(&created, 0), "cudaGraphCreate");
@@ -86,23 +81,27 @@ void GraphLoop::record(Context& context) {
   cudaGraphConditionalHandle handle = 0;
   check(cudaGraphConditionalHandleCreate(&handle, graph.get(), 0, 0), "cudaGraphConditionalHandleCreate");
 
-  const auto test = [&] { set_loop_condition(context, handle, condition_); };
+  const auto test = [&] { set_loop_condition(context, handle, condition); };
   cudaGraphNode_t first_test = only_node(capture(context, graph.get(), test));
   capture(context, add_while_node(graph.get(), first_test, handle), [&] {
-    body_();
+    body();
     test();
   });
 
   cudaGraphExec_t executable = nullptr;
   check(cudaGraphInstantiate(&executable, graph.get(), 0), "cudaGraphInstantiate");
-  executable_.reset(executable);
+  return [&context, owned = std::shared_ptr<CUgraphExec_st>(executable, Destroyer<cudaGraphExecDestroy>())] {
+    check(cudaGraphLaunch(owned.get(), context.stream()), "cudaGraphLaunch");
+  };
 }
 
 #else
 
 bool graph_loops_are_supported() { return false; }
 
-void GraphLoop::record(Context& /*context*/) { throw std::logic_error("graph loops need CUDA 12.4"); }
+Loop record_loop(Context& /*context*/, const Tensor& /*condition*/, const std::function<void()>& /*body*/) {
+  throw std::logic_error("graph loops need CUDA 12.4");
+}
 
 #endif
 

@@ -40,7 +40,6 @@ struct LayerGradient {
 /// How a kernel cuts gradients up: into tiles, and the sum over the rows into stretches of whole slices.
 struct GradientTiling {
   Index tile_rows, tile_cols, slice_depth;
-  
 
   Index tiles_across(const op::MlpLayer& layer) const { return ceil_div(layer.inputs + 1, tile_cols); }
   Index tiles(const op::MlpLayer& layer) const {

@@ -47,11 +47,14 @@ template <class T, bool on_tensor_cores, Sum sum>
 class BlockProduct {
   using Left = Slice<T, tile_rows, sum>;
   using Right = Slice<T, tile_cols, sum>;
-  static constexpr int stage_size = Left::size + Right::size, sums_stride = tile_cols + pack_size<T>;
+  static constexpr int stage_size = Left::size + Right::size,
+                       sums_stride = tile_cols + (sizeof(T) == 4 ? pack_size<T> : 0);
 
  public:
   static constexpr std::size_t shared_bytes =
       sizeof(T) * std::max(stages * stage_size, quarters* tile_rows* sums_stride);
+
+  static_assert(shared_bytes <= 64 << 10, "sm_75 has no more, so sums in f64 go without the spare pack");
 
   /// Leaves each quarter's sums in shared memory.
   __device__ BlockProduct(const Grid<T>& a, const Grid<T>& b, int first_row, int first_col, int first_slice,

@@ -13,14 +13,6 @@ MlpSweep sweep_of(const op::MlpForward& /*op*/) { return MlpSweep::forward; }
 MlpSweep sweep_of(const op::MlpGradient& /*op*/) { return MlpSweep::gradient; }
 MlpSweep sweep_of(const op::MlpProduct& /*op*/) { return MlpSweep::product; }
 
-bool has_aligned_vectors(const op::MlpForward& op) { return is_aligned(op.net.parameters); }
-bool has_aligned_vectors(const op::MlpGradient& op) {
-  return is_aligned(op.net.parameters) && is_aligned(op.result);
-}
-bool has_aligned_vectors(const op::MlpProduct& op) {
-  return is_aligned(op.net.parameters) && is_aligned(op.result) && is_aligned(op.direction);
-}
-
 Index tiles_of_block(const op::Mlp& net, const BlockPlan& plan) {
   return ceil_div(net.rows(), Index{plan.tile_rows} * plan.blocks);
 }
@@ -38,7 +30,7 @@ std::optional<BlockPlan> plan_for(const Context& context, const Operation& op) {
 
 template <class Operation>
 bool fits(const Context& context, const Operation& op) {
-  return op.net.rows() > 0 && has_aligned_vectors(op) &&
+  return op.net.rows() > 0 && is_aligned(op.net.parameters) &&
          (plan_for(context, op) || can_go_by_layers(context, op));
 }
 
@@ -69,16 +61,14 @@ void prepare(Context& context, const op::MlpProduct& op) {
 }
 
 Loop fuse_loop(Context& context, const Tensor& condition, const std::vector<Op>& body) {
-  constexpr Index most_tiles =
-      64;  // Longer steps gain nothing, and a GPU with a display limits a kernel's time.
-  if (body.size() != 2) return {};
+  if (body.size() != 2 || context.limits().has_watchdog) return {};
   const auto* product = std::get_if<op::MlpProduct>(&body.front());
   const auto* step = std::get_if<op::CgStep>(&body.back());
   const bool is_cg = product != nullptr && step != nullptr && step->part == op::CgStep::Part::whole &&
                      product->result.data == step->ap.data &&
                      condition.data == op::cg_scalar(step->scalars, &cg::Scalars::running).data;
   const std::optional<BlockPlan> plan = is_cg ? plan_for(context, *product) : std::nullopt;
-  if (!plan || tiles_of_block(product->net, *plan) > most_tiles) return {};
+  if (!plan) return {};
   return [&context, product = *product, step = *step, plan = *plan] {
     run_in_blocks(context, product, plan, &step);
   };

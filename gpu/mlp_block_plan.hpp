@@ -6,11 +6,11 @@
 // tile:
 //
 //     results   [ layer 0 | layer 1 | ... ]                      outputs or, in a linear sweep, derivatives
-//     fetched   [ layer 0 | layer 1 | ... | head | inputs ]      what the sweep reads; forwards, only the
-//     inputs
+//     fetched   [ layer 0 | layer 1 | ... | head | inputs ]      what the sweep reads
 //
-// The head is the loss's curvature, or the gradient's deltas. The weights stay in shared memory if they fit.
-// Otherwise each warp streams the tiles that it needs from the L2 cache.
+// The head is the loss's curvature, or the gradient's deltas; a forward sweep fetches only the inputs. The
+// weights stay in shared memory if they fit. Otherwise each warp streams the tiles that it needs from the L2
+// cache.
 
 #include <optional>
 

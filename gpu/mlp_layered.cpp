@@ -17,12 +17,13 @@ bool uses_hopper(const Context& context, DType dtype) {
 /// The multiply-adds from which cuBLAS, with its separate passes and launches, beats the tiled kernels.
 constexpr double large_product = 3e8, large_gradient = 8e9;
 /// With no more outputs than this, Hopper's large tiles would leave most multiprocessors idle.
-constexpr Index few_outputs = 20 * 128 * 128;
+constexpr Index few_outputs = 32 * 128 * 128;
 
-/// cuBLAS wins sooner where it can use tensor cores.
+/// cuBLAS wins sooner where it may have tensor cores to use.
 bool suits_cublas(const Context& context, DType dtype, Index rows, Index weights, double least) {
-  const bool has_tensor_cores = dtype == DType::f64 || context.math() != Math::exact;
-  return static_cast<double>(rows) * static_cast<double>(weights) > (has_tensor_cores ? least / 4 : least);
+  const bool may_use_tensor_cores = dtype == DType::f64 || context.math() != Math::exact;
+  return static_cast<double>(rows) * static_cast<double>(weights) >
+         (may_use_tensor_cores ? least / 4 : least);
 }
 
 void multiply(Context& context, const LayerProduct& product) {
@@ -201,7 +202,7 @@ void LayeredSweeps::run(Context& context, const op::MlpProduct& op) const {
 }
 
 // A second stream fills the gaps that a chain of products leaves: with each layer's gradient if cuBLAS sums
-// those, and otherwise with half of the rows.
+// those, and otherwise with half of the rows. A chain uses neither the scratch memory nor Shared.
 void LayeredSweeps::sweep(Context& context, double factor, const op::Out& result) const {
   const auto chain = [&](Index first_row, Index rows) {
     const auto own = [&](const Tensor& all) { return all.slice_rows(first_row, rows); };

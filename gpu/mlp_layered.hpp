@@ -57,7 +57,7 @@ class LayeredSweeps {
   Tensor stand_in_for(const Tensor& tensor);
   Index count_stretches(const Context& context) const;
   void sweep(Context& context, double factor, const op::Out& result) const;
- void sum_gradient(Context& context, std::size_t k, double factor, const op::Out& result) const;
+  void sum_gradient(Context& context, std::size_t k, double factor, const op::Out& result) const;
   void sum_gradients_together(Context& context, double factor, const op::Out& result) const;
 
   const op::Mlp& net_;

@@ -104,7 +104,15 @@ __global__ void __launch_bounds__(largest_team, resident_teams<Row>)
   const Row p(team, probabilities), t(team, tangents);
   double own = 0;
   t.for_each([&](Slot at) { own += p[at] * t[at]; });
-  const auto mean = static_cast<T>(team.sum(own));
+  own = team.sum(own);
+  if constexpr (std::is_same_v<typename Row::Stored, Bf16>) {
+    // Rounded so far, probabilities no longer sum to 1, which would swamp a confident row's curvature, or
+    // negate it.
+    T mass = 0;
+    p.for_each([&](Slot at) { mass += p[at]; });
+    own /= team.sum(static_cast<double>(mass));
+  }
+  const auto mean = static_cast<T>(own);
   t.write(tangents, [&](Slot at) { return weight * p[at] * (t[at] - mean); });
 }
 

@@ -73,8 +73,8 @@ struct MlpGradient {
   auto operands() { return std::tie(result, net.parameters, net.inputs, deltas, room); }
 };
 
-/// A loss's Hessian H in each row's outputs: diag(diagonal[i, :]), or that of SoftmaxCurvature, or with every
-/// operand left out the identity.
+/// A loss's Hessian H in each row's outputs: diag(diagonal[i, :]), or that of SoftmaxCurvature for rows that
+/// sum to 1, or with every operand left out the identity.
 struct LossCurvature {
   In diagonal{};
   In probabilities{}, weights{};

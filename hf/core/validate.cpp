@@ -139,7 +139,7 @@ class Rules {
   void operator()(const op::MlpProduct& o) const {
     const auto& [diagonal, probabilities, weights] = o.curvature;
     linear_sweep(o.net, o.result);
-    row_for(o.direction, "direction", o.net.parameters);
+    vector_for(o.direction, "direction", o.net);
     apart(o.result, o.direction);
     holds(probabilities ? !diagonal : !weights, "its curvature must be of one kind");
     if (diagonal) like_outputs(diagonal, "diagonal", o.net);
@@ -215,8 +215,15 @@ class Rules {
 
   void linear_sweep(const op::Mlp& net, const Tensor& result) const {
     mlp(net, Ends::like_parameters);
-    row_for(result, "result", net.parameters);
+    vector_for(result, "result", net);
     apart(result, net.parameters);
+  }
+
+  /// A backend chooses its path, and what it keeps in the room, by the parameters alone.
+  void vector_for(const Tensor& vector, std::string_view name, const op::Mlp& net) const {
+    row_for(vector, name, net.parameters);
+    holds(is_aligned(vector) || !is_aligned(net.parameters),
+          "its vectors must be aligned if its parameters are");
   }
 
   void like_outputs(const Tensor& tensor, std::string_view name, const op::Mlp& net) const {

@@ -10,7 +10,7 @@ using Kind = ActivationKind;
 op::LossCurvature random_curvature(Operands& o, Curvature kind, Index rows, Index cols) {
   if (kind == Curvature::identity) return {};
   if (kind == Curvature::diagonal) return {.diagonal = o.real(rows, cols, 0, 2)};
-  return {.probabilities = o.real(rows, cols, 0, 2 / static_cast<double>(cols + 1)),
+  return {.probabilities = o.probabilities(rows, cols, kind == Curvature::softmax ? 1 : 30),
           .weights = kind == Curvature::weighted_softmax ? o.real(rows, 1, 0, 2) : Tensor{}};
 }
 

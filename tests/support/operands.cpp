@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 namespace hf::test {
@@ -63,6 +64,20 @@ Tensor Operands::compact(Index rows, Index cols, double low, double high) {
 
 Tensor Operands::targets(Index rows, Index cols) {
   return make(dtype_, rows, cols, [&] { return random_.below(5) == 0 ? NAN : random_.uniform(); });
+}
+
+Tensor Operands::probabilities(Index rows, Index cols, double spread) {
+  std::vector<double> row(cols);
+  Index next = cols;
+  double total = 0;
+  return make(dtype_, rows, cols, [&] {
+    if (next == cols) {
+      std::ranges::generate(row, [&] { return std::exp(spread * random_.normal()); });
+      total = std::accumulate(row.begin(), row.end(), 0.0);
+      next = 0;
+    }
+    return row[next++] / total;
+  });
 }
 
 Tensor Operands::foreign(Index rows, Index cols) {

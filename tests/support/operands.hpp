@@ -29,6 +29,8 @@ class Operands {
   op::Out compact_out(Index rows, Index cols) { return out(rows, cols, compact_type()); }
   /// About one in five is NaN.
   Tensor targets(Index rows, Index cols);
+  /// Softmax rows, of logits with that standard deviation.
+  Tensor probabilities(Index rows, Index cols, double spread);
   /// A real of the other type.
   Tensor foreign(Index rows, Index cols);
   /// One for each row, from 0 to limit - 1. With `some_ignored`, about one in five is ignore_label.
