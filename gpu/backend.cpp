@@ -161,13 +161,7 @@ class GpuBackend final : public Backend {
 
   Loop build_loop(const Tensor& condition, const std::function<void()>& body) {
     if (Loop kernel = fuse_loop(context_, condition, list_operations(body))) return kernel;
-    try {
-      if (use_graphs_) return record_loop(context_, condition, body);
-    } catch (const DeviceError&) {
-      // Some drivers, and MPS, allow no cooperative kernel in a loop. Any other fault shows again in the
-      // host's loop.
-    }
-    return make_host_loop(condition, body);
+    return use_graphs_ ? record_loop(context_, condition, body) : make_host_loop(condition, body);
   }
 
   void copy_and_wait(const Tensor& from, const Tensor& to, cudaMemcpyKind direction) {

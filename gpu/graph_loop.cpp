@@ -68,7 +68,7 @@ cudaGraphNode_t only_node(cudaGraph_t graph) {
 bool graph_loops_are_supported() {
   int driver = 0;
   check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
-  return driver >= 12040;
+  return driver >= 12060;  // Older ones allow no cooperative kernel inside a WHILE node.
 }
 
 Loop record_loop(Context& context, const Tensor& condition, const std::function<void()>& body) {

@@ -7,7 +7,7 @@
 
 namespace hf::gpu {
 
-/// Whether both this build's CUDA and the driver have WHILE nodes.
+/// Whether both this build's CUDA and the driver can run our kernels in a WHILE node.
 bool graph_loops_are_supported();
 
 /// `while (condition != 0) body();` as one CUDA graph. The context must outlive it.
