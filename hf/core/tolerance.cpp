@@ -129,7 +129,9 @@ class Rule {
                  precision_.math == Math::bf16 ? bf16_rounding : tf32_rounding);
   }
 
-  Tolerance operator()(const op::CgStep& /*op*/) const { return chain(1, 0); }
+  Tolerance operator()(const op::CgStep& op) const {
+    return {chain(1, 0).relative + double_sum_error(op.x.cols), 0, Magnitude::sensitivity};
+  }
 
  private:
   static Index longest_sum(const op::Mlp& net) {
