@@ -25,7 +25,7 @@ int main() {
     hf::train(net, data, {.max_updates = 10});
     backend.set_cross_check(true);
     hf::train(net, data, {.max_updates = 2});
-    backend.set_cross_check(true, {"matmul", "activate"});
+    backend.set_cross_check(true, {"mlp_gradient", "mlp_product"});
     hf::train(net, data, {.max_updates = 2});
     backend.set_cross_check(false);
   } catch (const hf::CheckError& mismatch) {
