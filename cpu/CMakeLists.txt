@@ -1,6 +1,6 @@
 set(sources
-  activation.cpp backend.cpp cells.cpp cg.cpp elementwise.cpp host_algebra.cpp jacobian.cpp loss.cpp matmul.cpp
-  mlp_forward.cpp mlp_linear.cpp panel_copy.cpp panel_product.cpp reduce.cpp scan.cpp softmax.cpp
+  activation.cpp backend.cpp cells.cpp cg.cpp cholesky.cpp elementwise.cpp host_algebra.cpp jacobian.cpp loss.cpp
+  matmul.cpp mlp_forward.cpp mlp_linear.cpp panel_copy.cpp panel_product.cpp reduce.cpp scan.cpp softmax.cpp
   threads.cpp)
 target_sources(hfopt PRIVATE ${sources})
 

@@ -1,6 +1,7 @@
 #include "cpu/kernels.hpp"
 #include "cpu/vector.hpp"
 #include "hf/core/op.hpp"
+#include "hf/core/random_sign.hpp"
 
 namespace hf::cpu {
 namespace {
@@ -22,6 +23,16 @@ void run(const Threads& threads, const op::Fill& op) {
   with_real(op.out.dtype, [&]<class T>() {
     const auto value = static_cast<T>(op.value);
     threads.for_segments(op.out, [&](Segment at) { store<T>(op.out, at, [=](Index) { return value; }); });
+  });
+}
+
+void run(const Threads& threads, const op::RandomSigns& op) {
+  with_real(op.out.dtype, [&]<class T>() {
+    threads.for_segments(op.out, [&](Segment at) {
+      store<T>(op.out, at, [&](Index j) {
+        return static_cast<T>(random_sign(op.seed, at.row * op.out.cols + at.col + j));
+      });
+    });
   });
 }
 

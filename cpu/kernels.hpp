@@ -10,6 +10,7 @@ class Workspace;
 
 // elementwise.cpp
 void run(const Threads& threads, const op::Fill& op);
+void run(const Threads& threads, const op::RandomSigns& op);
 void run(const Threads& threads, const op::Copy& op);
 void run(const Threads& threads, const op::Gather& op);
 void run(const Threads& threads, const op::Scale& op);
@@ -20,6 +21,8 @@ void run(const Threads& threads, const op::Power& op);
 void run(const Threads& threads, const op::MatMul& op);
 // jacobian.cpp
 void run(const Threads& threads, const op::JacobianProduct& op);
+// cholesky.cpp
+void run(const Threads& threads, const op::InverseCholesky& op);
 // reduce.cpp
 void run(const Threads& threads, const op::ColumnSum& op);
 void run(const Threads& threads, const op::Dot& op);

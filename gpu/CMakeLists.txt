@@ -5,7 +5,7 @@ endif()
 
 # A target of its own, so that nvcc sees none of the library's C++ flags and dependencies.
 add_library(hfopt_kernels OBJECT
-  activation.cu cells.cu cg.cu elementwise.cu jacobian.cu layer_product_tiled.cu loss.cu matmul_tiled.cu
+  activation.cu cells.cu cg.cu cholesky.cu elementwise.cu jacobian.cu layer_product_tiled.cu loss.cu matmul_tiled.cu
   mlp_block_forward.cu mlp_block_linear.cu reduce.cu repack.cu scan_block.cu scan_grid.cu scan_tensor.cu softmax.cu)
 
 # Code for sm_90a runs on no other GPU, and is launched on no other.
@@ -20,6 +20,6 @@ foreach(kernels hfopt_kernels hfopt_hopper_kernels)
 endforeach()
 
 target_sources(hfopt PRIVATE
-  backend.cpp blas.cpp context.cpp graph_loop.cpp matmul.cpp mlp.cpp mlp_block_plan.cpp mlp_layered.cpp scan.cpp
-  status.cpp tensor_map.cpp)
-target_link_libraries(hfopt PRIVATE CUDA::cudart_static CUDA::cublas)
+  backend.cpp blas.cpp cholesky.cpp context.cpp graph_loop.cpp matmul.cpp mlp.cpp mlp_block_plan.cpp mlp_layered.cpp
+  scan.cpp status.cpp tensor_map.cpp)
+target_link_libraries(hfopt PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver)

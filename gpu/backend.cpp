@@ -1,3 +1,4 @@
+#include <deque>
 #include <utility>
 
 #include <fmt/core.h>
@@ -128,6 +129,31 @@ class GpuBackend final : public Backend {
     };
   }
 
+  // Each lane is a context of its own, with a stream, scratch memory and library handles.
+  void run_side_by_side(Index count, const std::function<void(Index)>& work) override {
+    constexpr Index most_lanes = 4;
+    if (listed_ || count < 2 || running_ != &context_) return Backend::run_side_by_side(count, work);
+    const DeviceScope scope(device_);
+    const Index used = std::min(count, most_lanes);
+    while (std::ssize(lanes_) < used)
+      lanes_.emplace_back(BackendOptions{.matmul = context_.matmul_kernel()}, info_.math, context_.limits());
+    const auto join = [&] {
+      running_ = &context_;
+      for (Index lane = 0; lane < used; ++lane) context_.wait_for(lanes_[lane]);
+    };
+    for (Index lane = 0; lane < used; ++lane) lanes_[lane].wait_for(context_);
+    try {
+      for (Index piece = 0; piece < count; ++piece) {
+        running_ = &lanes_[piece % used];
+        work(piece);
+      }
+    } catch (...) {
+      join();
+      throw;
+    }
+    join();
+  }
+
   bool is_device_pointer(const void* pointer) const override {
     cudaPointerAttributes attributes{};
     check(cudaPointerGetAttributes(&attributes, pointer), "cudaPointerGetAttributes");
@@ -140,7 +166,7 @@ class GpuBackend final : public Backend {
     if (listed_) return listed_->push_back(op);
     const DeviceScope scope(device_);
     try {
-      std::visit([&](const auto& operation) { gpu::run(context_, operation); }, op);
+      std::visit([&](const auto& operation) { gpu::run(*running_, operation); }, op);
     } catch (const DeviceError& error) {
       throw DeviceError(fmt::format("{}: {}", hf::describe(op), error.what()));
     }
@@ -185,6 +211,8 @@ class GpuBackend final : public Backend {
   BackendInfo info_;
   bool use_graphs_;
   Context context_;
+  std::deque<Context> lanes_;
+  Context* running_ = &context_;  ///< Where operations go.
   std::optional<std::vector<Op>> listed_;
 };
 

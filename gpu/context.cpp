@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "gpu/blas.hpp"
+#include "gpu/solver.hpp"
 #include "hf/core/error.hpp"
 #include "hf/core/op.hpp"
 
@@ -84,6 +85,11 @@ void Context::run_aside(const std::function<void()>& work) {
 void Context::join() { make_wait(stream_, side_stream_.get()); }
 
 cublasContext* Context::blas() { return blas_->on(stream_, stream_ == side_stream_.get()); }
+
+cusolverDnContext* Context::solver() {
+  if (!solver_) solver_ = std::make_unique<Solver>();
+  return solver_->on(stream_);
+}
 
 Tensor Context::scratch(DType dtype, Index rows, Index cols) {
   const Index stride = padded_stride(cols, dtype);

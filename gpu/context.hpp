@@ -10,10 +10,12 @@
 #include "hf/core/tensor.hpp"
 
 struct cublasContext;
+struct cusolverDnContext;
 
 namespace hf::gpu {
 
 class Blas;
+class Solver;
 
 /// Where a kernel, which cannot throw, leaves word of an index that is out of range.
 struct Fault {
@@ -68,9 +70,13 @@ class Context {
   /// beside it, and must leave the scratch memory and Shared to it.
   void run_aside(const std::function<void()>& work);
   void join();
+  /// Makes later work wait for all that the other context has queued.
+  void wait_for(const Context& other) { make_wait(stream_, other.stream_); }
 
   /// For the present stream.
   cublasContext* blas();
+  /// The same for cuSOLVER, which is started at the first call.
+  cusolverDnContext* solver();
   Math math() const { return math_; }
   MatMulKernel matmul_kernel() const { return matmul_kernel_; }
   const Limits& limits() const { return limits_; }
@@ -100,6 +106,7 @@ class Context {
   std::vector<Memory> scratch_;  ///< Outgrown blocks stay, because a graph may have recorded them.
   std::size_t scratch_bytes_ = 0;
   std::unique_ptr<Blas> blas_;
+  std::unique_ptr<Solver> solver_;
   bool may_have_faults_ = false;
 };
 

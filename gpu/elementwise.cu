@@ -2,6 +2,7 @@
 
 #include "gpu/kernels.hpp"
 #include "gpu/launch.cuh"
+#include "hf/core/random_sign.hpp"
 
 namespace hf::gpu {
 namespace {
@@ -9,6 +10,13 @@ namespace {
 template <class T>
 __global__ void fill(Grid<T> out, T value) {
   for_each_pack(out, [&](Place at) { out.store(at, [&](int) { return value; }); });
+}
+
+template <class T>
+__global__ void random_signs(Grid<T> out, std::uint64_t seed) {
+  for_each_pack(out, [&](Place at) {
+    out.store(at, [&](int k) { return static_cast<T>(random_sign(seed, at.row * out.cols + at.col + k)); });
+  });
 }
 
 template <class From, class To>
@@ -77,6 +85,11 @@ void run(Context& context, const op::Fill& op) {
   with_real(op.out.dtype, [&]<class T>() {
     launch(context, over_packs<T>(op.out), fill<T>, op.out, static_cast<T>(op.value));
   });
+}
+
+void run(Context& context, const op::RandomSigns& op) {
+  with_real(op.out.dtype,
+            [&]<class T>() { launch(context, over_packs<T>(op.out), random_signs<T>, op.out, op.seed); });
 }
 
 void run(Context& context, const op::Copy& op) {

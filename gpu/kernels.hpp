@@ -11,6 +11,7 @@ int built_architecture();
 
 // elementwise.cu
 void run(Context& context, const op::Fill& op);
+void run(Context& context, const op::RandomSigns& op);
 void run(Context& context, const op::Copy& op);
 void run(Context& context, const op::Gather& op);
 void run(Context& context, const op::Scale& op);
@@ -22,6 +23,12 @@ void run(Context& context, const op::MatMul& op);
 void run_tiled(Context& context, const op::MatMul& op);
 // jacobian.cu
 void run(Context& context, const op::JacobianProduct& op);
+// cholesky.cpp, which calls cuSOLVER between the two kernels of cholesky.cu
+void run(Context& context, const op::InverseCholesky& op);
+/// factor = in + shift I, and out = I
+void begin_cholesky(Context& context, const op::InverseCholesky& op, const Tensor& factor);
+/// Fills `out` with NaN if the status is not 0, or the factor's last pivot is NaN.
+void end_cholesky(Context& context, const Tensor& out, const Tensor& factor, const int* status);
 // reduce.cu
 void run(Context& context, const op::ColumnSum& op);
 void run(Context& context, const op::Dot& op);

@@ -57,6 +57,12 @@ class Backend {
     return make_host_loop(condition, std::move(body));
   }
 
+  /// Calls `work(0)` to `work(count - 1)`, whose operations a backend may overlap. So none may write what
+  /// another uses, wait for a result, or run an operation that can find a bad label or index.
+  virtual void run_side_by_side(Index count, const std::function<void(Index)>& work) {
+    for (Index piece = 0; piece < count; ++piece) work(piece);
+  }
+
   /// The same loop, driven from the host. Its body may do anything.
   Loop make_host_loop(const Tensor& condition, std::function<void()> body);
 

@@ -37,6 +37,10 @@ bool CrossCheck::fuses(const Op& composite) const {
   return !(on_ && std::holds_alternative<op::CgStep>(composite)) && inner().fuses(composite);
 }
 
+void CrossCheck::run_side_by_side(Index count, const std::function<void(Index)>& work) {
+  on_ ? Backend::run_side_by_side(count, work) : inner().run_side_by_side(count, work);
+}
+
 Loop CrossCheck::make_loop(const Tensor& condition, std::function<void()> body) {
   return [this, checked = make_host_loop(condition, body), unchecked = inner().make_loop(condition, body)] {
     (on_ ? checked : unchecked)();

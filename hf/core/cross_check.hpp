@@ -23,8 +23,9 @@ class CrossCheck : public BackendWrapper {
 
   std::string report() const;
 
-  /// Driven from the host while the check is on, since a recorded body cannot be looked into.
   bool fuses(const Op& composite) const override;
+  void run_side_by_side(Index count, const std::function<void(Index)>& work) override;
+  /// Driven from the host while the check is on, since a recorded body cannot be looked into.
   Loop make_loop(const Tensor& condition, std::function<void()> body) override;
 
  protected:

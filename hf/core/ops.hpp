@@ -28,6 +28,15 @@ struct Fill {
   auto operands() { return std::tie(out); }
 };
 
+/// out[i, j] = random_sign(seed, i * cols + j)
+struct RandomSigns {
+  Out out;
+  std::uint64_t seed = 0;
+
+  static constexpr Signature signature{"random_signs", {"out"}};
+  auto operands() { return std::tie(out); }
+};
+
 /// out = in, or its transpose. Converts between f16, f32 and f64.
 struct Copy {
   In in;
@@ -115,6 +124,18 @@ struct JacobianProduct {
 
   static constexpr Signature signature{"jacobian_product", {"jacobians", "vectors", "out"}};
   auto operands() { return std::tie(jacobians, vectors, out); }
+};
+
+/// out = L^-1, where L is lower triangular and L L' = in + shift I. So out' out is the inverse of that sum.
+/// Both are f64, `in` is symmetric, and `out` does not accumulate. It is all NaN if the sum is not positive
+/// definite.
+struct InverseCholesky {
+  In in;
+  Out out;
+  double shift = 0;
+
+  static constexpr Signature signature{"inverse_cholesky", {"in", "out"}};
+  auto operands() { return std::tie(in, out); }
 };
 
 // Reductions. All have a fixed order. Those with one result sum in double, and write it as f32 or f64.

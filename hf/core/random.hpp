@@ -13,10 +13,11 @@ namespace hf {
 class Random {
  public:
   /// Keeps the streams that one seed feeds independent of one another.
-  enum class Use : std::uint32_t { weights, batches, validation_split, probes };
+  enum class Use : std::uint32_t { weights, batches, validation_split, probes, curvature_sample };
 
   Random(std::uint64_t seed, Use use, std::uint64_t stream = 0);
 
+  std::uint64_t bits() { return engine_(); }
   /// In [0, 1).
   double uniform();
   /// Mean 0, variance 1.

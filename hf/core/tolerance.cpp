@@ -48,6 +48,7 @@ class Rule {
       : after_(after), output_(output), precision_(precision), eps_(epsilon(precision.arithmetic)) {}
 
   Tolerance operator()(const op::Fill& /*op*/) const { return rounded(); }
+  Tolerance operator()(const op::RandomSigns& /*op*/) const { return {eps_}; }
   Tolerance operator()(const op::Copy& /*op*/) const { return {epsilon(precision_.output)}; }
   Tolerance operator()(const op::Gather& /*op*/) const { return {eps_}; }
   Tolerance operator()(const op::Power& /*op*/) const { return rounded(); }
@@ -63,6 +64,14 @@ class Rule {
   Tolerance operator()(const op::JacobianProduct& op) const { return sum_of(op.vectors.cols); }
 
   Tolerance operator()(const op::MatMul& op) const { return with_rounded_operands(sum_of(op.depth())); }
+
+  // The factor moves with the condition number (Higham, chapter 10), which the two norms bound.
+  Tolerance operator()(const op::InverseCholesky& op) const {
+    const Tensor& root = std::get<op::InverseCholesky>(after_).out;
+    const double condition =
+        (largest_sum(op.in, true) + op.shift) * largest_sum(root, true) * largest_sum(root, false);
+    return {few * eps_ * condition, largest(root)};
+  }
 
   Tolerance operator()(const op::Dot& op) const {
     return {few * epsilon(precision_.output) + double_sum_error(op.a.size()), 0, Magnitude::absolute_sum};

@@ -14,6 +14,8 @@ class Rules {
 
   void operator()(const op::Fill& o) const { real(o.out, "out"); }
 
+  void operator()(const op::RandomSigns& o) const { real(o.out, "out"); }
+
   void operator()(const op::Copy& o) const {
     const DType dtype = is_floating(o.in.dtype) && is_floating(o.out.dtype) ? o.out.dtype : o.in.dtype;
     shape(o.out, "out", dtype, o.transpose ? o.in.cols : o.in.rows, o.transpose ? o.in.rows : o.in.cols);
@@ -61,6 +63,12 @@ class Rules {
     shape(o.jacobians, "jacobians", o.vectors.dtype, o.vectors.rows * o.jacobian_rows(),
           o.transpose ? o.out.cols : o.vectors.cols);
     apart(o.out, o.jacobians);
+  }
+
+  void operator()(const op::InverseCholesky& o) const {
+    shape(o.in, "in", DType::f64, o.in.rows, o.in.rows);
+    like(o.out, "out", o.in);
+    holds(!o.out.accumulate, "its output cannot accumulate");
   }
 
   void operator()(const op::ColumnSum& o) const { row_for(o.out, "out", o.in); }

@@ -1,11 +1,13 @@
 // Every operation against the unfused float64 CPU backend. kernels_test.cpp ties that to the formulas.
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "hf/core/comparison.hpp"
 #include "hf/core/factories.hpp"
 #include "hf/core/lowering.hpp"
+#include "hf/core/transfer.hpp"
 #include "tests/support/op_cases.hpp"
 #include "tests/support/testing.hpp"
 
@@ -91,6 +93,21 @@ TEST_CASE("row and column reductions match the reference at the edges of their k
   for (const char* prefix : {"softmax", "distribution_loss", "column_sum"}) check_cases({}, prefix, shapes);
   check_cases({}, "column_sum", {{5000, 10}, {2100, 68}});
   check_cases({}, "jacobian_product", {{5, 64}, {2, 16392}});
+}
+
+TEST_CASE("inverse_cholesky inverts the factor, and gives NaN where there is none") {
+  const BackendHandle handle = backend();
+  const auto inverse_root = [&](const Matrix& square, double shift) {
+    const Buffer both(inside(handle), DType::f64, square.rows(), square.cols());
+    copy_in(inside(handle), square, both);
+    inside(handle).run(op::InverseCholesky{both, both, shift});
+    return to_matrix(inside(handle), both);
+  };
+  // L = [[2, 0], [1, 4]]
+  CHECK(relative_distance(inverse_root({{3, 2}, {2, 16}}, 1), Matrix{{0.5, 0}, {-0.125, 0.25}}) < 1e-15);
+  for (const Matrix& bad : {Matrix{{1, 2}, {2, 1}}, Matrix{{1, NAN}, {NAN, 1}}}) {
+    CHECK(std::ranges::all_of(inverse_root(bad, 0.5), [](double x) { return std::isnan(x); }));
+  }
 }
 
 TEST_CASE("the tiled matrix product matches the reference" * doctest::test_suite("gpu")) {

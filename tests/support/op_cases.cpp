@@ -16,6 +16,10 @@ void add_elementwise(Cases& cases) {
            [](Operands& o, Index r, Index c) {
              return op::Fill{o.out(r, c), 0.3};
            }},
+          {"random_signs",
+           [](Operands& o, Index r, Index c) {
+             return op::RandomSigns{o.out(r, c), 7};
+           }},
           {"copy",
            [](Operands& o, Index r, Index c) {
              return op::Copy{o.real(r, c), o.out(r, c)};
@@ -90,7 +94,18 @@ OpCase jacobian(const std::string& name, bool transpose, bool square, bool in_pl
           }};
 }
 
+/// Of a Gram matrix of order min(rows, 150), which is singular when there are fewer columns.
+Op inverse_cholesky(Operands& o, Index rows, Index cols) {
+  const Index order = std::min<Index>(rows, 150);
+  const Buffer terms(o.backend(), DType::f64, order, cols);
+  const Tensor gram = o.out(order, order, DType::f64);
+  o.backend().run(op::RandomSigns{terms});
+  o.backend().run(op::MatMul{terms, terms, gram, false, true});
+  return op::InverseCholesky{gram, gram, 0.5};
+}
+
 void add_products(Cases& cases) {
+  cases.push_back({"inverse_cholesky", inverse_cholesky});
   for (const bool first : {false, true}) {
     for (const bool second : {false, true}) {
       const std::string transposes{first ? 'T' : 'N', second ? 'T' : 'N'};
