@@ -1,5 +1,5 @@
-# The flag parser and the backend's flags, which hfopt-bench shares.
-add_library(hfopt_flags STATIC backend_flags.cpp flags.cpp)
+# The flag parser and the backend's and solver's flags, which hfopt-bench shares.
+add_library(hfopt_flags STATIC backend_flags.cpp flags.cpp solver_flags.cpp)
 target_link_libraries(hfopt_flags PUBLIC hfopt::hfopt fmt::fmt PRIVATE Boost::program_options)
 hfopt_set_flags(hfopt_flags)
 

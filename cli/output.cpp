@@ -31,7 +31,8 @@ std::string_view explanation(StopReason reason) {
     case StopReason::max_seconds: return "the time is up";
     case StopReason::callback: return "interrupted";
     case StopReason::not_finite:
-      return "the loss overflows; try --dtype f64 or a smaller --init-scale or --spectral-radius";
+      return "the loss overflows; try --dtype f64 or a smaller --init-scale, --spectral-radius or "
+             "--learning-rate";
   }
   return to_string(reason);
 }
@@ -39,17 +40,20 @@ std::string_view explanation(StopReason reason) {
 }  // namespace
 
 void print_progress(const Update& update) {
-  const auto validation_cell = [&](const auto& value) {
-    return update.validation_loss ? fmt::format(" {:>11}", value) : "";
+  // Held-out rows may join the training, and their column then stays empty.
+  static const bool has_validation = update.validation_loss.has_value();
+  const auto validation_cell = [&](const std::string& text) {
+    return has_validation ? fmt::format(" {:>11}", text) : "";
   };
   if (update.number == 1) {
-    fmt::print(stderr, "\n{:>6} {:>11}{} {:>9} {:>6} {:>8} {:>5} {:>8}\n", "update", "loss",
-               validation_cell("validation"), "damping", "ratio", "cg steps", "step", "seconds");
+    fmt::print(stderr, "\n{:>6} {:>11}{} {:>9} {:>9} {:>6} {:>8} {:>5} {:>8}\n", "update", "loss",
+               validation_cell("validation"), "decay", "damping", "ratio", "cg steps", "step", "seconds");
   }
-  fmt::print(stderr, "{:>6} {:>11.4e}{} {:>9.2e} {:>6.2f} {:>8} {:>5.2f} {:>8.2f}\n", update.number,
-             update.loss, validation_cell(fmt::format("{:.4e}", update.validation_loss.value_or(0))),
-             update.damping, std::clamp(update.reduction_ratio, -99.0, 99.0), update.cg_steps,
-             update.step_length, update.seconds);
+  fmt::print(stderr, "{:>6} {:>11.4e}{} {:>9.2e} {:>9.2e} {:>6.2f} {:>8} {:>5.2f} {:>8.2f}\n", update.number,
+             update.loss,
+             validation_cell(update.validation_loss ? fmt::format("{:.4e}", *update.validation_loss) : "-"),
+             update.weight_decay, update.damping, std::clamp(update.reduction_ratio, -99.0, 99.0),
+             update.cg_steps, update.step_length, update.seconds);
 }
 
 void print_result(const TrainResult& result, bool json) {
@@ -63,7 +67,9 @@ void print_result(const TrainResult& result, bool json) {
                 {"updates", summary.updates},
                 {"products", summary.products},
                 {"seconds", summary.seconds},
-                {"stop", summary.stop == StopReason::callback ? "interrupted" : to_string(summary.stop)}};
+                {"stop", summary.stop == StopReason::callback ? "interrupted" : to_string(summary.stop)},
+                {"preconditioner", to_string(summary.preconditioner)}};
+    if (!summary.history.empty()) object["weight_decay"] = summary.history.back().weight_decay;
     for (const auto& [name, metrics] : splits) {
       if (metrics) object[name] = as_json(*metrics);
     }
@@ -73,6 +79,8 @@ void print_result(const TrainResult& result, bool json) {
              summary.products, summary.seconds, explanation(summary.stop));
   if (summary.kept_update != summary.updates)
     fmt::print("Kept the weights of update {}, the best on validation.\n", summary.kept_update);
+  if (result.fit.validation && !summary.history.empty() && !summary.history.back().validation_loss)
+    fmt::print("The validation rows were scored while held out, and then joined the training.\n");
   for (const auto& [name, metrics] : splits) {
     if (metrics) fmt::print("{:<11} {}\n", name, as_text(*metrics));
   }

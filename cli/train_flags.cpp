@@ -2,6 +2,7 @@
 
 #include "cli/backend_flags.hpp"
 #include "cli/commands.hpp"
+#include "cli/solver_flags.hpp"
 
 namespace hf::cli {
 namespace {
@@ -13,7 +14,7 @@ void add_data_flags(Flags& flags, TrainRequest& request) {
   flags.value("ignore", "COL[,COL]", request.model.ignore, "columns to leave out");
   add_header_flag(flags, request.reading);
   flags.value("validation", "FRACTION", request.fit.validation_fraction,
-              "rows held out for early stopping; 0 for none (0.15)");
+              "rows held out for early stopping; 0 for none (0.15, for a while)");
   flags.value("test", "FILE", request.test, "a table to score the final model on");
   flags.section("Output");
   flags.value("out", "MODEL", request.out, "where to save the model");
@@ -77,33 +78,14 @@ void add_training_flags(Flags& flags, TrainOptions& training) {
   flags.value("patience", "N", training.patience,
               "stop after this many updates without a better validation loss ({})");
   flags.value("weight-decay", "X", training.weight_decay,
-              "the factor on half the squared norm (from the number of rows)");
+              "the factor on half the squared norm (tuned to the data)");
+  flags.choice("tune-decay", training.tunes_weight_decay, {{"on", true}, {"off", false}},
+               "whether the weight decay follows the data (unless it is given)");
+  flags.toggle("keep-last", training.keeps_best, false,
+               "end with the last weights, not the best on validation");
   flags.value("freeze", "FIRST-LAST[,...]", training.frozen,
               "parameters that keep their values, by position from 1");
   flags.value("seed", "N", training.seed, "for the weights, the validation rows and the batches ({})");
-  flags.value("gradient-batch", "N", training.gradient_batch, "rows, or windows, for each gradient (all)");
-  flags.value("curvature-batch", "N", training.curvature_batch,
-              "rows, or windows, for the curvature (an eighth; at least 4096 rows)");
-  flags.value("chunk-size", "N", training.chunk_size,
-              "rows, or windows, that go through the net at once (from its size)");
-}
-
-void add_solver_flags(Flags& flags, TrainOptions& training) {
-  flags.section("Solver");
-  flags.choice("preconditioner", training.preconditioner,
-               {{"auto", Preconditioner::automatic},
-                {"none", Preconditioner::none},
-                {"diagonal", Preconditioner::diagonal}},
-               "for CG (auto)");
-  flags.value("damping", "X", training.damping.initial, "the first damping (from the curvature)");
-  flags.value("min-damping", "X", training.damping.minimum, "the lowest damping (from the curvature)");
-  flags.value("max-damping", "X", training.damping.maximum, "the highest damping (from the curvature)");
-  flags.value("cg-steps", "N", training.cg.max_steps, "the most CG steps in an update ({})");
-  flags.value("cg-progress", "X", training.cg.progress_tolerance,
-              "stop CG at this relative gain a step ({})");
-  flags.value("cg-residual", "X", training.cg.residual_tolerance, "stop CG at this relative residual ({})");
-  flags.value("warm-start", "X", training.cg.warm_start, "start CG from this times its last result ({})");
-  flags.toggle("no-backtracking", training.cg.backtracking, false, "always step to CG's last iterate");
 }
 
 }  // namespace

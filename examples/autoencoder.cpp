@@ -1,4 +1,5 @@
 // The deep autoencoder of Martens, "Deep learning via Hessian-free optimization" (2010), with his recipe.
+// The default method, which `hfopt-bench autoencoder` runs, gets there far sooner, with a higher test error.
 // The full run wants a GPU. The error is the squared difference, summed over pixels and averaged over images.
 //
 //   autoencoder MNIST_FOLDER [full|small] [SEED]
@@ -78,10 +79,11 @@ int main(int argc, char** argv) {
                                          .weight_decay = 1e-5,
                                          .seed = seed,
                                          .curvature_batch = 7500,
-                                         .preconditioner = hf::Preconditioner::diagonal,
+
                                          .damping = {.initial = scale.first_damping},
                                          .cg = {.max_steps = scale.cg_steps},
-                                         .callback = evaluate});
+                                         .callback = evaluate,
+                                         .method = hf::Method::classic});
 
   const double test_error = reconstruction_error(net, test);
   std::printf("training error %.3f, test error %.3f, after %ld products and %.1f s of training on %s\n",

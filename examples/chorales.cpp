@@ -61,6 +61,7 @@ int main(int argc, char** argv) {
                                         {.max_updates = small ? 20 : 200,
                                          .weight_decay = 0.03,
                                          .curvature_batch = 30,
+                                         .preconditioner = hf::Preconditioner::none,
                                          .cg = {.max_steps = 10}});
 
   const double loss = test.loss_per_frame(net);

@@ -39,7 +39,7 @@ int main(int argc, char** argv) {
   hf::train(net, {training.view(), training.labels},
             {.max_updates = small ? 10 : 40,
              .weight_decay = 1e-4,
-             .cg = {.max_steps = small ? 15 : 50},
+
              .callback = report});
 
   const double result = accuracy(net, test);

@@ -28,7 +28,9 @@ Samples sample_curve(int count) {
 int main() {
   const Samples training = sample_curve(128);
   hf::Network net(hf::make_backend(), hf::mlp({1, 16, 16, 1}), {.dtype = hf::DType::f64});
-  const hf::Summary summary = hf::train(net, {training.x, training.y}, {.max_updates = 150});
+  // Data without noise needs no weight decay.
+  const hf::Summary summary =
+      hf::train(net, {training.x, training.y}, {.max_updates = 150, .weight_decay = 0});
 
   const Samples between = sample_curve(1000);
   const double rmse = std::sqrt(2 * hf::mean_loss(net, {between.x, between.y}));

@@ -39,16 +39,22 @@ int main(int argc, char** argv) {
                 update.seconds, update.products, update.loss, 100 * failures);
     return failures <= 0.003 ? hf::Next::stop : hf::Next::proceed;
   };
-  const hf::Summary summary = hf::train(net, training,
-                                        {.max_updates = 10000,
-                                         .max_seconds = seconds,
-                                         .seed = seed,
-                                         .gradient_batch = gradient_batch,
-                                         .curvature_batch = curvature_batch,
-                                         .damping = {.initial = 10},
-                                         .cg = {.max_steps = 300},
-                                         .callback = stop_when_solved,
-                                         .structural_damping = 0.3});
+  hf::TrainOptions options{.max_updates = 10000,
+                           .max_seconds = seconds,
+                           .seed = seed,
+                           .gradient_batch = gradient_batch,
+                           .curvature_batch = curvature_batch,
+                           .damping = {.initial = 10},
+                           .callback = stop_when_solved,
+                           .structural_damping = 0.3};
+  // In XOR neither input says anything alone. Long plain solves find the pair, and the default's ten steps do
+  // not.
+  if (std::string(argv[1]) == "xor") {
+    options.method = hf::Method::classic;
+    options.preconditioner = hf::Preconditioner::none;
+    options.cg.max_steps = 300;
+  }
+  const hf::Summary summary = hf::train(net, training, options);
 
   const double failures = Examples(task, 10000, engine).failures(net);
   std::printf("%s, lag %d, seed %lu: %s, %.2f%% wrong after %ld products and %.1f s\n", argv[1], lag, seed,

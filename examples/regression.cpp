@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
   }
   const hf::Table table = hf::read_table(argv[1]);
   hf::Model model(hf::make_backend(), table, {.hidden = {32, 32}});
-  const hf::Fit fit = hf::fit(model, table, {.validation_fraction = 0.2, .training = {.patience = 10}});
+  const hf::Fit fit = hf::fit(model, table);
   if (argc > 2) hf::save(model, argv[2]);
 
   const double rmse = fit.validation.value().rmse.value();

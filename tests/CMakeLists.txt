@@ -13,7 +13,8 @@ hfopt_add_program(hfopt_tests hfopt-tests
   core/mlp_test.cpp
   solver/cg_test.cpp solver/minimize_test.cpp
   net/derivatives_test.cpp net/network_test.cpp net/recurrent_derivatives_test.cpp net/recurrent_test.cpp
-  net/fused_test.cpp net/train_test.cpp
+  net/evidence_test.cpp net/first_order_test.cpp net/fused_test.cpp net/preconditioner_test.cpp
+  net/sampling_test.cpp net/train_test.cpp
   core/cpu_mlp_test.cpp
   model/model_test.cpp model/series_test.cpp
   io/idx_file_test.cpp io/model_file_test.cpp io/table_file_test.cpp

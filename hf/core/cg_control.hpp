@@ -41,8 +41,9 @@ struct Limits {
   Index max_steps = 250;
   double residual_tolerance = 0;     ///< Stop at |r| <= this |b|.
   double progress_tolerance = 5e-4;  ///< Stop when a step gains less than this share of phi. 0: never.
-  bool obey_stop_tests = true;       ///< Benchmarks compute both tests, and run on to max_steps.
-  bool is_preconditioned = true;     ///< Otherwise z is r.
+  double gain_tolerance = 0;      ///< Stop when a step gains less than this share of the mean step. 0: never.
+  bool obey_stop_tests = true;    ///< Benchmarks compute the tests, and run on to max_steps.
+  bool is_preconditioned = true;  ///< Otherwise z is r.
 };
 
 enum class Phase { begin, choose_step_length, finish_step };
@@ -63,12 +64,19 @@ HF_PORTABLE inline bool progress_has_slowed(const double* history, Index step, d
   return (history[step] - history[step - window]) / history[step] < tolerance * static_cast<double>(window);
 }
 
+/// The test of Nash and Sofer, "Assessing a search direction within a truncated-Newton method" (1990).
+HF_PORTABLE inline bool gain_is_small(const double* history, Index step, double tolerance) {
+  if (tolerance == 0 || step == 0) return false;
+  return static_cast<double>(step) * (history[step - 1] - history[step]) < -tolerance * history[step];
+}
+
 HF_PORTABLE inline Exit stop_test(const Scalars& s, const double* history, const Limits& limits) {
   const auto step = static_cast<Index>(s.steps);
   if (!std::isfinite(history[step]) || !std::isfinite(s.r_dot_z)) return Exit::not_finite;
   const double tolerance = limits.residual_tolerance;
   const bool solved = s.b_dot_b == 0 || s.r_dot_r <= tolerance * tolerance * s.b_dot_b;
-  const bool slowed = progress_has_slowed(history, step, limits.progress_tolerance);
+  const bool slowed = progress_has_slowed(history, step, limits.progress_tolerance) ||
+                      gain_is_small(history, step, limits.gain_tolerance);
   if (solved && limits.obey_stop_tests) return Exit::residual;
   if (slowed && limits.obey_stop_tests) return Exit::progress;
   return step < limits.max_steps ? Exit::running : Exit::step_limit;

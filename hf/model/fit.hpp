@@ -9,10 +9,12 @@ namespace hf {
 
 struct FitOptions {
   /// The share of rows that is held out for early stopping, chosen by `training.seed`. 0: none.
-  /// A recurrent model holds out the end of each sequence or, if it has 7 or more and is no forecast, the
-  /// last ones. Default: 0.15, or none with fewer than 50 rows.
+  /// If this is left out and the weight decay is tuned, the rows only measure the model, and then join the
+  /// training. A recurrent model holds out the end of each sequence or, if it has 7 or more and is no
+  /// forecast, the last ones. Default: 0.15, or none with fewer than 50 rows.
   std::optional<double> validation_fraction{};
-  /// Weight decay defaults to a value that suits standardised data and shrinks with the number of rows.
+  /// A feed-forward model tunes its weight decay, however few its rows. Otherwise the default is a value that
+  /// suits standardised data and shrinks with the number of rows.
   TrainOptions training{};
   /// For a recurrent model: how many steps one case scores, as in WindowOptions. 0: a whole sequence.
   /// Default: that for sequences of up to 1000 rows or with rare targets, and otherwise 200, or four times
@@ -23,7 +25,7 @@ struct FitOptions {
 struct Fit {
   Summary summary;
   Metrics train;
-  std::optional<Metrics> validation;
+  std::optional<Metrics> validation;  ///< Always of weights that had not been trained on those rows.
 };
 
 /// Trains the model on a table, from its present weights.

@@ -1,6 +1,5 @@
 #include "hf/net/batch.hpp"
 
-#include "hf/core/random.hpp"
 #include "hf/core/transfer.hpp"
 
 namespace hf {
@@ -14,8 +13,9 @@ Tensor by_case(const Tensor& rows, Index cases) {
 
 }  // namespace
 
-Sample::Sample(Backend& backend, const Batch& source, Index cases) : backend_(backend), source_(source) {
-  if (cases >= source.cases()) return;
+Sample::Sample(Backend& backend, const Batch& source, Index cases, Random::Use use)
+    : backend_(backend), source_(source), use_(use) {
+  if (cases == source.cases()) return;
   const Index rows = cases * source.steps;
   const auto room_for = [&](const Tensor& all, Index count) {
     return all ? Buffer(backend, all.dtype, count, all.cols) : Buffer();
@@ -32,8 +32,10 @@ Sample::Sample(Backend& backend, const Batch& source, Index cases) : backend_(ba
 
 void Sample::draw(std::uint64_t seed, std::uint64_t stream) {
   if (is_whole()) return;
-  copy_in(backend_, Random(seed, Random::Use::batches, stream).choose(chosen_.cases(), source_.cases()),
-          case_numbers_);
+  const Index available = source_.cases();
+  std::vector<Index> numbers = Random(seed, use_, stream).choose(chosen_.cases() % available, available);
+  for (Index k = 0; std::ssize(numbers) < chosen_.cases(); ++k) numbers.push_back(k % available);
+  copy_in(backend_, numbers, case_numbers_);
   for (const auto part :
        {&Batch::inputs, &Batch::targets, &Batch::weights, &Batch::lengths, &Batch::states}) {
     if (!(source_.*part)) continue;

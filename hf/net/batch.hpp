@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "hf/core/buffer.hpp"
+#include "hf/core/random.hpp"
 #include "hf/net/sweeps.hpp"
 
 namespace hf {
@@ -32,16 +33,18 @@ struct Batch {
   // For recurrent nets: optional, with a row for each case.
   Buffer lengths{};
   Buffer states{};
+  Index target_count = 0;  ///< Without the missing ones. A sample does not count its own.
 
   Index cases() const { return inputs.rows / steps; }
   Rows rows() const { return {{inputs, steps, lengths, states}, targets, weights, has_gaps}; }
 };
 
 /// A changing choice of a fixed number of another batch's cases, always at the same addresses.
-/// If that number is all of them, it is the other batch itself, and copies nothing.
+/// If that number is all of them, it is the other batch itself, and copies nothing. If it is more, they come
+/// round again in order.
 class Sample {
  public:
-  Sample(Backend& backend, const Batch& source, Index cases);
+  Sample(Backend& backend, const Batch& source, Index cases, Random::Use use = Random::Use::batches);
 
   const Batch& batch() const { return is_whole() ? source_ : chosen_; }
   bool is_whole() const { return !chosen_.inputs; }
@@ -51,6 +54,7 @@ class Sample {
  private:
   Backend& backend_;
   const Batch& source_;
+  Random::Use use_;
   Batch chosen_;
   Buffer case_numbers_;
 };

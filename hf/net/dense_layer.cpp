@@ -22,7 +22,7 @@ void DenseLayer::tangent(const Tensor& parameters, const Tensor& direction, cons
 void DenseLayer::adjoint(const Tensor& parameters, const LayerRoom& d, const op::Out& below, double factor,
                          const op::Out& result) const {
   if (layer.has_slopes()) backend.run(op::Multiply{d.outputs, trace.slopes, d.outputs});
-  collect(d.outputs, trace.inputs.rows, factor, result);
+  if (result) collect(d.outputs, trace.inputs.rows, factor, result);
   if (below) backend.run(op::MatMul{d.outputs, layer.matrix(parameters), below});
 }
 

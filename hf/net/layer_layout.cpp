@@ -44,6 +44,13 @@ void LayerLayout::list_tensors(Index flat_first) {
   if (learns_initial_state) add("initial_state", Kind::initial_state, {state_size()}, {});
 }
 
+std::vector<WeightMatrix> LayerLayout::weight_matrices() const {
+  if (!is_recurrent()) return {{stored_first_, width, inputs, stride_, row_first_}};
+  std::vector<WeightMatrix> all{{stored_first_, sums(), matrix_cols(), stride_, {}, holes()}};
+  if (learns_initial_state) all.push_back({row_first_, state_size(), 0, 0, row_first_});
+  return all;
+}
+
 std::vector<Block> LayerLayout::holes() const {
   if (cell != Cell::gru) return {};
   return {{2 * width, width, input_col_, inputs + 1},

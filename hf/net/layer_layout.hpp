@@ -6,19 +6,10 @@
 #include "hf/core/cells.hpp"
 #include "hf/core/tensor.hpp"
 #include "hf/net/architecture.hpp"
+#include "hf/solver/curvature_sample.hpp"
 #include "hf/solver/options.hpp"
 
 namespace hf {
-
-/// A rectangle of a layer's stored matrix.
-struct Block {
-  Index first_row = 0, rows = 0;
-  Index first_col = 0, cols = 0;
-
-  Tensor of(const Tensor& matrix) const {
-    return matrix.slice_rows(first_row, rows).slice_cols(first_col, cols);
-  }
-};
 
 /// One of a layer's tensors, as users and files see it.
 struct FlatTensor {
@@ -80,6 +71,8 @@ class LayerLayout {
   /// The parts of the matrix that are no parameters and must stay 0: a GRU's candidate has two sums, one
   /// without the inputs and one without the previous outputs.
   std::vector<Block> holes() const;
+  /// The matrix, and then any learned initial state, as a bias without inputs.
+  std::vector<WeightMatrix> weight_matrices() const;
 
  private:
   Index row_size() const { return !is_recurrent() ? width : learns_initial_state ? state_size() : 0; }

@@ -46,4 +46,15 @@ op::LossCurvature loss_curvature(LossKind loss, const Tensor& linearized, const 
   return {.diagonal = curvature_is_identity(loss, rows) ? Tensor{} : linearized};
 }
 
+// For a softmax, B = (diag(p) - p p') diag(p)^(-1/2). The shift keeps a probability of 0 from giving 0 / 0.
+void apply_root_of_curvature(Backend& backend, const op::LossCurvature& curvature, const Tensor& values,
+                             const Tensor& room, const Tensor& column) {
+  const auto& [diagonal, probabilities, weights] = curvature;
+  if (!diagonal && !probabilities) return;
+  backend.run(diagonal ? op::Power{diagonal, room, 0, 0.5} : op::Power{probabilities, room, 1e-30, -0.5});
+  backend.run(op::Multiply{values, room, values});
+  if (weights) backend.run(op::Power{weights, column, 0, 0.5});
+  if (probabilities) backend.run(op::SoftmaxCurvature{probabilities, weights ? column : Tensor{}, values});
+}
+
 }  // namespace hf

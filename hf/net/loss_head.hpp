@@ -22,4 +22,8 @@ void linearize_loss(Backend& backend, LossKind loss, const Tensor& outputs, cons
 /// H, once `linearize_loss` has written `linearized`.
 op::LossCurvature loss_curvature(LossKind loss, const Tensor& linearized, const Rows& rows);
 
+/// values = B values in each row, where B B' = H. It needs room like the values, and a column.
+void apply_root_of_curvature(Backend& backend, const op::LossCurvature& curvature, const Tensor& values,
+                             const Tensor& room, const Tensor& column);
+
 }  // namespace hf

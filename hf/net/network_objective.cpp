@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "hf/net/network_sampler.hpp"
+
 namespace hf {
 namespace {
 
-/// The curvature is multiplied a hundred times for each gradient, and tolerates a much smaller sample
-/// (Martens 2010, section 4.3).
-Index default_curvature_batch(const Batch& gradient_batch) {
-  return std::max(gradient_batch.cases() / 8, std::min<Index>(4096, ceil_div(16384, gradient_batch.steps)));
+/// The curvature is multiplied ten times for each gradient, or in the classic recipe a hundred, and tolerates
+/// a smaller sample (Martens 2010, section 4.3).
+Index default_curvature_batch(const Batch& gradient_batch, Method method) {
+  return std::max(gradient_batch.cases() / (method == Method::classic ? 8 : 4),
+                  std::min<Index>(4096, ceil_div(16384, gradient_batch.steps)));
 }
 
 /// The curvature keeps every row's trace anyway, and a feed-forward product cuts its rows up by itself.
@@ -34,28 +37,76 @@ Evaluator evaluator_for(Backend& backend, const Layout& layout, const Batch& tra
 
 NetworkObjective::NetworkObjective(Backend& backend, const Layout& layout, const Batch& training,
                                    const Batch* validation, const TrainOptions& options)
-    : training_(training),
+    : backend_(backend),
+      layout_(layout),
+      training_(training),
       validation_(validation),
-      gradient_cases_(backend, training, options.gradient_batch.value_or(training.cases())),
-      curvature_cases_(backend, gradient_cases_.batch(),
-                       options.curvature_batch.value_or(default_curvature_batch(gradient_cases_.batch()))),
+      options_(options),
+      gradient_cases_(backend, training,
+                      std::min(options.gradient_batch.value_or(training.cases()), training.cases())),
       evaluator_(evaluator_for(backend, layout, training, validation, options)),
-      curvature_(backend, layout, curvature_cases_.batch(),
-                 curvature_chunk_rows(backend, layout, curvature_cases_.batch(), options),
-                 options.truncation),
-      structural_damping_(options.structural_damping) {}
+      curvature_(std::make_unique<Curvature>(*this, options.curvature_batch.value_or(default_curvature_batch(
+                                                        gradient_cases_.batch(), options.method)))) {}
+
+NetworkObjective::Curvature::Curvature(const NetworkObjective& owner, Index case_count)
+    : cases(owner.backend_, owner.gradient_cases_.batch(),
+            std::min(case_count, owner.gradient_cases_.batch().cases())),
+      matrix(owner.backend_, owner.layout_, cases.batch(),
+             curvature_chunk_rows(owner.backend_, owner.layout_, cases.batch(), owner.options_),
+             owner.options_.truncation) {}
+
+// The curvature keeps a few numbers for each unit of each row, so a run stops growing it at a few gigabytes.
+bool NetworkObjective::can_grow_curvature_batch() const {
+  constexpr Index most_units = Index{1} << 28;
+  return !options_.curvature_batch && options_.method != Method::classic && !curvature_->cases.is_whole() &&
+         curvature_->cases.batch().inputs.rows * layout_.units() <= most_units;
+}
+
+void NetworkObjective::grow_curvature_batch() {
+  const Index cases = 2 * curvature_->cases.batch().cases();
+  curvature_.reset();
+  curvature_ = std::make_unique<Curvature>(*this, cases);
+}
+
+ProblemShape NetworkObjective::shape() const {
+  const Batch& batch = curvature_->cases.batch();
+  ProblemShape shape{{},
+                     batch.cases(),
+                     batch.steps,
+                     layout_.outputs(),
+                     layout_.is_recurrent(),
+                     layout_.loss() == LossKind::squared,
+                     training_.target_count};
+  for (const LayerLayout& layer : layout_.layers())
+    std::ranges::copy(layer.weight_matrices(), std::back_inserter(shape.matrices));
+  return shape;
+}
+
+std::unique_ptr<CurvatureSampler> NetworkObjective::make_sampler(Index cases) {
+  return std::make_unique<NetworkSampler>(backend_, layout_, curvature_->cases.batch(), cases,
+                                          options_.truncation);
+}
+
+std::unique_ptr<Objective> NetworkObjective::in_minibatches(Index cases) {
+  return std::make_unique<NetworkObjective>(
+      backend_, layout_, training_, nullptr,
+      TrainOptions{.gradient_batch = cases, .chunk_size = cases, .truncation = options_.truncation});
+}
 
 void NetworkObjective::set_damping(double damping) {
-  if (structural_damping_ > 0) curvature_.set_structural_damping(structural_damping_ * damping);
+  if (options_.structural_damping > 0)
+    curvature_->matrix.set_structural_damping(options_.structural_damping * damping);
 }
 
 double NetworkObjective::own_damping_form(const Tensor& vector) {
-  return structural_damping_ > 0 ? structural_damping_ * curvature_.structural_form(vector) : 0;
+  return options_.structural_damping > 0
+             ? options_.structural_damping * curvature_->matrix.structural_form(vector)
+             : 0;
 }
 
 void NetworkObjective::choose_batches(std::uint64_t seed, Index update) {
   gradient_cases_.draw(seed, 2 * update);
-  curvature_cases_.draw(seed, 2 * update + 1);
+  curvature_->cases.draw(seed, 2 * update + 1);
 }
 
 double NetworkObjective::loss(Cases cases, const Tensor& parameters) {

@@ -19,19 +19,33 @@ class NetworkObjective final : public Objective {
   void choose_batches(std::uint64_t seed, Index update) override;
   double loss(Cases cases, const Tensor& parameters) override;
   double gradient(const Tensor& parameters, const Tensor& gradient, const Tensor& squares) override;
-  void linearize(const Tensor& parameters) override { curvature_.linearize(parameters); }
-  LinearOperator& curvature() override { return curvature_; }
+  void linearize(const Tensor& parameters) override { curvature_->matrix.linearize(parameters); }
+  LinearOperator& curvature() override { return curvature_->matrix; }
+  bool can_grow_curvature_batch() const override;
+  void grow_curvature_batch() override;
   void set_damping(double damping) override;
   double own_damping_form(const Tensor& vector) override;
+  ProblemShape shape() const override;
+  std::unique_ptr<CurvatureSampler> make_sampler(Index cases) override;
+  Index training_cases() const override { return training_.cases(); }
+  std::unique_ptr<Objective> in_minibatches(Index cases) override;
 
  private:
+  struct Curvature {
+    Curvature(const NetworkObjective& owner, Index case_count);
+
+    Sample cases;
+    GaussNewton matrix;
+  };
+
+  Backend& backend_;
+  const Layout& layout_;
   const Batch& training_;
   const Batch* validation_;
+  TrainOptions options_;
   Sample gradient_cases_;
-  Sample curvature_cases_;
   Evaluator evaluator_;
-  GaussNewton curvature_;
-  double structural_damping_;
+  std::unique_ptr<Curvature> curvature_;
 };
 
 }  // namespace hf

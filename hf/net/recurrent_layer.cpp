@@ -33,7 +33,7 @@ void RecurrentLayer::adjoint(const Tensor& parameters, const LayerRoom& d, const
                              double factor, const op::Out& result) const {
   backend.run(op::Fill{d.state, 0});
   scan(Sweep::adjoint, parameters, d);
-  collect(d, factor, result);
+  if (result) collect(d, factor, result);
   if (below) backend.run(op::MatMul{d.sums, layer.input_weights(parameters), below});
 }
 

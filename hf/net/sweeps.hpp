@@ -27,8 +27,8 @@ void tangent(Backend& backend, const Layout& layout, const Tensor& parameters, c
 /// Whether structural damping penalises changes in this layer's outputs.
 bool is_hidden_state(const Layout& layout, std::size_t layer);
 
-/// result = factor J' u, with u in `derivatives.at_outputs`. Afterwards `derivatives` holds, for each layer,
-/// the derivative with respect to its sums before the activation.
+/// The optional result = factor J' u, with u in `derivatives.at_outputs`. Afterwards `derivatives` holds, for
+/// each layer, the derivative with respect to its sums before the activation.
 ///
 /// After a tangent sweep, the optional scalar `structural` adds that multiple of each hidden state's tangent
 /// to its adjoint. With K the Jacobian of those states, the result then gains factor * structural * K'K

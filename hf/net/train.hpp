@@ -6,7 +6,8 @@
 
 namespace hf {
 
-/// Trains the net from its present weights. Unless the options say otherwise, there is no weight decay.
+/// Trains the net from its present weights. Unless the options say otherwise, a feed-forward net with 50
+/// targets or more chooses its own weight decay, and any other has none.
 Summary train(Network& network, const Dataset& data, const TrainOptions& options = {});
 
 /// Also stops early when the loss on `validation` no longer falls, and keeps the weights that did best on it.

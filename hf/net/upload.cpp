@@ -43,9 +43,10 @@ class Uploader {
       copy_in(backend_, inputs, batch.inputs.slice_rows(first, count));
       copy_in(backend_, targets, batch.targets.slice_rows(first, count));
     }
-    require(has_any_target_, "every target is missing{} or has weight 0",
+    require(target_count_ > 0, "every target is missing{} or has weight 0",
             data_.warm_up > 0 ? ", lies in the warm-up" : "");
     batch.has_gaps = has_gaps_;
+    batch.target_count = target_count_;
     if (std::ranges::count(weights_, 1.0) < rows) {
       batch.weights = Buffer(backend_, layout_.dtype(), rows, 1);
       copy_in(backend_, weights_, batch.weights);
@@ -137,7 +138,8 @@ class Uploader {
       if (!feeds_state) std::ranges::fill(inputs, 0);
       std::ranges::fill(targets, has_labels_ ? ignore_label : missing);
     }
-    has_any_target_ = has_any_target_ || weights_[row] > 0;
+    if (weights_[row] > 0)
+      target_count_ += std::ranges::count_if(targets, [](double t) { return !std::isnan(t); });
   }
 
   void check_label(Index row, double label) {
@@ -185,7 +187,7 @@ class Uploader {
   std::vector<double> weights_;
   std::vector<Index> lengths_;
   bool has_gaps_ = false;
-  bool has_any_target_ = false;
+  Index target_count_ = 0;
 };
 
 }  // namespace

@@ -10,9 +10,9 @@ namespace {
 
 using cg::Scalars;
 
-std::vector<Index> snapshot_steps(const CgOptions& options) {
+std::vector<Index> snapshot_steps(const CgSettings& settings) {
   std::vector<Index> steps;
-  for (Index step = 1; options.backtracking && step < options.max_steps; ++step) {
+  for (Index step = 1; settings.backtracking && step < settings.max_steps; ++step) {
     if (cg::is_snapshot_step(step)) steps.push_back(step);
   }
   return steps;
@@ -20,20 +20,24 @@ std::vector<Index> snapshot_steps(const CgOptions& options) {
 
 }  // namespace
 
-ConjugateGradient::ConjugateGradient(Backend& backend, const CgProblem& problem, const CgOptions& options,
+ConjugateGradient::ConjugateGradient(Backend& backend, const CgProblem& problem, const CgSettings& settings,
                                      StopTests stop_tests)
     : backend_(backend),
       problem_(problem),
-      options_(options),
-      limits_{options.max_steps, std::max(options.residual_tolerance, epsilon(problem.b.dtype)),
-              options.progress_tolerance, stop_tests == StopTests::obeyed, problem.preconditioner != nullptr},
-      state_(backend, DType::f64, 1, cg::scalar_count + options.max_steps + 1),
+      settings_(settings),
+      limits_{settings.max_steps,
+              std::max(settings.residual_tolerance, epsilon(problem.b.dtype)),
+              settings.progress_tolerance,
+              settings.gain_tolerance,
+              stop_tests == StopTests::obeyed,
+              problem.preconditioner != nullptr},
+      state_(backend, DType::f64, 1, cg::scalar_count + settings.max_steps + 1),
       x_(Buffer::like(backend, problem.b)),
       r_(Buffer::like(backend, problem.b)),
       z_(problem.preconditioner != nullptr ? Buffer::like(backend, problem.b) : Buffer()),
       p_(Buffer::like(backend, problem.b)),
       ap_(Buffer::like(backend, problem.b)),
-      snapshot_steps_(snapshot_steps(options)),
+      snapshot_steps_(snapshot_steps(settings)),
       snapshots_(backend, problem.b.dtype, std::ssize(snapshot_steps_), problem.b.cols) {
   const bool recordable = problem.matrix->can_be_recorded() &&
                           (problem.preconditioner == nullptr || problem.preconditioner->can_be_recorded());
@@ -43,12 +47,19 @@ ConjugateGradient::ConjugateGradient(Backend& backend, const CgProblem& problem,
 }
 
 CgResult ConjugateGradient::solve(double shift) {
-  const bool warm = has_solution_ && options_.warm_start > 0;
+  const bool warm = has_solution_ && settings_.warm_start > 0;
   has_solution_ = false;
   start(shift, warm);
   loop_();
   CgResult result = read_result();
   result.products += warm ? 1 : 0;
+  // A start from a stale solution can be worse than none by more than a few steps mend. The ratio would then
+  // blame the damping, and more damping makes the next such start worse still.
+  if (warm && !(result.last().phi < 0)) {
+    const Index wasted = result.products;
+    result = solve(shift);
+    result.products += wasted;
+  }
   has_solution_ = result.exit != CgExit::not_finite;
   return result;
 }
@@ -72,7 +83,7 @@ void ConjugateGradient::start(double shift, bool warm) {
   backend_.run(op::Fill{scalar(&Scalars::shift), shift});
   backend_.run(op::Copy{problem_.b, r_});
   if (warm) {
-    backend_.run(op::Scale{x_, x_, options_.warm_start});
+    backend_.run(op::Scale{x_, x_, settings_.warm_start});
     multiply(x_);
     backend_.run(op::Scale{ap_, op::add_to(r_), -1});
   } else {
@@ -134,7 +145,7 @@ CgResult ConjugateGradient::read_result() {
 // The loop updates its residual by recursion, and that goes on shrinking after the true one has stopped.
 // So a tolerance is only claimed once b - Ax has been computed afresh.
 CgExit ConjugateGradient::confirm_residual(double b_dot_b, Index& products) {
-  const double tolerance = options_.residual_tolerance;
+  const double tolerance = settings_.residual_tolerance;
   if (tolerance < epsilon(x_.dtype)) return CgExit::rounding;
   multiply(x_);
   ++products;

@@ -4,7 +4,7 @@
 
 #include "hf/core/buffer.hpp"
 #include "hf/solver/linear_operator.hpp"
-#include "hf/solver/options.hpp"
+#include "hf/solver/summary.hpp"
 
 namespace hf {
 
@@ -14,6 +14,16 @@ struct CgProblem {
   LinearOperator* preconditioner = nullptr;  ///< Optional. Applies the inverse.
   Tensor b;                                  ///< Zero wherever the mask is.
   Tensor mask{};
+};
+
+/// As in CgOptions, with the values of Martens 2010.
+struct CgSettings {
+  Index max_steps = 250;
+  double progress_tolerance = 5e-4;
+  double residual_tolerance = 0;
+  double warm_start = 0.95;
+  bool backtracking = true;
+  double gain_tolerance = 0;
 };
 
 struct CgIterate {
@@ -38,7 +48,7 @@ class ConjugateGradient {
   /// For benchmarks, `ignored` computes the stop tests and still runs every step.
   enum class StopTests { obeyed, ignored };
 
-  ConjugateGradient(Backend& backend, const CgProblem& problem, const CgOptions& options,
+  ConjugateGradient(Backend& backend, const CgProblem& problem, const CgSettings& settings,
                     StopTests stop_tests = StopTests::obeyed);
   ConjugateGradient(const ConjugateGradient&) = delete;
   ConjugateGradient& operator=(const ConjugateGradient&) = delete;
@@ -61,7 +71,7 @@ class ConjugateGradient {
 
   Backend& backend_;
   CgProblem problem_;
-  CgOptions options_;
+  CgSettings settings_;
   cg::Limits limits_;
   Buffer state_;  ///< cg::Scalars and then the history of phi, so that one copy reads both.
   Buffer x_, r_, z_, p_, ap_;

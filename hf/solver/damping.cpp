@@ -7,7 +7,8 @@
 
 namespace hf {
 
-Damping::Damping(const DampingOptions& options, double curvature_scale, DType dtype) {
+Damping::Damping(const DampingOptions& options, double curvature_scale, DType dtype, DampingRule rule)
+    : rule_(rule) {
   const double scale = curvature_scale > 0 && std::isfinite(curvature_scale) ? curvature_scale : 1;
   const double range = 1 / (epsilon(dtype) * epsilon(dtype));
   value_ = options.initial.value_or(scale / 10);
@@ -18,11 +19,19 @@ Damping::Damping(const DampingOptions& options, double curvature_scale, DType dt
   maximum_ = options.maximum.value_or(std::max(value_, std::min(scale * range, largest_finite(dtype))));
 }
 
-void Damping::adapt(double reduction_ratio) {
-  if (reduction_ratio > 0.75) {
-    multiply_by(2.0 / 3);
-  } else if (!(reduction_ratio >= 0.25)) {  // A NaN counts as a poor step.
-    multiply_by(1.5);
+void Damping::adapt(const StepEvidence& step) {
+  // A step that fits its own sample's noise has a high ratio there, however low the damping.
+  constexpr double clear_transfer = 0.25;
+  // Here more damping would only shorten a step that is about right. If the poor ratio comes from rounding in
+  // the loss or from a kink, shorter steps do no better, and the damping would climb without end.
+  const bool is_damped_enough = step.damping_share > 0.75 && step.length > 0.5;
+  if (step.length < 0.1) {
+    raise_sharply();
+  } else if (is_poor(step.reduction_ratio) || step.transfer < -clear_transfer) {
+    if (!is_damped_enough) multiply_by(rule_.raise);
+  } else if (step.reduction_ratio > rule_.good_ratio && step.transfer > clear_transfer &&
+             step.damping_share >= rule_.least_share) {
+    multiply_by(rule_.lower);
   }
 }
 

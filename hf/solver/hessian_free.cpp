@@ -1,6 +1,7 @@
 #include "hf/solver/hessian_free.hpp"
 
 #include <cmath>
+#include <utility>
 
 namespace hf {
 
@@ -11,19 +12,25 @@ HessianFree::HessianFree(Backend& backend, Objective& objective, const Tensor& p
       parameters_(parameters),
       mask_(mask),
       options_(options),
-      weight_decay_(options.weight_decay.value_or(0)),
+      recipe_(choose_recipe(objective.shape(), options)),
+
       vectors_(backend),
       descent_(Buffer::like(backend, parameters)),
-      preconditioner_(options.preconditioner == Preconditioner::diagonal
-                          ? std::make_unique<DiagonalPreconditioner>(backend, parameters)
-                          : nullptr),
-      cg_(backend, {&objective.curvature(), preconditioner_.get(), descent_, mask}, options.cg),
-      search_(backend, objective, parameters, weight_decay_) {}
+      search_(backend, objective, parameters, options.weight_decay.value_or(0)) {
+  if (recipe_.tunes_weight_decay) evidence_.emplace(objective, search_.weight_decay());
+  build_solver();
+}
+
+void HessianFree::build_solver() {
+  preconditioner_ = make_preconditioner(backend_, objective_, parameters_, recipe_, options_.seed);
+  cg_ = std::make_unique<ConjugateGradient>(backend_, system(), recipe_.cg);
+}
 
 HessianFree::Outcome HessianFree::update(Index number) {
   objective_.choose_batches(options_.seed, number);
-  const Cost before = compute_descent();
-  Update record{.number = number, .loss = before.loss, .products = products_};
+  Cost before = compute_descent();
+  Update record{
+      .number = number, .loss = before.loss, .products = products_, .weight_decay = search_.weight_decay()};
   const double squared_gradient = vectors_.squared_norm(descent_);
   if (!std::isfinite(before.total) || !std::isfinite(squared_gradient))
     return {record, StopReason::not_finite};
@@ -32,37 +39,90 @@ HessianFree::Outcome HessianFree::update(Index number) {
   }
 
   objective_.linearize(parameters_);
-  if (!damping_) choose_first_damping(squared_gradient);
+  // The curvature along the gradient, g'Gg / g'g, gives damping a scale that follows the data's units.
+  if (!damping_)
+    damping_.emplace(options_.damping, curvature_along(descent_, 1 / std::sqrt(squared_gradient)),
+                     parameters_.dtype, recipe_.damping);
+  if (unjudged_) judge(*std::exchange(unjudged_, std::nullopt), before, number);
   record.damping = damping_->value();
   objective_.set_damping(record.damping);
-  // Weight decay's curvature is a multiple of the identity too.
-  const double shift = record.damping + weight_decay_;
-  if (preconditioner_) preconditioner_->invert(shift);
-  const CgResult solution = cg_.solve(shift);
+  if (preconditioner_) preconditioner_->prepare(number, shift());
+  record.curvature_batch = objective_.shape().cases;
+  if (evidence_ && evidence_->is_review_due()) {
+    const bool has_settled = review_weight_decay(before);
+    record.products = products_;
+    record.weight_decay = search_.weight_decay();
+    if (has_settled) return {record, StopReason::converged};
+  }
+  const CgResult solution = cg_->solve(shift());
   record.products = products_ += solution.products;
   record.cg_steps = solution.last().step;
   record.cg_exit = solution.exit;
 
   const std::optional<StopReason> stop = take_step(solution, before, record);
-  return {record, stop};
+  return {record, stop && evidence_ && !evidence_->accepts_stop() ? std::nullopt : stop};
 }
 
 Cost HessianFree::compute_descent() {
-  const double loss =
-      objective_.gradient(parameters_, descent_, preconditioner_ ? preconditioner_->squares() : Tensor{});
+  const double loss = objective_.gradient(parameters_, descent_,
+                                          preconditioner_ ? preconditioner_->gradient_squares() : Tensor{});
   backend_.run(op::Scale{descent_, descent_, -1});
-  if (weight_decay_ > 0) backend_.run(op::Scale{parameters_, op::add_to(descent_), -weight_decay_});
+  if (search_.weight_decay() > 0)
+    backend_.run(op::Scale{parameters_, op::add_to(descent_), -search_.weight_decay()});
   if (mask_) backend_.run(op::Multiply{descent_, mask_, descent_});
   return search_.cost_at(parameters_, loss);
 }
 
-// The curvature along the gradient, g'Gg / g'g, gives damping a scale that follows the data's units.
-void HessianFree::choose_first_damping(double squared_gradient) {
-  const Buffer direction = Buffer::like(backend_, descent_), product = Buffer::like(backend_, descent_);
-  backend_.run(op::Scale{descent_, direction, 1 / std::sqrt(squared_gradient)});
-  objective_.curvature().apply(direction, product);
+// v'Gv for v = scale * direction
+double HessianFree::curvature_along(const Tensor& direction, double scale) {
+  const Buffer scaled = Buffer::like(backend_, direction), product = Buffer::like(backend_, direction);
+  backend_.run(op::Scale{direction, scaled, scale});
+  objective_.curvature().apply(scaled, product);
   ++products_;
-  damping_.emplace(options_.damping, vectors_.dot(direction, product), parameters_.dtype);
+  return vectors_.dot(scaled, product);
+}
+
+void HessianFree::judge(TakenStep step, const Cost& present, Index number) {
+  const CgIterate& iterate = step.trial.iterate;
+  // CG seeks out the directions in which its sample happens to be flat, and overshoots along them. Damping
+  // would hide that, at the price of ever shorter steps. More cases cure it.
+  if (damping_->is_poor(step.evidence.reduction_ratio) && objective_.can_grow_curvature_batch() &&
+      curvature_along(iterate.x) + shift() * vectors_.squared_norm(iterate.x) > 1.5 * step.curvature) {
+    constexpr int most_misled_steps = 3;
+    if (++misled_steps_ == most_misled_steps) grow_curvature_batch(number);
+    return;
+  }
+  if (recipe_.tries_steps_elsewhere && objective_.samples_gradient())
+    step.evidence.transfer =
+        (search_.attempt(iterate, -step.trial.length).cost.total - present.total) / step.fall;
+  damping_->adapt(step.evidence);
+}
+
+void HessianFree::grow_curvature_batch(Index number) {
+  misled_steps_ = 0;
+  cg_.reset();
+  preconditioner_.reset();
+  objective_.grow_curvature_batch();
+  build_solver();
+  objective_.choose_batches(options_.seed, number);
+  if (preconditioner_ && preconditioner_->gradient_squares()) compute_descent();
+  objective_.linearize(parameters_);
+}
+
+// Returns whether the run has settled.
+bool HessianFree::review_weight_decay(Cost& present) {
+  const Buffer free = Buffer::like(backend_, parameters_);
+  backend_.run(mask_ ? Op(op::Multiply{parameters_, mask_, free}) : Op(op::Copy{parameters_, free}));
+  // A little damping keeps the solve well posed at a decay of 0. All of it would hide parameters from the
+  // count, and the decay would then fall until the net overfits.
+  const double count =
+      effective_parameters(backend_, objective_, parameters_, system(),
+                           search_.weight_decay() + damping_->value() / 100, options_.seed, products_);
+  if (evidence_->review_and_settle({present, count, vectors_.squared_norm(free)})) return true;
+  backend_.run(op::Scale{free, op::add_to(descent_), search_.weight_decay() - evidence_->decay()});
+  search_.set_weight_decay(evidence_->decay());
+  present = search_.cost_at(parameters_, present.loss);
+  return false;
 }
 
 std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const Cost& before,
@@ -87,12 +147,16 @@ std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const
   record.chosen_cg_step = whole.iterate.step;
   record.step_length = taken.length;
 
-  if (is_negligible || taken.length == 0) cg_.forget_solution();
+  if (is_negligible || taken.length == 0) cg_->forget_solution();
   // phi - slope is the model's whole quadratic term, of which the damping's is a part.
-  if (is_negligible) return after_negligible_step(2 * damping_term > whole.iterate.phi - slope);
+  const double quadratic_term = whole.iterate.phi - slope;
+  if (is_negligible) return after_negligible_step(2 * damping_term > quadratic_term);
   if (taken.length == 0) return after_rejected_step();
   last_measurable_step_failed_ = false;
-  damping_->adapt(record.reduction_ratio);
+  unjudged_ = {taken,
+               {record.reduction_ratio, taken.length, damping_term / quadratic_term},
+               before.total - taken.cost.total,
+               2 * quadratic_term};
   return std::nullopt;
 }
 
@@ -108,6 +172,7 @@ std::optional<StopReason> HessianFree::after_negligible_step(bool damping_domina
 std::optional<StopReason> HessianFree::after_rejected_step() {
   if (damping_->is_at_maximum() && last_measurable_step_failed_) return StopReason::stalled;
   last_measurable_step_failed_ = true;
+  if (preconditioner_) preconditioner_->forget();
   damping_->raise_sharply();
   return std::nullopt;
 }

@@ -3,30 +3,44 @@
 #include <memory>
 #include <optional>
 
-#include "hf/solver/damping.hpp"
-#include "hf/solver/diagonal_preconditioner.hpp"
+#include "hf/solver/evidence.hpp"
+#include "hf/solver/optimizer.hpp"
+#include "hf/solver/recipe.hpp"
 #include "hf/solver/step_search.hpp"
 
 namespace hf {
 
 /// One update at a time of Martens's method: gradient, damped Gauss-Newton step by CG, backtracking, line
 /// search, and a new damping. The parameters change only when a step lowers the cost.
-class HessianFree {
+class HessianFree final : public Optimizer {
  public:
-  struct Outcome {
-    Update record;                   ///< Without the validation loss and the time.
-    std::optional<StopReason> stop;  ///< Set if further updates cannot help.
-  };
-
   /// The optional mask is 0 for parameters that are frozen, and 1 for the others.
   HessianFree(Backend& backend, Objective& objective, const Tensor& parameters, const Tensor& mask,
               const TrainOptions& options);
 
-  Outcome update(Index number);
+  Outcome update(Index number) override;
+
+  Preconditioner preconditioner() const { return recipe_.preconditioner; }
 
  private:
+  /// A step is judged in the next update, whose batches it was not made for.
+  struct TakenStep {
+    Trial trial;
+    StepEvidence evidence;
+    double fall = 0;       ///< In the cost on its own gradient batch.
+    double curvature = 0;  ///< p'(G + shift I)p on its own curvature batch.
+  };
+
+  /// Weight decay's curvature is a multiple of the identity too.
+  double shift() const { return damping_->value() + search_.weight_decay(); }
+
+  CgProblem system() const { return {&objective_.curvature(), preconditioner_.get(), descent_, mask_}; }
+  void build_solver();
   Cost compute_descent();
-  void choose_first_damping(double squared_gradient);
+  double curvature_along(const Tensor& direction, double scale = 1);
+  void judge(TakenStep step, const Cost& present, Index number);
+  void grow_curvature_batch(Index number);
+  bool review_weight_decay(Cost& present);
   std::optional<StopReason> take_step(const CgResult& solution, const Cost& before, Update& record);
   std::optional<StopReason> after_negligible_step(bool damping_dominates);
   std::optional<StopReason> after_rejected_step();
@@ -36,14 +50,18 @@ class HessianFree {
   Tensor parameters_;
   Tensor mask_;
   const TrainOptions& options_;
-  double weight_decay_;
+  Recipe recipe_;
+
   Vectors vectors_;
   Buffer descent_;  ///< Minus the gradient of the cost: CG's right-hand side.
-  std::unique_ptr<DiagonalPreconditioner> preconditioner_;
-  ConjugateGradient cg_;
+  std::unique_ptr<ApproximateInverse> preconditioner_;
+  std::unique_ptr<ConjugateGradient> cg_;
   StepSearch search_;
   std::optional<Damping> damping_;
+  std::optional<Evidence> evidence_;
+  std::optional<TakenStep> unjudged_;
   Index products_ = 0;
+  int misled_steps_ = 0;  ///< By the present size of curvature batch.
   bool last_measurable_step_failed_ = false;
 };
 

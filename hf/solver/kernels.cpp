@@ -20,15 +20,15 @@ SolveReport conjugate_gradient(const BackendHandle& backend, ConstView a, ConstV
       "conjugate_gradient needs a square matrix and two vectors of its size, not {}x{}, {}x{} and {}x{}",
       a.rows, a.cols, b.rows, b.cols, x.rows, x.cols);
   require(std::isfinite(options.shift), "shift must be finite, not {}", options.shift);
-  const CgOptions cg_options{.max_steps = options.max_steps,
-                             .progress_tolerance = 0,
-                             .residual_tolerance = options.tolerance,
-                             .backtracking = false};
-  validate(cg_options);
+  validate(CgOptions{.max_steps = options.max_steps, .residual_tolerance = options.tolerance});
+  const CgSettings settings{.max_steps = options.max_steps,
+                            .progress_tolerance = 0,
+                            .residual_tolerance = options.tolerance,
+                            .backtracking = false};
 
   StagedCall call(backend, x.dtype);
   DenseOperator matrix(call.backend(), call.in(a, "a"));
-  ConjugateGradient cg(call.backend(), {.matrix = &matrix, .b = call.in(b, "b")}, cg_options);
+  ConjugateGradient cg(call.backend(), {.matrix = &matrix, .b = call.in(b, "b")}, settings);
   const CgResult result = cg.solve(options.shift);
   call.run_and_finish(op::Copy{result.last().x, call.out(x, "x", false)});
   backend.synchronize();

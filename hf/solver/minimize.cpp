@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "hf/solver/first_order.hpp"
 #include "hf/solver/hessian_free.hpp"
 
 namespace hf {
@@ -47,10 +48,14 @@ class Run {
  public:
   Run(Backend& backend, Objective& objective, const Tensor& parameters, const Tensor& mask,
       const TrainOptions& options)
-      : objective_(objective),
-        parameters_(parameters),
-        options_(options),
-        optimizer_(backend, objective, parameters, mask, options) {
+      : objective_(objective), parameters_(parameters), options_(options) {
+    const bool is_first_order = options.method == Method::adam || options.method == Method::sgd;
+    first_order_updates_ = is_first_order ? options.max_updates : options.first_order.pretraining;
+    if (first_order_updates_ > 0)
+      first_order_.emplace(backend, objective, parameters, mask, options, first_order_updates_);
+    if (!is_first_order)
+      summary_.preconditioner =
+          hessian_free_.emplace(backend, objective, parameters, mask, options).preconditioner();
     if (objective.has_validation()) best_.emplace(backend, objective, parameters);
   }
 
@@ -58,11 +63,11 @@ class Run {
     std::optional<StopReason> stop = spent_budget();
     while (!stop) stop = update();
     summary_.stop = *stop;
-    summary_.kept_update = best_ ? best_->update() : summary_.updates;
-    if (best_) {
-      best_->restore();
-      summary_.validation_loss = best_->loss();
-    }
+    const bool goes_back = best_ && options_.keeps_best;
+    summary_.kept_update = goes_back ? best_->update() : summary_.updates;
+    if (goes_back) best_->restore();
+    if (best_)
+      summary_.validation_loss = goes_back ? best_->loss() : objective_.loss(Cases::validation, parameters_);
     summary_.loss = objective_.loss(Cases::training, parameters_);
     summary_.seconds = seconds();
     return summary_;
@@ -74,7 +79,9 @@ class Run {
   double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
 
   std::optional<StopReason> update() {
-    auto [record, stop] = optimizer_.update(++summary_.updates);
+    const Index number = ++summary_.updates;
+    auto [record, stop] =
+        number <= first_order_updates_ ? first_order_->update(number) : hessian_free_->update(number);
     if (best_) record.validation_loss = best_->observe(record.number);
     record.seconds = seconds();
     summary_.products = record.products;
@@ -100,7 +107,9 @@ class Run {
   Objective& objective_;
   Tensor parameters_;
   const TrainOptions& options_;
-  HessianFree optimizer_;
+  Index first_order_updates_ = 0;
+  std::optional<FirstOrder> first_order_;
+  std::optional<HessianFree> hessian_free_;
   std::optional<BestOnValidation> best_;
   Summary summary_;
 };

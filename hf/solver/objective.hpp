@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
+#include "hf/solver/curvature_sample.hpp"
 #include "hf/solver/linear_operator.hpp"
 
 namespace hf {
@@ -36,8 +38,12 @@ class Objective {
   /// are while it is used, and be the same tensor in every call.
   virtual void linearize(const Tensor& parameters) = 0;
 
-  /// Positive semidefinite, and the same object for the objective's whole life.
+  /// Positive semidefinite, and the same object until the curvature batch grows.
   virtual LinearOperator& curvature() = 0;
+
+  virtual bool can_grow_curvature_batch() const { return false; }
+  /// Ends the lives of `curvature()` and of any sampler's cases. The batches must then be chosen again.
+  virtual void grow_curvature_batch() {}
 
   // An objective may damp more than the length of a step: `curvature()` then includes damping * D, for a
   // positive semidefinite D of its own.
@@ -45,6 +51,19 @@ class Objective {
   virtual void set_damping(double /*damping*/) {}
   /// vector' D vector
   virtual double own_damping_form(const Tensor& /*vector*/) { return 0; }
+
+  // For the Kronecker and low-rank preconditioners.
+
+  virtual ProblemShape shape() const { return {}; }
+  /// Only asked of an objective whose shape has matrices. With more cases than there are, each comes several
+  /// times.
+  virtual std::unique_ptr<CurvatureSampler> make_sampler(Index /*cases*/) { return nullptr; }
+
+  // For first-order methods.
+
+  virtual Index training_cases() const { return 1; }
+  /// The same problem with that gradient batch, or null if it has no cases to choose from.
+  virtual std::unique_ptr<Objective> in_minibatches(Index /*cases*/) { return nullptr; }
 };
 
 }  // namespace hf

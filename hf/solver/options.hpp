@@ -15,10 +15,11 @@ struct ParameterRange {
   Index count = 0;
 };
 
-enum class Preconditioner {
-  automatic,
-  none,
-  diagonal,  ///< Martens's: (mean squared gradient of a case + damping)^0.75.
+enum class Method {
+  hessian_free,
+  classic,  ///< Hessian-free with the defaults of Martens 2010.
+  adam,
+  sgd,  ///< With momentum.
 };
 
 /// A callback's answer.
@@ -31,16 +32,29 @@ struct DampingOptions {
   std::optional<double> maximum{};  ///< Default: s / epsilon^2.
 };
 
+/// What is left out follows from the preconditioner (docs/tuning.md).
 struct CgOptions {
-  Index max_steps = 250;
+  std::optional<Index> max_steps{};
   /// CG stops once its recent steps each gained less than this share of its gain so far. 0: never.
   double progress_tolerance = 5e-4;
   /// CG also stops once its residual is this share of the gradient, or as small as rounding allows.
   double residual_tolerance = 0;
   /// CG starts from this multiple of the previous solve's last iterate.
-  double warm_start = 0.95;
+  std::optional<double> warm_start{};
   /// Step to an earlier iterate if that has the lower loss.
-  bool backtracking = true;
+  std::optional<bool> backtracking{};
+  /// CG also stops after a step that gained less than this share of its steps' mean gain. 0: never.
+  std::optional<double> gain_tolerance{};
+};
+
+/// For Adam and SGD, whose update is as many steps as it takes to see each case once on average.
+struct FirstOrderOptions {
+  /// It falls in a straight line to 0 at `max_updates`. Default: 0.003 for Adam, and 0.03 for SGD.
+  std::optional<double> learning_rate{};
+  double momentum = 0.9;
+  Index batch = 128;
+  /// A Hessian-free run begins with this many updates of Adam, which count toward `max_updates`.
+  Index pretraining = 0;
 };
 
 struct TrainOptions {
@@ -57,8 +71,8 @@ struct TrainOptions {
   std::uint64_t seed = 0;
   /// Cases for each update's gradient, backtracking and line search. Default: all.
   std::optional<Index> gradient_batch{};
-  /// Cases for the curvature, drawn from the gradient's. Default: an eighth of those, but at least 4096,
-  /// or for sequences as many as make 16384 rows if that is fewer.
+  /// Cases for the curvature, drawn from the gradient's. Default: a quarter of those, but at least 4096, or
+  /// for sequences as many as make 16384 rows if that is fewer. It then doubles whenever it proves too small.
   std::optional<Index> curvature_batch{};
   /// How many cases go through the net at once. It changes memory, speed and rounding, not the mathematics.
   std::optional<Index> chunk_size{};
@@ -75,6 +89,16 @@ struct TrainOptions {
   /// For recurrent nets. This times the damping penalises a step's squared change to the hidden states,
   /// summed over time and averaged over cases.
   double structural_damping = 0;
+  Method method = Method::hessian_free;
+  /// The cases that the Kronecker and low-rank preconditioners sample. Default: from the problem's size.
+  std::optional<Index> preconditioner_batch{};
+  FirstOrderOptions first_order{};
+  /// Whether the weight decay follows the data as training goes, from `weight_decay` or else from 0. The run
+  /// then also ends when further gains are too small to be told from noise. For Hessian-free training of
+  /// feed-forward nets. Default: if no `weight_decay` is given and there are 50 targets or more.
+  std::optional<bool> tunes_weight_decay{};
+  /// With validation data: end with the weights that did best on it, and not with the last.
+  bool keeps_best = true;
 };
 
 }  // namespace hf

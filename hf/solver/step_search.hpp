@@ -26,6 +26,9 @@ class StepSearch {
  public:
   StepSearch(Backend& backend, Objective& objective, const Tensor& parameters, double weight_decay);
 
+  double weight_decay() const { return weight_decay_; }
+  void set_weight_decay(double weight_decay) { weight_decay_ = weight_decay; }
+
   /// Adds the weight decay at `point` to its loss. A cost that is not finite becomes infinite.
   Cost cost_at(const Tensor& point, double loss) const;
 
@@ -37,9 +40,9 @@ class StepSearch {
   /// cost `before`. `slope` is the derivative of the cost along the iterate.
   Trial line_search(Trial trial, const Cost& before, double slope);
 
- private:
   Trial attempt(const CgIterate& iterate, double length);
 
+ private:
   Objective& objective_;
   Tensor parameters_;
   double weight_decay_;

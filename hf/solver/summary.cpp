@@ -4,6 +4,11 @@
 
 namespace hf {
 
+std::string_view to_string(Preconditioner preconditioner) {
+  constexpr std::array names{"auto", "none", "diagonal", "kronecker", "low-rank"};
+  return names.at(static_cast<std::size_t>(preconditioner));
+}
+
 std::string_view to_string(CgExit exit) {
   constexpr std::array names{"residual",   "rounding",           "progress",
                              "step_limit", "negative_curvature", "not_finite"};

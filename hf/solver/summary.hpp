@@ -8,6 +8,14 @@
 
 namespace hf {
 
+enum class Preconditioner {
+  automatic,
+  none,
+  diagonal,   ///< Martens's: (mean squared gradient of a case + damping)^0.75.
+  kronecker,  ///< Two small matrices for each weight matrix. It suits any net.
+  low_rank,   ///< The curvature of a few hundred cases. For feed-forward nets with few outputs.
+};
+
 enum class CgExit {
   residual,  ///< The residual is within the tolerance.
   rounding,  ///< The number type cannot resolve the tolerance; the iterate is as good as it gets.
@@ -29,6 +37,7 @@ enum class StopReason {
   not_finite,  ///< The loss or gradient overflows at the present weights.
 };
 
+std::string_view to_string(Preconditioner preconditioner);
 std::string_view to_string(CgExit exit);
 std::string_view to_string(StopReason reason);
 
@@ -41,10 +50,12 @@ struct Update {
   double reduction_ratio = 0;  ///< The fall in loss over the fall that the quadratic model predicted.
   Index cg_steps = 0;
   CgExit cg_exit = CgExit::residual;
-  Index chosen_cg_step = 0;  ///< The iterate that backtracking chose.
-  double step_length = 0;    ///< The share of that iterate taken. 0: the weights did not change.
-  Index products = 0;        ///< Curvature products since training began.
-  double seconds = 0;        ///< Since training began.
+  Index chosen_cg_step = 0;   ///< The iterate that backtracking chose.
+  double step_length = 0;     ///< The share of that iterate taken. 0: the weights did not change.
+  Index products = 0;         ///< Curvature products since training began.
+  double seconds = 0;         ///< Since training began.
+  Index curvature_batch = 0;  ///< The cases that it used.
+  double weight_decay = 0;
 };
 
 struct Summary {
@@ -58,6 +69,7 @@ struct Summary {
   double loss = 0;
   std::optional<double> validation_loss{};
   std::vector<Update> history{};
+  Preconditioner preconditioner = Preconditioner::none;  ///< The one that was used.
 };
 
 }  // namespace hf

@@ -24,8 +24,8 @@ void positive(std::string_view field, std::optional<double> value) {
     require(*value > 0 && std::isfinite(*value), "{} must be a number above 0, not {}", field, *value);
 }
 
-void from_zero_to_one(std::string_view field, double value) {
-  require(value >= 0 && value <= 1, "{} must be from 0 to 1, not {}", field, value);
+void from_zero_to_one(std::string_view field, std::optional<double> value) {
+  if (value) require(*value >= 0 && *value <= 1, "{} must be from 0 to 1, not {}", field, *value);
 }
 
 template <class T>
@@ -44,11 +44,21 @@ void validate(const DampingOptions& damping) {
   in_order("damping.initial", damping.initial, "damping.maximum", damping.maximum);
 }
 
+void validate(const FirstOrderOptions& options) {
+  positive("first_order.learning_rate", options.learning_rate);
+  require(options.momentum >= 0 && options.momentum < 1,
+          "first_order.momentum must be 0 or more and below 1, not {}", options.momentum);
+  at_least("first_order.batch", options.batch, 1);
+  at_least("first_order.pretraining", options.pretraining, 0);
+}
+
 }  // namespace
 
 void validate(const CgOptions& options) {
-  require(options.max_steps >= 1 && options.max_steps <= most_cg_steps,
-          "cg.max_steps must be from 1 to {}, not {}", most_cg_steps, options.max_steps);
+  const Index steps = options.max_steps.value_or(1);
+  require(steps >= 1 && steps <= most_cg_steps, "cg.max_steps must be from 1 to {}, not {}", most_cg_steps,
+          steps);
+  from_zero_to_one("cg.gain_tolerance", options.gain_tolerance);
   from_zero_to_one("cg.progress_tolerance", options.progress_tolerance);
   require(options.residual_tolerance >= 0 && options.residual_tolerance < 1,
           "cg.residual_tolerance must be 0 or more and below 1, not {}", options.residual_tolerance);
@@ -69,6 +79,11 @@ void validate(const TrainOptions& options) {
   not_negative("structural_damping", options.structural_damping);
   validate(options.damping);
   validate(options.cg);
+  at_least("preconditioner_batch", options.preconditioner_batch, 1);
+  validate(options.first_order);
+  require(!options.tunes_weight_decay.value_or(false) ||
+              (options.method != Method::adam && options.method != Method::sgd),
+          "tunes_weight_decay needs the curvature, so it is not for Adam or SGD");
 }
 
 }  // namespace hf

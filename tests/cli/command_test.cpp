@@ -152,10 +152,25 @@ TEST_CASE("each flag reaches the run") {
                             "--min-damping 5",
                             "--max-damping 0.01",
                             "--cg-steps 1",
-                            "--cg-progress 0.5",
+                            "--cg-gain 0.5",
                             "--cg-residual 0.5",
-                            "--warm-start 0 --cg-steps 2"}) {
-    CHECK_MESSAGE(loss(flags) != plain, flags);
+                            "--warm-start 0.5",
+                            "--preconditioner-batch 10",
+                            "--preconditioner low-rank",
+                            "--method classic",
+                            "--method adam",
+                            "--tune-decay off",
+                            "--pretrain 1"}) {
+    CHECK_MESSAGE(loss(flags) != plain, std::string(flags));
+  }
+  for (const auto& [base, flags] :
+       {std::pair<std::string, std::string>{"--method classic ", "--cg-progress 0.5"},
+        {"--method classic --damping 1e-6 ", "--backtracking off"},
+        {"--method sgd ", "--learning-rate 0.01"},
+        {"--method sgd ", "--momentum 0"},
+        {"--method sgd --learning-rate 3 ", "--keep-last"},
+        {"--method sgd ", "--minibatch 50"}}) {
+    CHECK_MESSAGE(loss(base + flags) != loss(base), flags);
   }
 }
 
@@ -226,7 +241,7 @@ TEST_SUITE("host") {
 
   TEST_CASE("help, version and info") {
     check_contains(shell("hfopt --help").out, {"train DATA", "predict MODEL DATA"});
-    check_contains(shell("hfopt train --help").out, {"--target", "--cg-steps", "(250)"});
+    check_contains(shell("hfopt train --help").out, {"--target", "--cg-steps", "(200)"});
     CHECK(shell("hfopt --version").out == "hfopt " + std::string(version()) + "\n");
     check_contains(shell("hfopt info").out, {"cpu:", "gpu"});
     CHECK(shell("hfopt").status == 2);

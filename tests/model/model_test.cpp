@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "tests/support/testing.hpp"
@@ -128,6 +129,40 @@ TEST_CASE("validation rows are held out by the seed") {
   CHECK_FALSE(run(0).validation);
   check_rejected([&] { run(1); }, {"validation_fraction", "not 1"});
   check_rejected([&] { run(0.999); }, {"none of the 60 rows"});
+}
+
+TEST_CASE("by default the held-out rows measure the model, and then join the training") {
+  Matrix numbers = random_matrix(100, 2, 1);
+  for (Index row = 0; row < numbers.rows(); ++row)
+    numbers(row, 1) = std::sin(numbers(row, 0)) + numbers(row, 1) / 5;
+  const Table table(numbers);
+  std::vector<Index> seen;
+  const auto run = [&](FitOptions options) {
+    seen.clear();
+    options.training.callback = [&](const Update& update) {
+      seen.push_back(update.number);
+      return Next::proceed;
+    };
+    Model model(backend(), table, {.hidden = {8}});
+    return fit(model, table, options);
+  };
+  const Fit whole = run({});
+  const auto& history = whole.summary.history;
+  const Index first_part =
+      std::ranges::count_if(history, [](const Update& update) { return update.validation_loss.has_value(); });
+  CHECK(whole.train.rows == 100);
+  CHECK(whole.validation.value().rows == 15);
+  CHECK(whole.validation.value().loss == near(history[first_part - 1].validation_loss.value(), 1e-5));
+  REQUIRE(first_part < whole.summary.updates);
+  CHECK(seen.back() == whole.summary.updates);
+  CHECK(std::ssize(seen) == whole.summary.updates);
+  CHECK(history.back().products == whole.summary.products);
+  CHECK(std::ranges::is_sorted(history, {}, &Update::products));
+
+  CHECK(run({.training = {.max_updates = first_part + 2}}).summary.updates == first_part + 2);
+  CHECK(run({.training = {.max_updates = 3}}).train.rows == 85);
+  CHECK(run({.validation_fraction = 0.15}).train.rows == 85);
+  CHECK(run({.training = {.weight_decay = 0.01}}).train.rows == 85);
 }
 
 TEST_CASE("a table that cannot be learned as it is gets a message with the place and the cause") {

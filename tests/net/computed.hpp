@@ -22,15 +22,17 @@ class Computed {
     objective_.linearize(net_.parameters);
   }
 
+  Matrix curvature() { return matrix_of(objective_.curvature()); }
+
   /// Column by column, from products with unit vectors.
-  Matrix curvature() {
+  Matrix matrix_of(LinearOperator& linear) {
     const Index size = net_.layout.flat_size();
     Matrix matrix(size, size);
     for (Index k = 0; k < size; ++k) {
       Vector unit(size);
       unit[k] = 1;
       net_.layout.write(net_.backend, unit, in_);
-      objective_.curvature().apply(in_, out_);
+      linear.apply(in_, out_);
       std::ranges::copy(net_.layout.read(net_.backend, out_), &matrix(k, 0));
     }
     return matrix;

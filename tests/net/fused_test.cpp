@@ -13,11 +13,15 @@ struct Trained {
 };
 
 Trained train_briefly(const BackendOptions& options, const std::vector<Index>& widths, Index rows,
-                      DType dtype) {
+                      DType dtype, Preconditioner preconditioner = Preconditioner::none) {
   Network net(backend(options), mlp(widths), {.dtype = dtype});
-  const Summary summary = train(
-      net, {random_matrix(rows, widths.front(), 1), random_matrix(rows, widths.back(), 2)},
-      {.max_updates = 2, .curvature_batch = rows, .frozen = {net.bias_range(0)}, .cg = {.max_steps = 7}});
+  const Summary summary =
+      train(net, {random_matrix(rows, widths.front(), 1), random_matrix(rows, widths.back(), 2)},
+            {.max_updates = 2,
+             .curvature_batch = rows,
+             .frozen = {net.bias_range(0)},
+             .preconditioner = preconditioner,
+             .cg = {.max_steps = 7}});
   return {net.parameters(), summary};
 }
 
@@ -65,8 +69,8 @@ TEST_CASE("training passes the cross-check in every math" * doctest::test_suite(
   for (const Math math : {Math::tf32, Math::bf16}) {
     for (const Index width : {30, 400}) {
       INFO(std::string(to_string(math)), ", width ", width);
-      CHECK_NOTHROW(
-          train_briefly({.math = math, .cross_check = true}, {6, width, width, 3}, 300, DType::f32));
+      CHECK_NOTHROW(train_briefly({.math = math, .cross_check = true}, {6, width, width, 3}, 300, DType::f32,
+                                  Preconditioner::automatic));
     }
   }
 }

@@ -37,18 +37,21 @@ struct Noisy {
   Dataset data() const { return {inputs, targets}; }
 };
 
+constexpr std::array all_preconditioners{Preconditioner::none, Preconditioner::diagonal,
+                                         Preconditioner::kronecker, Preconditioner::low_rank};
+
 double tolerance(DType dtype) { return dtype == DType::f32 ? 1e-4 : 1e-9; }
 
 }  // namespace
 
 TEST_CASE("the first step solves the damped Gauss-Newton system") {
   for_both_types([](DType dtype) {
-    for (const Preconditioner preconditioner : {Preconditioner::none, Preconditioner::diagonal}) {
+    for (const Preconditioner preconditioner : all_preconditioners) {
       Line line(dtype);
       line.train({.max_updates = 1,
                   .preconditioner = preconditioner,
                   .damping = {.initial = 1},
-                  .cg = {.backtracking = false}});
+                  .cg = {.backtracking = false, .gain_tolerance = 0}});
       CHECK(relative_distance(line.net.parameters(), Vector{25.0 / 11, 27.0 / 22}) < tolerance(dtype) / 100);
     }
     Line line(dtype);
@@ -72,7 +75,7 @@ TEST_CASE("at the solution, there is a zero step and convergence") {
 TEST_CASE("the solution scales with the targets") {
   for_both_types([](DType dtype) {
     for (const double scale : {1e-12, 1.0, 1e12}) {
-      for (const Preconditioner preconditioner : {Preconditioner::none, Preconditioner::diagonal}) {
+      for (const Preconditioner preconditioner : all_preconditioners) {
         CAPTURE(scale);
         Line line(dtype, {0, 0}, scale);
         CHECK(line.train({.preconditioner = preconditioner}).stop == StopReason::converged);
@@ -84,7 +87,7 @@ TEST_CASE("the solution scales with the targets") {
 
 TEST_CASE("frozen parameters keep their bits, and the others solve the smaller problem") {
   for_both_types([](DType dtype) {
-    for (const Preconditioner preconditioner : {Preconditioner::none, Preconditioner::diagonal}) {
+    for (const Preconditioner preconditioner : all_preconditioners) {
       Line line(dtype);
       // With next to no damping, one step gets there only if the mask is inside the solve.
       line.train({.max_updates = 1,
@@ -146,7 +149,10 @@ TEST_CASE("backtracking returns to an earlier iterate when the last has gone too
   const auto first_update = [&](bool backtracking) {
     Network net(backend(), mlp({2, 16, 16, 1}), {.dtype = DType::f64});
     return train(net, problem.data(),
-                 {.max_updates = 1, .damping = {.initial = 1e-7}, .cg = {.backtracking = backtracking}})
+                 {.max_updates = 1,
+                  .preconditioner = Preconditioner::none,
+                  .damping = {.initial = 1e-7},
+                  .cg = {.backtracking = backtracking}})
         .history[0];
   };
   const Update with = first_update(true), without = first_update(false);
@@ -250,6 +256,12 @@ TEST_CASE("an impossible option is an error that names the field and its value")
   rejects({.damping = {.minimum = 2, .maximum = 1}}, {"damping.minimum is 2"});
   rejects({.cg = {.max_steps = 0}}, {"cg.max_steps", "0"});
   rejects({.cg = {.warm_start = 1.5}}, {"cg.warm_start", "1.5"});
+  rejects({.cg = {.gain_tolerance = -1}}, {"cg.gain_tolerance", "-1"});
+  rejects({.preconditioner_batch = 0}, {"preconditioner_batch", "0"});
+  rejects({.first_order = {.learning_rate = 0}}, {"first_order.learning_rate", "0"});
+  rejects({.first_order = {.momentum = 1}}, {"first_order.momentum", "not 1"});
+  rejects({.first_order = {.batch = 0}}, {"first_order.batch", "0"});
+  rejects({.first_order = {.pretraining = -2}}, {"first_order.pretraining", "-2"});
 }
 
 }  // namespace hf::test

@@ -48,7 +48,7 @@ struct System {
   }
 };
 
-constexpr CgOptions to_the_end{.max_steps = 1000, .progress_tolerance = 0, .residual_tolerance = 1e-11};
+constexpr CgSettings to_the_end{.max_steps = 1000, .progress_tolerance = 0, .residual_tolerance = 1e-11};
 
 }  // namespace
 
@@ -94,7 +94,7 @@ TEST_CASE("snapshots are the iterates ceil(1.3^j), each with its own phi") {
 
 TEST_CASE("the progress test stops CG at the first step that Martens's rule names") {
   System system(random_system(60, 3));
-  const auto solve = [&](const CgOptions& options) {
+  const auto solve = [&](const CgSettings& options) {
     const CgResult result =
         ConjugateGradient(system.device, {&system.matrix, nullptr, system.stored_b}, options).solve(0);
     return std::tuple{result.exit, result.last().step, result.last().phi};
@@ -130,6 +130,33 @@ TEST_CASE("a warm start goes on from a share of the last solution") {
 
   system.device.run(op::Fill{system.stored_b, 0});
   CHECK(system.read(cg.solve(0).last().x).isZero(0));
+}
+
+TEST_CASE("a warm start that ends worse than no step is dropped, and the solve begins again") {
+  System system(random_system(60, 2));
+  ConjugateGradient cg(system.device, {&system.matrix, nullptr, system.stored_b}, {.max_steps = 2});
+  const VectorXd first = system.read(cg.solve(0).last().x);
+  system.device.run(op::Scale{system.stored_b, system.stored_b, 0x1p-20});
+  const CgResult second = cg.solve(0);
+  CHECK(system.read(second.last().x) == 0x1p-20 * first);
+  CHECK(second.products == 5);
+}
+
+TEST_CASE("the gain test stops at the first step that gains less than its share of the mean") {
+  System system(random_system(60, 2));
+  const auto solve = [&](const CgSettings& settings) {
+    const CgResult result =
+        ConjugateGradient(system.device, {&system.matrix, nullptr, system.stored_b}, settings).solve(0);
+    return std::pair{result.last().step, result.last().phi};
+  };
+  const auto share_of_mean = [&](Index step) {
+    return static_cast<double>(step) *
+           (1 - solve({.max_steps = step - 1}).second / solve({.max_steps = step}).second);
+  };
+  const Index last = solve({.gain_tolerance = 0.2}).first;
+  REQUIRE(last > 2);
+  CHECK(share_of_mean(last) < 0.2);
+  for (Index step = 2; step < last; ++step) CHECK(share_of_mean(step) >= 0.2);
 }
 
 TEST_CASE("CG in float32 solves a system whose squares underflow") {

@@ -99,6 +99,24 @@ TEST_CASE("far too much damping is not mistaken for convergence") {
   CHECK(std::abs(objective.parameter()) < 1e-7);
 }
 
+TEST_CASE("damping that changes no step is not lowered") {
+  // The model is ten times too stiff, so every step gains more than it promises.
+  Scripted objective(half_square, identity, 10);
+  const Summary summary = objective.minimize_from(1, {.max_updates = 150});
+  REQUIRE(summary.updates == 150);
+  CHECK(summary.history.back().reduction_ratio > 1);
+  CHECK(summary.history.back().damping > 0.05);
+}
+
+TEST_CASE("damping does not climb when shorter steps have no better ratio") {
+  // The loss falls a tenth as fast as the gradient says, as it may when rounding spoils one of them.
+  Scripted objective([](double w) { return w / 10; }, [](double) { return 1; }, 1);
+  const Summary summary = objective.minimize_from(0, {.max_updates = 100});
+  REQUIRE(summary.updates == 100);
+  CHECK(summary.history.back().reduction_ratio < 0.25);
+  CHECK(summary.history.back().damping < 5);
+}
+
 TEST_CASE("negative curvature raises the damping until there is a step") {
   Scripted objective(half_square, identity, -3);
   const Summary summary = objective.minimize_from(1, {.max_updates = 3, .damping = {.initial = 1}});
@@ -115,7 +133,7 @@ TEST_CASE("a loss that is not finite at the start ends the run at once") {
 TEST_CASE("damping is bounded on both sides, relative to the curvature" * doctest::test_suite("host")) {
   const auto after_many = [](const DampingOptions& options, double ratio) {
     Damping damping(options, 1e-6, DType::f32);
-    for (int update = 0; update < 1000; ++update) damping.adapt(ratio);
+    for (int update = 0; update < 1000; ++update) damping.adapt({ratio});
     return damping.value();
   };
   CHECK(after_many({}, 0.5) == near(1e-7, 1e-12));

@@ -1,0 +1,66 @@
+#include "hf/solver/evidence.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hf {
+
+// For a random b whose covariance is G, that trace is the mean of b'(G + shift I)^-1 b, which is -2 phi. One
+// b is good to about sqrt(2 / trace). It is the same b each time, so that the decay can come to rest.
+double effective_parameters(Backend& backend, Objective& objective, const Tensor& parameters,
+                            CgProblem system, double shift, std::uint64_t seed, Index& products) {
+  const ProblemShape shape = objective.shape();
+  const Buffer b = Buffer::like(backend, parameters);
+  const double factor = 1 / std::sqrt(static_cast<double>(shape.cases));
+  const auto sampler = objective.make_sampler(shape.cases);
+  const std::vector<MatrixSample> sample = sampler->draw(parameters, seed, 0);
+  for (std::size_t k = 0; k < sample.size(); ++k) {
+    const WeightMatrix& matrix = shape.matrices[k];
+    backend.run(op::MatMul{sample[k].deltas, sample[k].inputs, matrix.weights(b), true, false, factor});
+    if (matrix.bias_first) backend.run(op::ColumnSum{sample[k].deltas, matrix.bias(b), factor});
+  }
+  if (system.mask) backend.run(op::Multiply{b, system.mask, b});
+  system.b = b;
+  ConjugateGradient cg(backend, system, {.max_steps = 50, .backtracking = false, .gain_tolerance = 0.02});
+  const CgResult result = cg.solve(shift);
+  products += result.products;
+  return -2 * result.last().phi;
+}
+
+Evidence::Evidence(const Objective& objective, double first_decay)
+    : cases_(static_cast<double>(objective.training_cases())),
+      targets_(static_cast<double>(objective.shape().targets)),
+      has_noise_(objective.shape().has_squared_loss),
+      knows_cost_(!objective.samples_gradient()),
+      decay_(first_decay) {}
+
+bool Evidence::review_and_settle(const Fit& fit) {
+  // MacKay's own rule has the factor 1. It treats the net as linear in its weights, and so overfits when they
+  // outnumber the cases. docs/tuning.md names the tables that 3 was chosen on.
+  constexpr double caution = 3;
+  constexpr double steady_change = 0.25, largest_change = 4;
+  constexpr double least_gain = 5;  // In the logarithm of the posterior, between reviews.
+
+  updates_since_review_ = 1;
+  const double used = std::max(fit.effective_parameters, 0.5);
+  const double spare_targets = std::max({targets_ - used, targets_ / 50, 1.0});
+  const double noise = has_noise_ ? 2 * cases_ * fit.cost.loss / spare_targets : 1;
+  const double wanted = caution * used * noise / (cases_ * fit.squared_norm);
+  if (!std::isfinite(wanted)) return false;
+  is_steady_ = std::abs(wanted - decay_) <= steady_change * decay_;
+  if (is_steady_ && knows_cost_ && cases_ * (reviewed_cost_ - fit.cost.total) < least_gain * noise)
+    return true;
+  const double before = decay_;
+  decay_ = before > 0 ? std::clamp(wanted, before / largest_change, before * largest_change) : wanted;
+  reviewed_cost_ = fit.cost.total + (decay_ - before) / 2 * fit.squared_norm;
+  return false;
+}
+
+bool Evidence::accepts_stop() {
+  constexpr int most_refusals = 10;
+  if (is_steady_ || ++refused_stops_ > most_refusals) return true;
+  updates_since_review_ = period;
+  return false;
+}
+
+}  // namespace hf

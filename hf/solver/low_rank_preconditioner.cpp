@@ -1,0 +1,85 @@
+#include "hf/solver/low_rank_preconditioner.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hf {
+
+LowRankPreconditioner::LowRankPreconditioner(Backend& backend, Objective& objective, const Tensor& parameters,
+                                             Index rank, std::uint64_t seed)
+    : backend_(backend),
+      parameters_(parameters),
+      seed_(seed),
+      sampler_(objective.make_sampler(rank)),
+      vectors_(backend),
+      gram_(backend, DType::f64, rank, rank),
+      inverse_root_(Buffer::like(backend, gram_)),
+      inverse_shift_(backend, DType::f64, 1, 1),
+      vector_(backend, DType::f64, 1, parameters.cols),
+      coefficients_(backend, DType::f64, rank, 1),
+      whitened_(Buffer::like(backend, coefficients_)),
+      square_room_(Buffer::like(backend, gram_)) {
+  Index widest = 0;
+  for (const WeightMatrix& matrix : objective.shape().matrices) {
+    parts_.push_back(
+        {matrix, {backend, DType::f64, rank, matrix.cols}, {backend, DType::f64, rank, matrix.rows}});
+    widest = std::max(widest, matrix.rows);
+  }
+  room_ = Buffer(backend, DType::f64, rank, widest);
+}
+
+void LowRankPreconditioner::prepare(Index update, double shift) {
+  const std::vector<MatrixSample> sample = sampler_->draw(parameters_, seed_, update);
+  for (std::size_t k = 0; k < parts_.size(); ++k) {
+    const Part& part = parts_[k];
+    backend_.run(op::Copy{sample[k].inputs, part.inputs});
+    backend_.run(op::Copy{sample[k].deltas, part.deltas});
+    backend_.run(op::Scale{part.deltas, part.deltas, 1 / std::sqrt(static_cast<double>(gram_.rows))});
+  }
+  const double trace = sum_gram_matrix();
+  // Below the floor, the rounding of J J' and of the products would outweigh the shift.
+  shift = std::max(shift, 16 * epsilon(parameters_.dtype) * trace);
+  backend_.run(op::InverseCholesky{gram_, inverse_root_, shift});
+  backend_.run(op::Fill{inverse_shift_, 1 / shift});
+}
+
+// J J' is the sum over the matrices of (X X' + 1) * (D D'), element by element. Returns its trace.
+double LowRankPreconditioner::sum_gram_matrix() {
+  backend_.run(op::Fill{gram_, 0});
+  for (const auto& [matrix, inputs, deltas] : parts_) {
+    backend_.run(op::Fill{square_room_, matrix.bias_first ? 1.0 : 0.0});
+    backend_.run(op::MatMul{inputs, inputs, op::add_to(square_room_), false, true});
+    backend_.run(op::MatMul{deltas, deltas, inverse_root_, false, true});
+    backend_.run(op::Multiply{square_room_, inverse_root_, op::add_to(gram_)});
+  }
+  return vectors_.trace(gram_);
+}
+
+Tensor LowRankPreconditioner::room_for(const Part& part) const {
+  return room_.carve(0, room_.rows, part.deltas.cols, part.deltas.stride);
+}
+
+void LowRankPreconditioner::apply(const Tensor& vector, const Tensor& product) {
+  backend_.run(op::Copy{vector, vector_});
+  // (J v)_i = the sum over the matrices of delta_i' (V x_i + b)
+  for (const Part& part : parts_) {
+    const Tensor changes = room_for(part);
+    backend_.run(op::MatMul{part.inputs, part.matrix.weights(vector_), changes, false, true});
+    if (part.matrix.bias_first) backend_.run(op::AddBias{changes, part.matrix.bias(vector_)});
+    backend_.run(op::JacobianProduct{part.deltas, changes, {coefficients_, &part != &parts_.front()}});
+  }
+  backend_.run(op::MatMul{inverse_root_, coefficients_, whitened_});
+  backend_.run(op::MatMul{inverse_root_, whitened_, coefficients_, true});
+  // v -= J' c, which is (c * D)' X for each matrix
+  for (const Part& part : parts_) {
+    const Tensor scaled = room_for(part);
+    backend_.run(op::JacobianProduct{part.deltas, coefficients_, scaled, true});
+    backend_.run(op::MatMul{scaled, part.inputs, op::add_to(part.matrix.weights(vector_)), true, false, -1});
+    if (part.matrix.bias_first)
+      backend_.run(op::ColumnSum{scaled, op::add_to(part.matrix.bias(vector_)), -1});
+  }
+  backend_.run(op::Scale{vector_, vector_, 1, inverse_shift_});
+  backend_.run(op::Copy{vector_, product});
+}
+
+}  // namespace hf
