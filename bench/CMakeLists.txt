@@ -1,4 +1,5 @@
-hfopt_add_program(hfopt_bench hfopt-bench cg.cpp cold_timer.cpp compare.cpp kernels.cpp main.cpp peers.cpp)
+hfopt_add_program(hfopt_bench hfopt-bench
+  autoencoder.cpp cg.cpp cold_timer.cpp compare.cpp kernels.cpp main.cpp python.cpp race.cpp surrogate.cpp tables.cpp)
 target_link_libraries(hfopt_bench PRIVATE hfopt_flags hfopt_op_cases nlohmann_json::nlohmann_json)
 target_compile_definitions(hfopt_bench PRIVATE HFOPT_WITH_CUDA=$<BOOL:${HFOPT_WITH_CUDA}>)
 if(HFOPT_WITH_CUDA)
@@ -10,6 +11,12 @@ add_test(NAME bench.cg COMMAND hfopt_bench cg --backend cpu --only tabular --sca
 add_test(NAME bench.kernels COMMAND hfopt_bench kernels --backend cpu --only column_sum)
 add_test(NAME bench.compare COMMAND hfopt_bench compare --backend cpu --only tabular --peers manual,jax
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME bench.surrogate COMMAND hfopt_bench surrogate --backend cpu --no-peer --runs 1 --goals 1e-3)
+add_test(NAME bench.tables COMMAND sh -c
+  "test -e \"$HFOPT_DATA/splits\" || exit 77; exec \"$0\" tables --backend cpu --no-peer --only energy --runs 2"
+  $<TARGET_FILE:hfopt_bench>)
+set_tests_properties(bench.surrogate PROPERTIES PASS_REGULAR_EXPRESSION "hfopt +0.001 +[0-9.]+ +[0-9]+ +0.000")
+set_tests_properties(bench.tables PROPERTIES SKIP_RETURN_CODE 77 PASS_REGULAR_EXPRESSION "energy +hfopt +2 +0.[1-4]")
 set_tests_properties(bench.cg PROPERTIES PASS_REGULAR_EXPRESSION "tabular +2048 +f32 +exact")
 set_tests_properties(bench.kernels PROPERTIES PASS_REGULAR_EXPRESSION "column_sum +[0-9]+ x 10 ")
 set_tests_properties(bench.compare PROPERTIES ENVIRONMENT HFOPT_PYTHON=false

@@ -20,6 +20,14 @@ struct Settings {
   Index scale = 1;
   std::vector<std::string> peers{"manual", "jax", "compile", "autograd"};
   std::optional<std::string> peer_script;
+  // For whole training runs.
+  TrainOptions training;
+  std::optional<Index> runs;
+  std::optional<double> seconds;
+  std::vector<double> goals;
+  std::optional<std::string> data;
+  bool runs_peer = true;
+  bool shows_updates = false;
 
   bool wants(const std::string& name) const { return only.empty() || std::ranges::count(only, name) > 0; }
   bool is_on_gpu() const { return backend.device == Device::gpu; }
@@ -31,6 +39,12 @@ using Results = nlohmann::ordered_json;
 Results time_cg(const Settings& settings);
 Results time_kernels(const Settings& settings);
 Results compare_with_peers(const Settings& settings);
+Results race_on_autoencoder(const Settings& settings);
+Results race_on_surrogate(const Settings& settings);
+Results score_on_tables(const Settings& settings);
+
+/// `--data`, or else HFOPT_DATA. Throws InputError if there is neither.
+std::string data_folder(const Settings& settings);
 
 /// Throws InputError if one of `given` is not among `names`.
 void require_known(std::string_view what, const std::vector<std::string>& given,

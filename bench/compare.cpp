@@ -2,12 +2,41 @@
 
 #include <map>
 
-#include "bench/peers.hpp"
+#include "bench/python.hpp"
 #include "hf/core/backend_access.hpp"
 #include "tests/support/operands.hpp"
 
 namespace hf::bench {
 namespace {
+
+class Peers {
+ public:
+  explicit Peers(const Settings& settings)
+      : script_(settings, "cg_iteration.py"), options_{"--backend",
+                                                       std::string(to_string(settings.backend.device)),
+                                                       "--gpu",
+                                                       std::to_string(settings.backend.gpu_index),
+                                                       "--threads",
+                                                       std::to_string(settings.backend.threads),
+                                                       "--scale",
+                                                       std::to_string(settings.scale),
+                                                       "--math"} {
+    for (const Math math : maths_to_time(settings)) options_.emplace_back(to_string(math));
+    if (!settings.only.empty()) options_.emplace_back("--only");
+    options_.insert(options_.end(), settings.only.begin(), settings.only.end());
+  }
+
+  Results run(const std::string& peer) const {
+    fmt::print(stderr, "timing the peer '{}'\n", peer);
+    std::vector<std::string> arguments = options_;
+    arguments.insert(arguments.begin(), peer);
+    return script_.run(arguments);
+  }
+
+ private:
+  PythonScript script_;
+  std::vector<std::string> options_;
+};
 
 /// FLOP/s, by the name of the math.
 using Ceilings = std::map<std::string, double>;

@@ -1,7 +1,10 @@
+#include <cstdlib>
 #include <fstream>
+#include <map>
 
 #include "bench/bench.hpp"
 #include "cli/backend_flags.hpp"
+#include "cli/solver_flags.hpp"
 
 namespace hf::bench {
 
@@ -13,28 +16,60 @@ void require_known(std::string_view what, const std::vector<std::string>& given,
   }
 }
 
+std::string data_folder(const Settings& settings) {
+  const char* variable = std::getenv("HFOPT_DATA");
+  if (!settings.data && variable == nullptr)
+    throw InputError("name the folder of data sets with --data or HFOPT_DATA");
+  return settings.data ? *settings.data : variable;
+}
+
 namespace {
+
+void add_run_flags(cli::Flags& flags, Settings& settings) {
+  flags.section("Whole runs");
+  flags.value("runs", "N", settings.runs, "seeds (3), or splits of each table (20)");
+  flags.value("seconds", "S", settings.seconds,
+              "the longest that a run takes (surrogate: 20; autoencoder: 60)");
+  flags.value("goals", "X[,X]", settings.goals, "the errors to time; a run ends at the last");
+  flags.value("weight-decay", "X", settings.training.weight_decay, "for hfopt (the benchmark's own)");
+  flags.value("data", "FOLDER", settings.data, "with mnist/, tables/ and splits/ (HFOPT_DATA)");
+  flags.toggle("no-peer", settings.runs_peer, false, "run hfopt alone");
+  flags.toggle("updates", settings.shows_updates, true, "print every update");
+  cli::add_solver_flags(flags, settings.training);
+}
 
 int run(const cli::Arguments& arguments) {
   Settings settings;
   std::optional<std::string> json_path;
   cli::Flags flags(
-      "hfopt-bench cg|compare|kernels [options]",
-      "Checks the shipped code against float64, then times one CG iteration or single kernels.\n"
+      "hfopt-bench cg|compare|kernels|autoencoder|surrogate|tables [options]",
+      "cg and kernels check the shipped code against float64, then time one CG iteration or single kernels.\n"
       "cg times each math that the device has, or the one that --math names. compare does the same,\n"
-      "and then times PyTorch and JAX with python3, or with the interpreter in HFOPT_PYTHON.");
+      "and then times PyTorch and JAX. The other three train nets, beside Adam, dense Levenberg-Marquardt\n"
+      "and scikit-learn. Peers run with python3, or with the interpreter in HFOPT_PYTHON.");
   flags.section("Benchmark");
   flags.value("only", "NAME[,NAME]", settings.only, "these workloads (all)");
   flags.choice("dtype", settings.dtype, {{"f32", DType::f32}, {"f64", DType::f64}},
                "the type of all numbers (f32)");
   flags.value("scale", "N", settings.scale, "multiplies the batches of cg and compare ({})");
   flags.value("peers", "NAME[,NAME]", settings.peers, "for compare: manual, jax, compile, autograd (all)");
-  flags.value("peer-script", "FILE", settings.peer_script, "for compare (bench/peers/cg_iteration.py)");
+  flags.value("peer-script", "FILE", settings.peer_script, "instead of the one in bench/peers");
   flags.value("json", "FILE", json_path, "also write the rows to this file");
+  add_run_flags(flags, settings);
   cli::add_backend_flags(flags, settings.backend);
   const std::optional<cli::Arguments> suite = flags.parse(arguments, 1, 1);
   if (!suite) return 0;
-  require_known("benchmark", *suite, {"cg", "compare", "kernels"});
+  const std::map<std::string, Results (*)(const Settings&)> suites{{"cg", time_cg},
+                                                                   {"compare", compare_with_peers},
+                                                                   {"kernels", time_kernels},
+                                                                   {"autoencoder", race_on_autoencoder},
+                                                                   {"surrogate", race_on_surrogate},
+                                                                   {"tables", score_on_tables}};
+  std::vector<std::string> names;
+  for (const auto& each : suites) names.push_back(each.first);
+  require_known("benchmark", *suite, names);
+  if (settings.runs.value_or(1) < 1)
+    throw InputError(fmt::format("--runs must be 1 or more, not {}", *settings.runs));
   require_known("peer", settings.peers, Settings().peers);
   if (settings.scale < 1 || settings.scale > 1000)
     throw InputError(fmt::format("--scale must be from 1 to 1000, not {}", settings.scale));
@@ -46,9 +81,7 @@ int run(const cli::Arguments& arguments) {
   fmt::print("on {}\n", probe.description());
   settings.backend.device = probe.device();
   settings.backend.log = {};
-  const Results results = suite->front() == "cg"        ? time_cg(settings)
-                          : suite->front() == "compare" ? compare_with_peers(settings)
-                                                        : time_kernels(settings);
+  const Results results = suites.at(suite->front())(settings);
   if (json_path && !(std::ofstream(*json_path) << results.dump(1) << std::endl))
     throw Error("writing " + *json_path + " failed");
   return 0;

@@ -1,4 +1,4 @@
-#include "bench/peers.hpp"
+#include "bench/python.hpp"
 
 #include <cstdio>
 #include <cstdlib>
@@ -26,30 +26,25 @@ std::string output_of(const std::string& command) {
 
 }  // namespace
 
-Peers::Peers(const Settings& settings) {
-  const std::string script = settings.peer_script.value_or("bench/peers/cg_iteration.py");
+PythonScript::PythonScript(const Settings& settings, const std::string& name) {
+  const std::string script = settings.peer_script.value_or("bench/peers/" + name);
   if (!std::filesystem::is_regular_file(script)) {
     throw InputError(
         fmt::format("there is no {}: run from the root of a checkout, or pass --peer-script", script));
   }
   const char* python = std::getenv("HFOPT_PYTHON");
-  program_ = shell_word(python == nullptr ? "python3" : python) + " -B " + shell_word(script);
-  options_ =
-      fmt::format("--backend {} --gpu {} --threads {} --scale {} --math", to_string(settings.backend.device),
-                  settings.backend.gpu_index, settings.backend.threads, settings.scale);
-  for (const Math math : maths_to_time(settings)) options_ += fmt::format(" {}", to_string(math));
-  if (!settings.only.empty()) options_ += " --only";
-  for (const std::string& name : settings.only) options_ += fmt::format(" {}", shell_word(name));
+  command_ = shell_word(python == nullptr ? "python3" : python) + " -B " + shell_word(script);
 }
 
-Results Peers::run(const std::string& peer) const {
-  fmt::print(stderr, "timing the peer '{}'\n", peer);
-  std::istringstream lines(output_of(fmt::format("{} {} {}", program_, shell_word(peer), options_)));
+Results PythonScript::run(const std::vector<std::string>& arguments) const {
+  std::string command = command_;
+  for (const std::string& argument : arguments) command += ' ' + shell_word(argument);
+  std::istringstream lines(output_of(command));
   Results rows = Results::array();
   for (std::string line; std::getline(lines, line);) {
     // A framework may print lines of its own.
     const Results row = Results::parse(line, nullptr, false);
-    if (row.is_object() && row.contains("math")) rows.push_back(row);
+    if (row.is_object()) rows.push_back(row);
   }
   return rows;
 }
