@@ -8,7 +8,7 @@
 namespace hf::bench {
 namespace {
 
-struct Workload {
+struct KernelCase {
   std::string name;  ///< Of a test::OpCase, or "scan" for 128 steps of X[t] = X[t-1] W.
   Index rows;
   Index cols;
@@ -18,8 +18,8 @@ struct Workload {
 };
 
 /// The sizes are for a GPU. The CPU takes a sixteenth of the rows.
-std::vector<Workload> workloads() {
-  std::vector<Workload> all{{"scan", 4, 1152, 4}};
+std::vector<KernelCase> kernel_cases() {
+  std::vector<KernelCase> all{{"scan", 4, 1152, 4}};
   for (const char* name : {"softmax_loss", "column_sum"}) {
     all.insert(all.end(), {{name, 4096, 10000, 1100}, {name, 65536, 1000, 4100}, {name, 1 << 20, 10, 65600}});
   }
@@ -48,7 +48,7 @@ double bytes_moved(Op op) {
 }
 
 /// Throws CheckError if the kernel, on that many rows, differs from the float64 reference.
-void verify(const BackendHandle& handle, const Workload& workload, DType dtype, Index rows) {
+void verify(const BackendHandle& handle, const KernelCase& workload, DType dtype, Index rows) {
   test::Operands operands(BackendAccess::backend(handle), dtype, test::Padding::none, false);
   const Op op = make_op(workload.name, operands, rows, workload.cols);
   handle.set_cross_check(true);
@@ -59,11 +59,11 @@ void verify(const BackendHandle& handle, const Workload& workload, DType dtype, 
 }  // namespace
 
 Results time_kernels(const Settings& settings) {
-  const auto family = [](const Workload& workload) {
+  const auto family = [](const KernelCase& workload) {
     return workload.name.substr(0, workload.name.find(' '));
   };
   std::vector<std::string> names;
-  for (const Workload& workload : workloads()) {
+  for (const KernelCase& workload : kernel_cases()) {
     if (names.empty() || names.back() != family(workload)) names.push_back(family(workload));
   }
   require_known("workload", settings.only, names);
@@ -71,7 +71,7 @@ Results time_kernels(const Settings& settings) {
   const bool on_gpu = settings.is_on_gpu();
   Results results = Results::array();
   fmt::print("{:<28} {:>15} {:>12} {:>16}\n", "kernel", "size", "microseconds", "rate");
-  for (const Workload& workload : workloads()) {
+  for (const KernelCase& workload : kernel_cases()) {
     const bool tiled = workload.kernel == MatMulKernel::tiled;
     if (!settings.wants(family(workload)) || (tiled && !on_gpu)) continue;
     BackendOptions options = settings.backend;

@@ -66,6 +66,7 @@ int run(const cli::Arguments& arguments) {
                                                                    {"surrogate", race_on_surrogate},
                                                                    {"tables", score_on_tables}};
   std::vector<std::string> names;
+  names.reserve(suites.size());
   for (const auto& each : suites) names.push_back(each.first);
   require_known("benchmark", *suite, names);
   if (settings.runs.value_or(1) < 1)

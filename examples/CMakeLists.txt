@@ -3,7 +3,7 @@
 function(hfopt_add_example name)
   cmake_parse_arguments(PARSE_ARGV 1 example "" "DATA" "ARGUMENTS")
   hfopt_add_program(example_${name} ${name} ${name}.cpp)
-  set_target_properties(example_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  set_target_properties(example_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} UNITY_BUILD OFF)
   if(example_DATA)
     add_test(NAME example.${name} COMMAND sh -c
       "test -e \"$HFOPT_DATA/${example_DATA}\" || exit 77; exec \"$0\" \"$HFOPT_DATA/${example_DATA}\" small"

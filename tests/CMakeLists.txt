@@ -25,6 +25,8 @@ target_link_libraries(hfopt_tests PRIVATE
 target_compile_options(hfopt_tests PRIVATE -O1)
 target_compile_definitions(hfopt_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 add_dependencies(hfopt_tests hfopt_cli)
+# It configures doctest before including it.
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(HFOPT_WITH_CUDA)
   target_sources(hfopt_tests PRIVATE gpu/device_memory_test.cpp)

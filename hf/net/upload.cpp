@@ -9,7 +9,7 @@
 namespace hf {
 namespace {
 
-constexpr double missing = std::numeric_limits<double>::quiet_NaN();
+constexpr double no_target = std::numeric_limits<double>::quiet_NaN();
 
 class Uploader {
  public:
@@ -136,7 +136,7 @@ class Uploader {
     if (weights_[row] == 0 || std::ranges::all_of(targets, [](double t) { return std::isnan(t); })) {
       weights_[row] = 0;
       if (!feeds_state) std::ranges::fill(inputs, 0);
-      std::ranges::fill(targets, has_labels_ ? ignore_label : missing);
+      std::ranges::fill(targets, has_labels_ ? ignore_label : no_target);
     }
     if (weights_[row] > 0)
       target_count_ += std::ranges::count_if(targets, [](double t) { return !std::isnan(t); });

@@ -170,7 +170,8 @@ TEST_CASE("each flag reaches the run") {
         {"--method sgd ", "--momentum 0"},
         {"--method sgd --learning-rate 3 ", "--keep-last"},
         {"--method sgd ", "--minibatch 50"}}) {
-    CHECK_MESSAGE(loss(base + flags) != loss(base), flags);
+    const std::string both = base + flags;
+    CHECK_MESSAGE(loss(both) != loss(base), both);
   }
 }
 

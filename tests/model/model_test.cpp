@@ -8,8 +8,6 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-Table table_of(const std::string& text) { return read_table(Folder().write("t.csv", text)); }
-
 /// y = 1e9 + 1000 (2 a - b), in units that differ by twelve powers of ten.
 Table plane() {
   Matrix numbers = random_matrix(60, 3, 1);

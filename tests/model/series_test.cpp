@@ -10,8 +10,6 @@
 namespace hf::test {
 namespace {
 
-Table table_of(const std::string& text) { return read_table(Folder().write("t.csv", text)); }
-
 double wave(Index row) { return 50 + 20 * std::sin(2 * std::numbers::pi * static_cast<double>(row) / 11); }
 
 Table waves(Index rows) {

@@ -2,6 +2,7 @@
 #include <array>
 #include <numeric>
 
+#include "tests/net/computed.hpp"
 #include "tests/net/reference_net.hpp"
 #include "tests/support/testing.hpp"
 
@@ -119,7 +120,6 @@ TEST_CASE("a net that cannot be built or used is an error that says why") {
 }
 
 TEST_CASE("bad data is an error that names the row, and leaves the weights alone") {
-  using Vector = std::vector<double>;
   const auto rejects = [](const Loss& loss, const Dataset& data, const std::vector<std::string>& parts) {
     Network net(backend(), mlp({1, loss == softmax_loss() ? 3 : 1}, tanh(), loss));
     const Vector before = net.parameters();

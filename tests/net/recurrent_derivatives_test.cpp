@@ -30,8 +30,8 @@ struct Problem {
 };
 
 /// From explicit Jacobians of the outputs and of the hidden states.
-struct Expected {
-  Expected(const Network& net, const Problem& problem, Index truncation)
+struct ExpectedInTime {
+  ExpectedInTime(const Network& net, const Problem& problem, Index truncation)
       : size(net.parameter_count()),
         per_case(1 / static_cast<double>(problem.cases)),
         gradient(size),
@@ -87,7 +87,7 @@ struct Expected {
 void check_exact(const Network& net, const Problem& problem, const TrainOptions& options = {}) {
   constexpr double damping = 3;
   const double tolerance = net.dtype() == DType::f64 ? 1e-12 : 1e-5;
-  Expected expected(net, problem, options.truncation);
+  ExpectedInTime expected(net, problem, options.truncation);
   Computed computed(net, problem.data(), options);
   CHECK(computed.loss == near(expected.loss, tolerance));
   CHECK(relative_distance(computed.gradient, expected.gradient) < tolerance);

@@ -64,6 +64,8 @@ class Folder {
   std::filesystem::path root_;
 };
 
+inline Table table_of(const std::string& text) { return read_table(Folder().write("t.csv", text)); }
+
 void check_contains(const std::string& text, const std::vector<std::string>& parts);
 
 /// The message of the exception, or a text that says there was none.
