@@ -68,8 +68,10 @@ void print_result(const TrainResult& result, bool json) {
                 {"products", summary.products},
                 {"seconds", summary.seconds},
                 {"stop", summary.stop == StopReason::callback ? "interrupted" : to_string(summary.stop)},
-                {"preconditioner", to_string(summary.preconditioner)}};
-    if (!summary.history.empty()) object["weight_decay"] = summary.history.back().weight_decay;
+                {"preconditioner", to_string(summary.preconditioner)},
+                {"weight_decay", summary.weight_decay},
+                {"refitted", result.fit.is_refitted}};
+
     for (const auto& [name, metrics] : splits) {
       if (metrics) object[name] = as_json(*metrics);
     }
@@ -78,8 +80,8 @@ void print_result(const TrainResult& result, bool json) {
   fmt::print("Stopped after {} updates, {} curvature products and {:.2f} s: {}.\n", summary.updates,
              summary.products, summary.seconds, explanation(summary.stop));
   if (summary.kept_update != summary.updates)
-    fmt::print("Kept the weights of update {}, the best on validation.\n", summary.kept_update);
-  if (result.fit.validation && !summary.history.empty() && !summary.history.back().validation_loss)
+    fmt::print("Kept the weights of update {}, which did best on held-out rows.\n", summary.kept_update);
+  if (result.fit.is_refitted)
     fmt::print("The validation rows were scored while held out, and then joined the training.\n");
   for (const auto& [name, metrics] : splits) {
     if (metrics) fmt::print("{:<11} {}\n", name, as_text(*metrics));

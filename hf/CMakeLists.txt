@@ -7,17 +7,19 @@ target_sources(hfopt PRIVATE
 target_sources(hfopt PRIVATE
   solver/conjugate_gradient.cpp solver/damping.cpp solver/evidence.cpp solver/first_order.cpp solver/hessian_free.cpp
   solver/kernels.cpp solver/kronecker_factor.cpp solver/kronecker_preconditioner.cpp solver/low_rank_preconditioner.cpp
-  solver/minimize.cpp solver/recipe.cpp solver/step_search.cpp solver/summary.cpp solver/validate_options.cpp)
+  solver/minimize.cpp solver/recipe.cpp solver/sequel.cpp solver/step_search.cpp solver/summary.cpp
+  solver/validate_options.cpp)
 
 target_sources(hfopt PRIVATE
   net/activation.cpp net/architecture.cpp net/batch.cpp net/check_derivatives.cpp net/dense_layer.cpp
   net/evaluator.cpp net/gauss_newton.cpp net/initial_weights.cpp net/kernels.cpp net/layer_layout.cpp net/layout.cpp
   net/loss.cpp net/loss_head.cpp net/network.cpp net/network_objective.cpp net/network_sampler.cpp
-  net/predict.cpp net/recurrent_layer.cpp net/sequences.cpp net/sweeps.cpp net/trace.cpp net/train.cpp net/upload.cpp)
+  net/predict.cpp net/recurrent_layer.cpp net/sequences.cpp net/sweeps.cpp net/trace.cpp net/train.cpp
+  net/training_run.cpp net/upload.cpp)
 
 target_sources(hfopt PRIVATE
   model/columns.cpp model/encoded.cpp model/encoding.cpp model/fit.cpp model/model.cpp model/preprocessing.cpp
-  model/series.cpp model/split.cpp model/table.cpp model/task.cpp model/time_column.cpp)
+  model/refit.cpp model/series.cpp model/split.cpp model/table.cpp model/task.cpp model/time_column.cpp)
 
 target_sources(hfopt PRIVATE
   io/files.cpp io/idx_file.cpp io/model_file.cpp io/model_json.cpp io/records.cpp io/safetensors.cpp

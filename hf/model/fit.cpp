@@ -5,6 +5,7 @@
 #include "hf/core/backend_access.hpp"
 #include "hf/core/require.hpp"
 #include "hf/model/encoding.hpp"
+#include "hf/model/refit.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/split.hpp"
 #include "hf/net/sequences.hpp"
@@ -84,51 +85,17 @@ Summary train_on_rows(Network& network, const Split& split, const TrainOptions& 
   return train(network, training, {split.validation->inputs, split.validation->targets}, options);
 }
 
-/// Goes on from where `first` ended, within what is left of the limits, and adds to its record.
-Summary train_further(Network& network, const Dataset& data, TrainOptions options, const Summary& first) {
-  const auto continued = [&](Update update) {
-    update.number += first.updates;
-    update.products += first.products;
-    update.seconds += first.seconds;
-    return update;
-  };
-  options.max_updates -= first.updates;
-  if (options.max_seconds) options.max_seconds = std::max(*options.max_seconds - first.seconds, 0.0);
-  options.weight_decay = first.history.back().weight_decay;
-  options.first_order.pretraining = 0;
-  if (first.history.back().damping > 0) options.damping.initial = first.history.back().damping;
-  if (options.callback)
-    options.callback = [&, callback = options.callback](const Update& update) {
-      return callback(continued(update));
-    };
-
-  Summary whole = train(network, data, options);
-  std::ranges::transform(whole.history, whole.history.begin(), continued);
-  whole.history.insert(whole.history.begin(), first.history.begin(), first.history.end());
-  whole.kept_update = whole.updates += first.updates;
-  whole.products += first.products;
-  whole.seconds += first.seconds;
-  whole.validation_loss = first.validation_loss;
-  return whole;
-}
-
-/// A tuned weight decay needs no rows to be held out. They measure the model once it has settled without
-/// them, and then join in.
-Fit fit_and_refit(Model& model, const Encoded& all, const Split& split, const TrainOptions& options) {
-  constexpr Index most_first_updates = 120;
-  TrainOptions without = options;
-  without.max_updates = std::min(options.max_updates, most_first_updates);
-  without.patience = 0;
-  without.keeps_best = false;
-  const Summary first = train_on_rows(model.network(), split, without);
-  const Metrics validation = measure(model, *split.validation);
-  const bool has_settled = first.stop == StopReason::converged || first.stop == StopReason::stalled ||
-                           first.stop == StopReason::max_updates;
-  if (!has_settled || first.updates == options.max_updates)
-    return {first, measure(model, split.training), validation};
-  const Encoded rows = all.select(all.rows_with_a_target());
-  Summary whole = train_further(model.network(), {rows.inputs, rows.targets}, options, first);
-  return {std::move(whole), measure(model, rows), validation};
+void warn_if_nothing_is_learned(const Model& model, const Summary& summary, bool is_tuned) {
+  // On standardised data, such a decay outweighs any gain.
+  if (is_tuned && summary.weight_decay > 1) {
+    BackendAccess::log(model.network().backend(),
+                       "no pattern held on unseen rows, so the model is about constant; if the data has no "
+                       "noise, set both the weight decay and the validation share to 0");
+  } else if (summary.kept_update == 0 && summary.updates > 0) {
+    BackendAccess::log(model.network().backend(),
+                       "no update did better on the validation rows than the first weights, so the model has "
+                       "learned nothing from this run");
+  }
 }
 
 }  // namespace
@@ -141,24 +108,26 @@ Fit fit(Model& model, const Table& table, const FitOptions& options) {
                               : split_at_random(all, options);
 
   TrainOptions training = options.training;
-  const bool tunes = training.tunes_weight_decay.value_or(!in_time && !training.weight_decay &&
-                                                          training.method == Method::hessian_free);
-  training.tunes_weight_decay = tunes;
+  constexpr Index fewest_rows_to_tune = 30;
   const Index rows = std::ssize(split.training.rows_with_a_target());
+  const bool tunes = training.tunes_weight_decay.value_or(!in_time && !training.weight_decay &&
+                                                          training.method == Method::hessian_free &&
+                                                          rows >= fewest_rows_to_tune);
+  training.tunes_weight_decay = tunes;
   training.weight_decay =
       training.weight_decay.value_or(tunes ? 1 / static_cast<double>(rows)
                                            : default_weight_decay(model.network().architecture().loss, rows));
-  if (tunes && !in_time && split.validation && !options.validation_fraction)
-    return fit_and_refit(model, all, split, training);
-  Summary summary = in_time ? train_in_windows(model, split, options.window, training)
-                            : train_on_rows(model.network(), split, training);
-  if (summary.kept_update == 0 && summary.updates > 0) {
-    BackendAccess::log(model.network().backend(),
-                       "no update did better on the validation rows than the first weights, so the model has "
-                       "learned nothing from this run");
+  Fit outcome;
+  if (tunes && !in_time && split.validation && !options.validation_fraction) {
+    outcome = fit_and_refit(model, all, split, training);
+  } else {
+    outcome.summary = in_time ? train_in_windows(model, split, options.window, training)
+                              : train_on_rows(model.network(), split, training);
+    outcome.train = measure(model, split.training);
+    if (split.validation) outcome.validation = measure(model, *split.validation);
   }
-  return {std::move(summary), measure(model, split.training),
-          split.validation ? std::optional(measure(model, *split.validation)) : std::nullopt};
+  warn_if_nothing_is_learned(model, outcome.summary, tunes);
+  return outcome;
 }
 
 }  // namespace hf

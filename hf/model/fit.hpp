@@ -13,7 +13,7 @@ struct FitOptions {
   /// training. A recurrent model holds out the end of each sequence or, if it has 7 or more and is no
   /// forecast, the last ones. Default: 0.15, or none with fewer than 50 rows.
   std::optional<double> validation_fraction{};
-  /// A feed-forward model tunes its weight decay, however few its rows. Otherwise the default is a value that
+  /// A feed-forward model with 30 rows or more tunes its weight decay. Otherwise the default is a value that
   /// suits standardised data and shrinks with the number of rows.
   TrainOptions training{};
   /// For a recurrent model: how many steps one case scores, as in WindowOptions. 0: a whole sequence.
@@ -26,6 +26,7 @@ struct Fit {
   Summary summary;
   Metrics train;
   std::optional<Metrics> validation;  ///< Always of weights that had not been trained on those rows.
+  bool is_refitted = false;           ///< Whether training went on with the validation rows after that.
 };
 
 /// Trains the model on a table, from its present weights.

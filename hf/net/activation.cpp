@@ -1,7 +1,7 @@
 #include "hf/net/activation.hpp"
 
-#include "hf/core/activation_names.hpp"
 #include "hf/core/formulas.hpp"
+#include "hf/core/names.hpp"
 
 namespace hf {
 namespace {

@@ -35,6 +35,10 @@ void Sample::draw(std::uint64_t seed, std::uint64_t stream) {
   const Index available = source_.cases();
   std::vector<Index> numbers = Random(seed, use_, stream).choose(chosen_.cases() % available, available);
   for (Index k = 0; std::ssize(numbers) < chosen_.cases(); ++k) numbers.push_back(k % available);
+  take(numbers);
+}
+
+void Sample::take(const std::vector<Index>& numbers) {
   copy_in(backend_, numbers, case_numbers_);
   for (const auto part :
        {&Batch::inputs, &Batch::targets, &Batch::weights, &Batch::lengths, &Batch::states}) {

@@ -33,7 +33,9 @@ struct Batch {
   // For recurrent nets: optional, with a row for each case.
   Buffer lengths{};
   Buffer states{};
-  Index target_count = 0;  ///< Without the missing ones. A sample does not count its own.
+  // Of the targets and rows that count. A sample does not have its own.
+  Index target_count = 0;
+  double mean_weight = 1;
 
   Index cases() const { return inputs.rows / steps; }
   Rows rows() const { return {{inputs, steps, lengths, states}, targets, weights, has_gaps}; }
@@ -50,6 +52,8 @@ class Sample {
   bool is_whole() const { return !chosen_.inputs; }
 
   void draw(std::uint64_t seed, std::uint64_t stream);
+  /// Those cases, which must be as many as it holds.
+  void take(const std::vector<Index>& numbers);
 
  private:
   Backend& backend_;

@@ -1,4 +1,4 @@
-#include "hf/core/loss_names.hpp"
+#include "hf/core/names.hpp"
 #include "hf/net/loss_kind.hpp"
 
 namespace hf {

@@ -76,7 +76,8 @@ ProblemShape NetworkObjective::shape() const {
                      layout_.outputs(),
                      layout_.is_recurrent(),
                      layout_.loss() == LossKind::squared,
-                     training_.target_count};
+                     training_.target_count,
+                     training_.mean_weight};
   for (const LayerLayout& layer : layout_.layers())
     std::ranges::copy(layer.weight_matrices(), std::back_inserter(shape.matrices));
   return shape;

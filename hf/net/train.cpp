@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "hf/core/require.hpp"
-#include "hf/net/network_objective.hpp"
+#include "hf/net/evaluator.hpp"
+#include "hf/net/training_run.hpp"
 #include "hf/net/upload.hpp"
-#include "hf/solver/minimize.hpp"
 #include "hf/solver/validate_options.hpp"
 
 namespace hf {
@@ -27,7 +27,8 @@ Buffer mask_of_free_parameters(const NetworkState& net, const std::vector<Parame
 }
 
 Summary train_on(const NetworkState& net, const Dataset& data, const Dataset* validation,
-                 const TrainOptions& options) {
+                 const TrainOptions& options,
+                 Summary (TrainingRun::*run)(const TrainOptions&) const = &TrainingRun::train) {
   validate(options);
   require(net.layout.is_recurrent() || (options.truncation == 0 && options.structural_damping == 0),
           "{} is for recurrent nets, but this net has no recurrent layer",
@@ -35,9 +36,7 @@ Summary train_on(const NetworkState& net, const Dataset& data, const Dataset* va
   const Buffer mask = mask_of_free_parameters(net, options.frozen);
   const Batch training = upload(net, data, "training data");
   const Batch held_out = validation != nullptr ? upload(net, *validation, "validation data") : Batch();
-  NetworkObjective objective(net.backend, net.layout, training, validation != nullptr ? &held_out : nullptr,
-                             options);
-  return minimize(net.backend, objective, net.parameters, mask, options);
+  return (TrainingRun{net, training, validation != nullptr ? &held_out : nullptr, mask}.*run)(options);
 }
 
 }  // namespace
@@ -48,6 +47,10 @@ Summary train(Network& network, const Dataset& data, const TrainOptions& options
 
 Summary train(Network& network, const Dataset& data, const Dataset& validation, const TrainOptions& options) {
   return train_on(state_of(network), data, &validation, options);
+}
+
+Summary train_further(Network& network, const Dataset& data, const TrainOptions& options) {
+  return train_on(state_of(network), data, nullptr, options, &TrainingRun::minimize);
 }
 
 double mean_loss(const Network& network, const Dataset& data) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "hf/core/require.hpp"
 #include "hf/core/transfer.hpp"
@@ -47,6 +48,8 @@ class Uploader {
             data_.warm_up > 0 ? ", lies in the warm-up" : "");
     batch.has_gaps = has_gaps_;
     batch.target_count = target_count_;
+    batch.mean_weight = std::accumulate(weights_.begin(), weights_.end(), 0.0) /
+                        static_cast<double>(rows - std::ranges::count(weights_, 0.0));
     if (std::ranges::count(weights_, 1.0) < rows) {
       batch.weights = Buffer(backend_, layout_.dtype(), rows, 1);
       copy_in(backend_, weights_, batch.weights);

@@ -41,7 +41,8 @@ struct ProblemShape {
   Index outputs = 1;                     ///< Of each row.
   bool is_recurrent = false;
   bool has_squared_loss = false;
-  Index targets = 0;  ///< In all training cases, without the missing ones.
+  Index targets = 0;       ///< In all training cases, without the missing ones.
+  double mean_weight = 1;  ///< Of the rows that count.
 };
 
 /// One matrix's part of a sample, with a row for each use of the matrix.

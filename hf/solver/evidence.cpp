@@ -30,6 +30,7 @@ double effective_parameters(Backend& backend, Objective& objective, const Tensor
 Evidence::Evidence(const Objective& objective, double first_decay)
     : cases_(static_cast<double>(objective.training_cases())),
       targets_(static_cast<double>(objective.shape().targets)),
+      mean_weight_(objective.shape().mean_weight),
       has_noise_(objective.shape().has_squared_loss),
       knows_cost_(!objective.samples_gradient()),
       decay_(first_decay) {}
@@ -41,25 +42,26 @@ bool Evidence::review_and_settle(const Fit& fit) {
   constexpr double steady_change = 0.25, largest_change = 4;
   constexpr double least_gain = 5;  // In the logarithm of the posterior, between reviews.
 
-  updates_since_review_ = 1;
+  updates_to_review_ = period - 1;
   const double used = std::max(fit.effective_parameters, 0.5);
   const double spare_targets = std::max({targets_ - used, targets_ / 50, 1.0});
-  const double noise = has_noise_ ? 2 * cases_ * fit.cost.loss / spare_targets : 1;
+  const double noise = has_noise_ ? 2 * cases_ * fit.cost.loss / spare_targets : mean_weight_;
   const double wanted = caution * used * noise / (cases_ * fit.squared_norm);
   if (!std::isfinite(wanted)) return false;
   is_steady_ = std::abs(wanted - decay_) <= steady_change * decay_;
   if (is_steady_ && knows_cost_ && cases_ * (reviewed_cost_ - fit.cost.total) < least_gain * noise)
     return true;
-  const double before = decay_;
-  decay_ = before > 0 ? std::clamp(wanted, before / largest_change, before * largest_change) : wanted;
-  reviewed_cost_ = fit.cost.total + (decay_ - before) / 2 * fit.squared_norm;
+  const double change =
+      decay_ > 0 ? std::clamp(wanted, decay_ / largest_change, decay_ * largest_change) - decay_ : wanted;
+  decay_ += change;
+  reviewed_cost_ = fit.cost.total + change / 2 * (fit.squared_norm + fit.frozen_squared_norm);
   return false;
 }
 
 bool Evidence::accepts_stop() {
   constexpr int most_refusals = 10;
   if (is_steady_ || ++refused_stops_ > most_refusals) return true;
-  updates_since_review_ = period;
+  updates_to_review_ = 0;
   return false;
 }
 

@@ -22,6 +22,7 @@ class Evidence {
   struct Fit {
     Cost cost;
     double effective_parameters = 0;
+    double frozen_squared_norm = 0;
     double squared_norm = 0;  ///< Of the parameters that are not frozen.
   };
 
@@ -30,7 +31,7 @@ class Evidence {
   double decay() const { return decay_; }
 
   /// Comes once in each update.
-  bool is_review_due() { return ++updates_since_review_ > period; }
+  bool is_review_due() { return --updates_to_review_ < 0; }
   /// Sets a new decay, unless the run has settled: the decay would stay, and the cost has all but stopped
   /// falling.
   bool review_and_settle(const Fit& fit);
@@ -40,12 +41,12 @@ class Evidence {
  private:
   static constexpr Index period = 6;
 
-  double cases_, targets_;
+  double cases_, targets_, mean_weight_;
   bool has_noise_;   ///< Whether the loss needs a noise variance to be a log-likelihood.
   bool knows_cost_;  ///< Whether the cost is of all cases.
   double decay_;
   double reviewed_cost_ = std::numeric_limits<double>::infinity();  ///< With the decay that was set then.
-  Index updates_since_review_ = 0;
+  Index updates_to_review_ = period;
   int refused_stops_ = 0;
   bool is_steady_ = false;
 };

@@ -118,7 +118,10 @@ bool HessianFree::review_weight_decay(Cost& present) {
   const double count =
       effective_parameters(backend_, objective_, parameters_, system(),
                            search_.weight_decay() + damping_->value() / 100, options_.seed, products_);
-  if (evidence_->review_and_settle({present, count, vectors_.squared_norm(free)})) return true;
+  const double squared_norm = vectors_.squared_norm(free);
+  if (evidence_->review_and_settle(
+          {present, count, vectors_.squared_norm(parameters_) - squared_norm, squared_norm}))
+    return true;
   backend_.run(op::Scale{free, op::add_to(descent_), search_.weight_decay() - evidence_->decay()});
   search_.set_weight_decay(evidence_->decay());
   present = search_.cost_at(parameters_, present.loss);

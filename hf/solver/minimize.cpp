@@ -66,6 +66,8 @@ class Run {
     const bool goes_back = best_ && options_.keeps_best;
     summary_.kept_update = goes_back ? best_->update() : summary_.updates;
     if (goes_back) best_->restore();
+    summary_.weight_decay = summary_.kept_update > 0 ? summary_.history[summary_.kept_update - 1].weight_decay
+                                                     : options_.weight_decay.value_or(0);
     if (best_)
       summary_.validation_loss = goes_back ? best_->loss() : objective_.loss(Cases::validation, parameters_);
     summary_.loss = objective_.loss(Cases::training, parameters_);
@@ -88,9 +90,10 @@ class Run {
     summary_.history.push_back(record);
 
     const Next next = options_.callback ? options_.callback(record) : Next::proceed;
+    if (next == Next::stop && stop != StopReason::not_finite) return StopReason::callback;
     if (stop) return stop;
     if (options_.target_loss && record.loss <= *options_.target_loss) return StopReason::target_loss;
-    if (next == Next::stop) return StopReason::callback;
+
     if (best_ && options_.patience > 0 && record.number - best_->update() >= options_.patience) {
       return StopReason::early_stopping;
     }

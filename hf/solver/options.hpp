@@ -94,8 +94,9 @@ struct TrainOptions {
   std::optional<Index> preconditioner_batch{};
   FirstOrderOptions first_order{};
   /// Whether the weight decay follows the data as training goes, from `weight_decay` or else from 0. The run
-  /// then also ends when further gains are too small to be told from noise. For Hessian-free training of
-  /// feed-forward nets. Default: if no `weight_decay` is given and there are 50 targets or more.
+  /// then also ends when further gains are too small to be told from noise, and a trial without decay
+  /// follows. For Hessian-free training of feed-forward nets. Default: if no `weight_decay` is given and
+  /// there are 50 targets or more.
   std::optional<bool> tunes_weight_decay{};
   /// With validation data: end with the weights that did best on it, and not with the last.
   bool keeps_best = true;

@@ -27,7 +27,7 @@ enum class CgExit {
 };
 
 enum class StopReason {
-  converged,  ///< What is left to gain is below rounding.
+  converged,  ///< What is left to gain is below rounding or, with a tuned weight decay, the data's noise.
   stalled,    ///< No step lowers the loss, however short.
   early_stopping,
   target_loss,
@@ -70,6 +70,7 @@ struct Summary {
   std::optional<double> validation_loss{};
   std::vector<Update> history{};
   Preconditioner preconditioner = Preconditioner::none;  ///< The one that was used.
+  double weight_decay = 0;                               ///< That of the kept update.
 };
 
 }  // namespace hf

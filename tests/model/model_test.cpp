@@ -150,7 +150,8 @@ TEST_CASE("by default the held-out rows measure the model, and then join the tra
       std::ranges::count_if(history, [](const Update& update) { return update.validation_loss.has_value(); });
   CHECK(whole.train.rows == 100);
   CHECK(whole.validation.value().rows == 15);
-  CHECK(whole.validation.value().loss == near(history[first_part - 1].validation_loss.value(), 1e-5));
+  CHECK(whole.validation.value().loss == whole.summary.validation_loss);
+  CHECK(whole.is_refitted);
   REQUIRE(first_part < whole.summary.updates);
   CHECK(seen.back() == whole.summary.updates);
   CHECK(std::ssize(seen) == whole.summary.updates);
@@ -161,6 +162,15 @@ TEST_CASE("by default the held-out rows measure the model, and then join the tra
   CHECK(run({.training = {.max_updates = 3}}).train.rows == 85);
   CHECK(run({.validation_fraction = 0.15}).train.rows == 85);
   CHECK(run({.training = {.weight_decay = 0.01}}).train.rows == 85);
+}
+
+TEST_CASE("a model of pure noise says that it is constant") {
+  std::string log;
+  const Table table(random_matrix(200, 4, 1));
+  Model model(make_backend({.device = device(), .log = [&](std::string_view line) { log += line; }}), table,
+              {.hidden = {8}});
+  CHECK(fit(model, table).train.loss == near(0.5, 0.01));
+  check_contains(log, {"about constant"});
 }
 
 TEST_CASE("a table that cannot be learned as it is gets a message with the place and the cause") {

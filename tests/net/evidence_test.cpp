@@ -2,6 +2,7 @@
 
 #include "hf/solver/evidence.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "tests/net/computed.hpp"
@@ -56,7 +57,7 @@ TEST_CASE("with no options, a wide net neither fits the noise nor needs a limit 
   };
   const auto [tuned, error] = run({});
   CHECK(tuned.stop == StopReason::converged);
-  CHECK(tuned.updates < 100);
+  CHECK(tuned.updates < 150);
   CHECK(tuned.loss == near(0.045, 0.35));  // Half the noise's variance.
   CHECK(3 * error < run({.max_updates = 60, .weight_decay = 0}).second);
   CHECK(run({.max_updates = 8, .tunes_weight_decay = false}).first.history.back().weight_decay == 0);
@@ -65,7 +66,7 @@ TEST_CASE("with no options, a wide net neither fits the noise nor needs a limit 
 TEST_CASE("the decay falls with the noise, and vanishes from an exact fit") {
   const auto decay_for = [](double noise) {
     Network net(backend(), mlp({2, 16, 1}));
-    return train(net, Samples(200, noise, 1).data()).history.back().weight_decay;
+    return train(net, Samples(200, noise, 1).data()).weight_decay;
   };
   CHECK(decay_for(0.5) > 20 * decay_for(0.05));
 
@@ -75,6 +76,30 @@ TEST_CASE("the decay falls with the noise, and vanishes from an exact fit") {
   Network line(backend(), mlp({1, 1}), {.dtype = DType::f64});
   CHECK(train(line, {inputs, targets}).stop == StopReason::converged);
   CHECK(relative_distance(line.parameters(), Vector{2, 3}) < 1e-12);
+}
+
+TEST_CASE("a function that looks like noise at first is still learned") {
+  Vector inputs(200), targets(200);
+  for (int row = 0; row < 200; ++row) targets[row] = std::sin(24 * (inputs[row] = row / 100.0 - 1));
+  Network net(backend(), mlp({1, 32, 32, 1}));
+  const Summary summary = train(net, {inputs, targets});
+  CHECK(std::ranges::max(summary.history, {}, &Update::weight_decay).weight_decay > 1e-3);
+  CHECK(summary.weight_decay == 0);
+  CHECK(summary.loss == near(mean_loss(net, {inputs, targets}), 1e-5));
+  CHECK(summary.loss < 0.02);  // A constant has 0.25.
+  CHECK_FALSE(summary.validation_loss);
+}
+
+TEST_CASE("the scale of the rows' weights does not change a classifier") {
+  const Samples samples(200, 0.3, 1);
+  std::vector<int> labels(200);
+  for (int row = 0; row < 200; ++row) labels[row] = samples.targets(row, 0) > 0 ? 1 : 0;
+  const auto loss_after = [&](double weight) {
+    Network net(backend(), mlp({2, 16, 2}, tanh(), softmax_loss()), {.dtype = DType::f64});
+    train(net, {samples.inputs, labels, Vector(200, weight)}, {.max_updates = 30});
+    return mean_loss(net, {samples.inputs, labels});
+  };
+  CHECK(loss_after(1.0 / 256) == near(loss_after(64), 0.02));
 }
 
 TEST_CASE("labels that are pure chance give even odds") {

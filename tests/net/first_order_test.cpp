@@ -7,13 +7,11 @@ namespace {
 
 using Vector = std::vector<double>;
 
-const Vector x{1, 2, 3}, y{5, 7, 9};
-
 /// Trains y = w x + b from w = 0.5 and b = 1.
 std::pair<Vector, Summary> train_line(const TrainOptions& options) {
   Network net(backend(), mlp({1, 1}), {.dtype = DType::f64});
   net.set_parameters({0.5, 1});
-  const Summary summary = train(net, {x, y}, options);
+  const Summary summary = train(net, {Vector{1, 2, 3}, Vector{5, 7, 9}}, options);
   return {net.parameters(), summary};
 }
 

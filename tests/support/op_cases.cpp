@@ -145,12 +145,11 @@ void add_reductions(Cases& cases) {
 }
 
 void add_activations_and_losses(Cases& cases) {
-  using Kind = ActivationKind;
-  for (const auto& activation : {std::pair{"linear", Kind::linear},
-                                 {"tanh", Kind::tanh},
-                                 {"logistic", Kind::logistic},
-                                 {"relu", Kind::relu},
-                                 {"exponential", Kind::exponential}}) {
+  for (const auto& activation : {std::pair{"linear", ActivationKind::linear},
+                                 {"tanh", ActivationKind::tanh},
+                                 {"logistic", ActivationKind::logistic},
+                                 {"relu", ActivationKind::relu},
+                                 {"exponential", ActivationKind::exponential}}) {
     cases.push_back({std::string("activate ") + activation.first,
                      [kind = activation.second](Operands& o, Index r, Index c) {
                        return op::Activate{kind, o.real(r, c, -6, 6), o.real(1, c), o.out(r, c), o.out(r, c)};
@@ -162,7 +161,7 @@ void add_activations_and_losses(Cases& cases) {
   }
   cases.push_back({"activate in place", [](Operands& o, Index r, Index c) {
                      const Tensor both = o.real(r, c);
-                     return op::Activate{Kind::tanh, both, {}, both};
+                     return op::Activate{ActivationKind::tanh, both, {}, both};
                    }});
   for (const auto& loss :
        {std::pair{"squared", PointwiseLossKind::squared}, {"logistic", PointwiseLossKind::logistic}}) {
