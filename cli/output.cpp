@@ -39,11 +39,16 @@ std::string_view explanation(StopReason reason) {
 
 }  // namespace
 
-void print_progress(const Update& update) {
-  // Held-out rows may join the training, and their column then stays empty.
-  static const bool has_validation = update.validation_loss.has_value();
+void Progress::print(const Update& update) {
+  if (update.number == 1) has_validation_ = update.validation_loss.has_value();
+  if (has_validation_ && last_.validation_loss && !update.validation_loss) {
+    fmt::print(stderr, "going on with the validation rows too\n");
+  } else if (last_.weight_decay > 0 && update.weight_decay == 0) {
+    fmt::print(stderr, "starting again without weight decay, to see if that does better\n");
+  }
+  last_ = update;
   const auto validation_cell = [&](const std::string& text) {
-    return has_validation ? fmt::format(" {:>11}", text) : "";
+    return has_validation_ ? fmt::format(" {:>11}", text) : "";
   };
   if (update.number == 1) {
     fmt::print(stderr, "\n{:>6} {:>11}{} {:>9} {:>9} {:>6} {:>8} {:>5} {:>8}\n", "update", "loss",

@@ -9,7 +9,14 @@
 namespace hf::cli {
 
 /// One line, after a heading if it is the first update.
-void print_progress(const Update& update);
+class Progress {
+ public:
+  void print(const Update& update);
+
+ private:
+  bool has_validation_ = false;
+  Update last_;
+};
 
 struct TrainResult {
   Device device = Device::cpu;

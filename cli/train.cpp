@@ -33,8 +33,9 @@ int train(TrainRequest request) {
                model.describe(), backend.description());
   }
   defer_stop_signals();
+  Progress progress;
   request.fit.training.callback = [&](const Update& update) {
-    if (!request.quiet) print_progress(update);
+    if (!request.quiet) progress.print(update);
     return stop_signal() == 0 ? Next::proceed : Next::stop;
   };
   const Fit outcome = fit(model, table, request.fit);

@@ -13,7 +13,6 @@ HessianFree::HessianFree(Backend& backend, Objective& objective, const Tensor& p
       mask_(mask),
       options_(options),
       recipe_(choose_recipe(objective.shape(), options)),
-
       vectors_(backend),
       descent_(Buffer::like(backend, parameters)),
       search_(backend, objective, parameters, options.weight_decay.value_or(0)) {

@@ -124,6 +124,12 @@ TEST_CASE("progress goes to standard error, a line for each update") {
   CHECK(hfopt(quick + " --quiet").err.empty());
 }
 
+TEST_CASE("a default run names its stages") {
+  const Outcome outcome = hfopt("train " + bundled_table + " --hidden 4");
+  check_contains(outcome.err, {"starting again without weight decay", "going on with the validation rows"});
+  check_contains(outcome.out, {"joined the training"});
+}
+
 TEST_CASE("each flag reaches the run") {
   const auto loss = [](const std::string& flags) {
     return number(result_of(quick + " " + flags), "/train/loss");
