@@ -8,7 +8,7 @@
 
 namespace hf::cli {
 
-/// One line, after a heading if it is the first update.
+/// Prints a line for each update, under a heading, and names the stages of the run.
 class Progress {
  public:
   void print(const Update& update);
