@@ -103,7 +103,7 @@ void warn_if_nothing_is_learned(const Model& model, const Summary& summary, bool
 Fit fit(Model& model, const Table& table, const FitOptions& options) {
   const bool in_time = is_recurrent(model.network());
   require(in_time || !options.window, "window is for recurrent models, so choose a cell too");
-  const Encoded all = encode(model, TableData::of(table), Targets::needed);
+  Encoded all = encode(model, TableData::of(table), Targets::needed);
   const Split split = in_time ? split_in_time(all, ModelAccess::preprocessing(model), options)
                               : split_at_random(all, options);
 
@@ -121,6 +121,7 @@ Fit fit(Model& model, const Table& table, const FitOptions& options) {
   if (tunes && !in_time && split.validation && !options.validation_fraction) {
     outcome = fit_and_refit(model, all, split, training);
   } else {
+    all = {};  // The split has its own copy, and a large table should not be held twice.
     outcome.summary = in_time ? train_in_windows(model, split, options.window, training)
                               : train_on_rows(model.network(), split, training);
     outcome.train = measure(model, split.training);

@@ -18,6 +18,11 @@ Index chunk_rows_for(const Backend& backend, const Layout& layout, const Batch& 
   return together * ceil_div(pieces, ceil_div(pieces, most_pieces));
 }
 
+double loss_on(Backend& backend, const Layout& layout, const Tensor& parameters, const Batch& batch) {
+  return Evaluator(backend, layout, chunk_rows_for(backend, layout, batch, {}), batch.steps)
+      .loss(parameters, batch);
+}
+
 Evaluator::Evaluator(Backend& backend, const Layout& layout, Index chunk_rows, Index fewest_steps,
                      Index truncation)
     : backend_(backend),

@@ -10,6 +10,9 @@ namespace hf {
 Index chunk_rows_for(const Backend& backend, const Layout& layout, const Batch& batch,
                      std::optional<Index> chunk_size);
 
+/// The loss on a batch that is evaluated only once.
+double loss_on(Backend& backend, const Layout& layout, const Tensor& parameters, const Batch& batch);
+
 /// Computes a net's loss and gradient on any batch, a chunk at a time, and reads back one number.
 class Evaluator {
  public:

@@ -55,9 +55,7 @@ Summary train_further(Network& network, const Dataset& data, const TrainOptions&
 
 double mean_loss(const Network& network, const Dataset& data) {
   const NetworkState& net = state_of(network);
-  const Batch batch = upload(net, data, "data");
-  return Evaluator(net.backend, net.layout, chunk_rows_for(net.backend, net.layout, batch, {}), batch.steps)
-      .loss(net.parameters, batch);
+  return loss_on(net.backend, net.layout, net.parameters, upload(net, data, "data"));
 }
 
 }  // namespace hf

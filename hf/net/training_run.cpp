@@ -33,7 +33,8 @@ bool is_clearly_lower(double loss, double other, LossKind kind, Index cases, dou
   constexpr double least_ratio = 1.3, least_log_likelihood = 3;
   const double gain_of_case =
       kind == LossKind::squared ? std::log(other / loss) / 2 : (other - loss) / mean_weight;
-  return least_ratio * loss<other&& static_cast<double>(cases) * gain_of_case> least_log_likelihood;
+  const double gain = static_cast<double>(cases) * gain_of_case;
+  return other > least_ratio * loss && gain > least_log_likelihood;
 }
 
 }  // namespace
@@ -64,7 +65,7 @@ Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start
                             : std::optional<Parts>(std::in_place, net.backend, training, options.seed);
   const TrainingRun trial{net, parts ? parts->kept.batch() : training,
                           parts ? &parts->held_out.batch() : validation, mask};
-  const double tuned_loss = loss_on(*trial.validation);
+  const double tuned_loss = loss_on(net.backend, net.layout, net.parameters, *trial.validation);
   const Buffer tuned_parameters = Buffer::like(net.backend, net.parameters);
   net.backend.run(op::Copy{net.parameters, tuned_parameters});
   net.backend.run(op::Copy{start, net.parameters});
@@ -80,7 +81,7 @@ Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start
                        training.mean_weight)) {
     if (!parts) return both;
     both.validation_loss = {};
-    both.loss = loss_on(training);
+    both.loss = loss_on(net.backend, net.layout, net.parameters, training);
     if (!may_have_sequel(both, options)) return both;
     options.damping.initial = damping_to_go_on(both, options);
     return run_sequel(both, options, updates_for_more_cases,
@@ -93,11 +94,6 @@ Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start
   both.loss = tuned.loss;
   both.validation_loss = tuned.validation_loss;
   return both;
-}
-
-double TrainingRun::loss_on(const Batch& batch) const {
-  return Evaluator(net.backend, net.layout, chunk_rows_for(net.backend, net.layout, batch, {}), batch.steps)
-      .loss(net.parameters, batch);
 }
 
 }  // namespace hf

@@ -13,14 +13,12 @@ struct TrainingRun {
   const Batch* validation;  ///< May be null.
   Tensor mask;              ///< Optional: 0 for the frozen parameters.
 
-  /// Minimises, and if the weight decay is tuned, also asks whether the net does better without
-  /// any.
+  /// Minimises, and if the weight decay is tuned, also asks whether the net does better without any.
   Summary train(const TrainOptions& options) const;
   Summary minimize(const TrainOptions& options) const;
 
  private:
   Summary try_without_decay(const Summary& tuned, const Tensor& start, TrainOptions options) const;
-  double loss_on(const Batch& batch) const;
 };
 
 /// As hf::train, for a net that has been through that: it only minimises.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hf/core/mlp_lowering.hpp"
+
 namespace hf {
 
 // For a random b whose covariance is G, that trace is the mean of b'(G + shift I)^-1 b, which is -2 phi. One
@@ -16,7 +18,7 @@ double effective_parameters(Backend& backend, Objective& objective, const Tensor
   const std::vector<MatrixSample> sample = sampler->draw(parameters, seed, 0);
   for (std::size_t k = 0; k < sample.size(); ++k) {
     const WeightMatrix& matrix = shape.matrices[k];
-    backend.run(op::MatMul{sample[k].deltas, sample[k].inputs, matrix.weights(b), true, false, factor});
+    backend.run(sum_outer_products(sample[k].deltas, sample[k].inputs, factor, matrix.weights(b)));
     if (matrix.bias_first) backend.run(op::ColumnSum{sample[k].deltas, matrix.bias(b), factor});
   }
   if (system.mask) backend.run(op::Multiply{b, system.mask, b});

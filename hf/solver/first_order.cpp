@@ -20,7 +20,7 @@ FirstOrder::FirstOrder(Backend& backend, Objective& objective, const Tensor& par
       sum_of_squares_(options.method == Method::sgd ? Buffer() : Buffer::like(backend, parameters)),
       start_(Buffer::like(backend, parameters)) {}
 
-Optimizer::Outcome FirstOrder::update(Index number) {
+UpdateOutcome FirstOrder::update(Index number) {
   backend_.run(op::Copy{parameters_, start_});
   Update record{.number = number, .step_length = 1, .weight_decay = options_.weight_decay.value_or(0)};
   for (Index k = 0; k < steps_in_update_ && std::isfinite(record.loss); ++k)

@@ -3,22 +3,22 @@
 #include <memory>
 
 #include "hf/solver/objective.hpp"
-#include "hf/solver/optimizer.hpp"
 #include "hf/solver/options.hpp"
+#include "hf/solver/outcome.hpp"
 #include "hf/solver/vectors.hpp"
 
 namespace hf {
 
 /// SGD with momentum if that is the method, and otherwise Adam (Kingma and Ba, 2015), on the loss and weight
 /// decay that Hessian-free training lowers.
-class FirstOrder final : public Optimizer {
+class FirstOrder {
  public:
   /// The learning rate falls to 0 over that many updates. The mask is as HessianFree's.
   FirstOrder(Backend& backend, Objective& objective, const Tensor& parameters, const Tensor& mask,
              const TrainOptions& options, Index updates);
 
   /// Its loss is the mean over its batches, each before its step. An update that overflows is taken back.
-  Outcome update(Index number) override;
+  UpdateOutcome update(Index number);
 
  private:
   double step();

@@ -25,7 +25,7 @@ void HessianFree::build_solver() {
   cg_ = std::make_unique<ConjugateGradient>(backend_, system(), recipe_.cg);
 }
 
-HessianFree::Outcome HessianFree::update(Index number) {
+UpdateOutcome HessianFree::update(Index number) {
   objective_.choose_batches(options_.seed, number);
   Cost before = compute_descent();
   Update record{

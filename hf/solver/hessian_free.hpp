@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "hf/solver/evidence.hpp"
-#include "hf/solver/optimizer.hpp"
+#include "hf/solver/outcome.hpp"
 #include "hf/solver/recipe.hpp"
 #include "hf/solver/step_search.hpp"
 
@@ -12,13 +12,13 @@ namespace hf {
 
 /// One update at a time of Martens's method: gradient, damped Gauss-Newton step by CG, backtracking, line
 /// search, and a new damping. The parameters change only when a step lowers the cost.
-class HessianFree final : public Optimizer {
+class HessianFree {
  public:
   /// The optional mask is 0 for parameters that are frozen, and 1 for the others.
   HessianFree(Backend& backend, Objective& objective, const Tensor& parameters, const Tensor& mask,
               const TrainOptions& options);
 
-  Outcome update(Index number) override;
+  UpdateOutcome update(Index number);
 
   Preconditioner preconditioner() const { return recipe_.preconditioner; }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hf/core/mlp_lowering.hpp"
+
 namespace hf {
 
 LowRankPreconditioner::LowRankPreconditioner(Backend& backend, Objective& objective, const Tensor& parameters,
@@ -64,7 +66,7 @@ void LowRankPreconditioner::apply(const Tensor& vector, const Tensor& product) {
   // (J v)_i = the sum over the matrices of delta_i' (V x_i + b)
   for (const Part& part : parts_) {
     const Tensor changes = room_for(part);
-    backend_.run(op::MatMul{part.inputs, part.matrix.weights(vector_), changes, false, true});
+    backend_.run(apply_weights(part.inputs, part.matrix.weights(vector_), changes));
     if (part.matrix.bias_first) backend_.run(op::AddBias{changes, part.matrix.bias(vector_)});
     backend_.run(op::JacobianProduct{part.deltas, changes, {coefficients_, &part != &parts_.front()}});
   }
@@ -74,7 +76,7 @@ void LowRankPreconditioner::apply(const Tensor& vector, const Tensor& product) {
   for (const Part& part : parts_) {
     const Tensor scaled = room_for(part);
     backend_.run(op::JacobianProduct{part.deltas, coefficients_, scaled, true});
-    backend_.run(op::MatMul{scaled, part.inputs, op::add_to(part.matrix.weights(vector_)), true, false, -1});
+    backend_.run(sum_outer_products(scaled, part.inputs, -1, op::add_to(part.matrix.weights(vector_))));
     if (part.matrix.bias_first)
       backend_.run(op::ColumnSum{scaled, op::add_to(part.matrix.bias(vector_)), -1});
   }
