@@ -6,6 +6,7 @@
 #include "hf/core/factories.hpp"
 #include "hf/core/random.hpp"
 #include "hf/net/network_objective.hpp"
+#include "hf/net/network_state.hpp"
 #include "hf/net/upload.hpp"
 #include "hf/solver/conjugate_gradient.hpp"
 
@@ -100,9 +101,9 @@ class Problem {
       return values;
     };
     const Matrix inputs = matrix(net_.layout.inputs(), [&] { return random_.normal(); });
-    const Matrix targets = matrix(net_.layout.loss() == LossKind::softmax ? 1 : net_.layout.outputs(),
+    const Matrix targets = matrix(net_.layout.loss().kind == LossKind::softmax ? 1 : net_.layout.outputs(),
                                   [&] { return static_cast<double>(random_.below(2)); });
-    return upload(net_, {.inputs = inputs, .targets = targets, .steps = steps}, "data");
+    return upload(net_.backend, net_.layout, {.inputs = inputs, .targets = targets, .steps = steps}, "data");
   }
 
   Random random_{0, Random::Use::probes};

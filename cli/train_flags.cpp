@@ -28,8 +28,16 @@ void add_model_flags(Flags& flags, ModelOptions& model) {
   flags.section("Model");
   flags.action("hidden", "N[,N]", "hidden layers' widths, or none (64,64; recurrent: 32)",
                [&](const std::string& text) { parse_value(text == "none" ? "0" : text, model.hidden); });
-  flags.value("activation", "NAME", model.activation, "tanh, logistic, relu, exponential or linear (tanh)");
-  flags.value("loss", "NAME", model.loss, "squared, softmax or logistic (from the target)");
+  flags.value("activation", "NAME", model.activation,
+              "tanh, logistic, relu, gelu, silu, softplus, sine, gaussian, soft_lif, exponential, softmax or "
+              "linear (tanh)");
+  flags.value("loss", "NAME", model.loss, "squared, huber, absolute, softmax or logistic (from the target)");
+  flags.action("huber", "DELTA", "the Huber loss, straight beyond this many of the target's deviations (1)",
+               [&](const std::string& text) {
+                 double delta = 0;
+                 parse_value(text, delta);
+                 model.loss = huber_loss(delta);
+               });
   flags.choice("dtype", model.network.dtype, {{"f32", DType::f32}, {"f64", DType::f64}},
                "the type of all numbers (f32)");
   flags.choice("init", initialization.scheme,

@@ -1,5 +1,6 @@
 #include "cpu/kernels.hpp"
 #include "cpu/vector.hpp"
+#include "hf/core/activation_terms.hpp"
 
 namespace hf::cpu {
 namespace {
@@ -14,7 +15,40 @@ void activate(const op::Activate& op, Segment segment) {
   });
 }
 
+template <class T, class Formula>
+[[gnu::flatten]] void activate_any(const op::ActivateAny& op, const Formula formula, Segment segment) {
+  for_strips<T>(segment, [&](Segment at) {
+    Strip<T> y = biased_strip<T>(op.in, {}, at);
+    if (op.slopes || op.bends) {
+      Strip<T> slopes, bends;
+      // As in loss.cpp, the struct must be no local of the loop.
+      const auto expand = [&](Index j) {
+        const auto [value, slope, bend] = formula.terms(y[j]);
+        y[j] = value;
+        slopes[j] = slope;
+        bends[j] = bend;
+      };
+#pragma omp simd
+      for (Index j = 0; j < y.padded_size(); ++j) expand(j);
+      if (op.slopes) store<T>(op.slopes, at, [&](Index j) { return slopes[j]; });
+      if (op.bends) store<T>(op.bends, at, [&](Index j) { return bends[j]; });
+    } else {
+      y.apply([&](T x) { return formula.terms(x).value; });
+    }
+    store<T>(op.out, at, [&](Index j) { return y[j]; });
+  });
+}
+
 }  // namespace
+
+void run(const Threads& threads, const op::ActivateAny& op) {
+  with_real(op.in.dtype, [&]<class T>() {
+    formula::with_terms<T>(op.kind, op.soft_lif, [&](const auto& formula) {
+      threads.for_segments(
+          op.out, [&](Segment segment) { activate_any<T>(op, formula, segment); }, 2 * transcendental_cost);
+    });
+  });
+}
 
 void run(const Threads& threads, const op::Activate& op) {
   with_real(op.in.dtype, [&]<class T>() {

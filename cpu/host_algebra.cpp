@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <Eigen/Eigenvalues>
 #include <Eigen/QR>
 
 namespace hf {
@@ -31,6 +32,17 @@ double spectral_radius(const Matrix& square) {
     power = power * power;
   }
   return std::exp(log_radius);
+}
+
+Matrix semidefinite_root(const Matrix& square) {
+  const Index n = square.rows();
+  const auto given = Eigen::MatrixXd::Map(square.data(), n, n);
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> eigen((given + given.transpose()) / 2);
+  Matrix root(n, n);
+  auto transposed = Eigen::MatrixXd::Map(root.data(), n, n);
+  transposed = eigen.eigenvalues().cwiseMax(0).cwiseSqrt().asDiagonal() * eigen.eigenvectors().transpose();
+  if (!given.allFinite()) transposed.fill(NAN);
+  return root;
 }
 
 }  // namespace hf

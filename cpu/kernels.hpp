@@ -29,6 +29,7 @@ void run(const Threads& threads, const op::Dot& op);
 void run(const Threads& threads, const op::Distance& op);
 // activation.cpp
 void run(const Threads& threads, const op::Activate& op);
+void run(const Threads& threads, const op::ActivateAny& op);
 void run(const Threads& threads, const op::ApplySlopes& op);
 // loss.cpp
 void run(const Threads& threads, const op::PointwiseLoss& op);

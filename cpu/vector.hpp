@@ -19,6 +19,10 @@ extern "C" {
 [[gnu::simd("notinbranch")]] double tanh(double) noexcept;
 [[gnu::simd("notinbranch")]] float log1pf(float) noexcept;
 [[gnu::simd("notinbranch")]] double log1p(double) noexcept;
+[[gnu::simd("notinbranch")]] float sinf(float) noexcept;
+[[gnu::simd("notinbranch")]] double sin(double) noexcept;
+[[gnu::simd("notinbranch")]] float erfcf(float) noexcept;
+[[gnu::simd("notinbranch")]] double erfc(double) noexcept;
 [[gnu::simd("notinbranch")]] double pow(double, double) noexcept;
 }
 #endif

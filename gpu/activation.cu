@@ -1,5 +1,6 @@
 #include "gpu/kernels.hpp"
 #include "gpu/launch.cuh"
+#include "hf/core/activation_terms.hpp"
 
 namespace hf::gpu {
 namespace {
@@ -11,6 +12,19 @@ __global__ void activate(Grid<T> in, Grid<T> bias, Grid<T> out, Grid<T> slopes) 
     const Pack<T> y = make_pack<T>([&](int k) { return Formula::value(x[k]); });
     out.store(at, [&](int k) { return y[k]; });
     if (slopes) slopes.store(at, [&](int k) { return Formula::slope(y[k]); });
+  });
+}
+
+template <class T, class Formula>
+__global__ void activate_any(Formula rule, Grid<T> in, Grid<T> out, Grid<T> slopes, Grid<T> bends) {
+  for_each_pack(out, [&](Place at) {
+    const Pack<T> x = in.load(at);
+    formula::ActivationTerms<T> terms[pack_size<T>];
+#pragma unroll
+    for (int k = 0; k < pack_size<T>; ++k) terms[k] = rule.terms(x[k]);
+    out.store(at, [&](int k) { return terms[k].value; });
+    if (slopes) slopes.store(at, [&](int k) { return terms[k].slope; });
+    if (bends) bends.store(at, [&](int k) { return terms[k].bend; });
   });
 }
 
@@ -42,6 +56,15 @@ void run(Context& context, const op::Activate& op) {
   with_real(op.in.dtype, [&]<class T>() {
     formula::with_formula<T>(op.kind, [&]<class Formula>(Formula) {
       launch(context, over_packs<T>(op.out), activate<T, Formula>, op.in, op.bias, op.out, op.slopes);
+    });
+  });
+}
+
+void run(Context& context, const op::ActivateAny& op) {
+  with_real(op.in.dtype, [&]<class T>() {
+    formula::with_terms<T>(op.kind, op.soft_lif, [&]<class Formula>(Formula rule) {
+      launch(context, over_packs<T>(op.out), activate_any<T, Formula>, rule, op.in, op.out, op.slopes,
+             op.bends);
     });
   });
 }

@@ -18,6 +18,7 @@ struct AnyActivation {
       case ActivationKind::logistic: return use(formula::Logistic<T>{});
       case ActivationKind::relu: return use(formula::Relu<T>{});
       case ActivationKind::exponential: return use(formula::Exponential<T>{});
+      default: break;
     }
     __builtin_unreachable();
   }

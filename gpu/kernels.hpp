@@ -35,6 +35,7 @@ void run(Context& context, const op::Dot& op);
 void run(Context& context, const op::Distance& op);
 // activation.cu
 void run(Context& context, const op::Activate& op);
+void run(Context& context, const op::ActivateAny& op);
 void run(Context& context, const op::ApplySlopes& op);
 // loss.cu
 void run(Context& context, const op::PointwiseLoss& op);

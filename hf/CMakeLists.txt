@@ -5,22 +5,24 @@ target_sources(hfopt PRIVATE
   core/validate.cpp)
 
 target_sources(hfopt PRIVATE
-  solver/conjugate_gradient.cpp solver/damping.cpp solver/evidence.cpp solver/first_order.cpp solver/hessian_free.cpp
-  solver/kernels.cpp solver/kronecker_factor.cpp solver/kronecker_preconditioner.cpp solver/low_rank_preconditioner.cpp
-  solver/minimize.cpp solver/recipe.cpp solver/sequel.cpp solver/step_search.cpp solver/summary.cpp
+  solver/check_problem.cpp solver/check_table.cpp solver/conjugate_gradient.cpp solver/damping.cpp solver/evidence.cpp
+  solver/first_order.cpp solver/hessian_free.cpp solver/host_problem.cpp solver/kernels.cpp solver/kronecker_factor.cpp
+  solver/kronecker_preconditioner.cpp solver/low_rank_preconditioner.cpp solver/minimize.cpp solver/problem.cpp
+  solver/problem_objective.cpp solver/recipe.cpp solver/sequel.cpp solver/step_search.cpp solver/summary.cpp
   solver/validate_options.cpp)
 
 target_sources(hfopt PRIVATE
-  net/activation.cpp net/architecture.cpp net/batch.cpp net/check_derivatives.cpp net/dense_layer.cpp
-  net/evaluator.cpp net/gauss_newton.cpp net/initial_weights.cpp net/kernels.cpp net/layer_layout.cpp net/layout.cpp
-  net/loss.cpp net/loss_head.cpp net/network.cpp net/network_objective.cpp net/network_sampler.cpp
-  net/predict.cpp net/recurrent_layer.cpp net/sequences.cpp net/sweeps.cpp net/trace.cpp net/train.cpp
-  net/training_run.cpp net/upload.cpp)
+  net/activation.cpp net/activation_step.cpp net/architecture.cpp net/batch.cpp net/check_derivatives.cpp
+  net/closed_loop.cpp net/connections.cpp net/curvature.cpp net/custom_loss.cpp net/evaluate.cpp net/evaluator.cpp
+  net/gauss_newton.cpp net/graph.cpp net/hessian.cpp net/initial_weights.cpp net/kernels.cpp net/layer_layout.cpp
+  net/layout.cpp net/loss.cpp net/loss_function.cpp net/loss_head.cpp net/network.cpp net/network_objective.cpp
+  net/network_sampler.cpp net/predict.cpp net/recurrent_layer.cpp net/sequences.cpp net/sweeps.cpp net/trace.cpp
+  net/train.cpp net/training_run.cpp net/upload.cpp net/upload_targets.cpp net/validate_architecture.cpp)
 
 target_sources(hfopt PRIVATE
   model/columns.cpp model/encoded.cpp model/encoding.cpp model/fit.cpp model/model.cpp model/preprocessing.cpp
   model/refit.cpp model/series.cpp model/split.cpp model/table.cpp model/task.cpp model/time_column.cpp)
 
 target_sources(hfopt PRIVATE
-  io/files.cpp io/idx_file.cpp io/model_file.cpp io/model_json.cpp io/records.cpp io/safetensors.cpp
-  io/table_file.cpp io/text_encoding.cpp)
+  io/architecture_json.cpp io/files.cpp io/idx_file.cpp io/model_file.cpp io/model_json.cpp io/records.cpp
+  io/safetensors.cpp io/table_file.cpp io/text_encoding.cpp)

@@ -31,14 +31,6 @@ void steps(Backend& backend, const op::AddBias& op) {
   backend.run(op::Multiply{op.matrix, op.slopes, op.matrix});
 }
 
-op::Cells at_step(op::Cells cells, Index step, Index steps) {
-  for (Tensor* rows :
-       std::initializer_list<Tensor*>{&cells.in, &cells.out, &cells.slopes, &cells.new_slopes}) {
-    *rows = rows->at_step(step, steps);
-  }
-  return cells;
-}
-
 void steps(Backend& backend, const op::Scan& op) {
   const op::Cells& cells = op.cells;
   const op::Timeline time = op.timeline();
@@ -54,7 +46,7 @@ void steps(Backend& backend, const op::Scan& op) {
     }
     if (fed) backend.run(op::MatMul{fed, op.weights, products, false, op.transposes()});
     const Index step = time.step_at(turn);
-    backend.run(op::CellStep{at_step(cells, step, op.steps), fed ? products : Tensor{}, step});
+    backend.run(op::CellStep{cells.at_step(step, op.steps), fed ? products : Tensor{}, step});
     fed = cells.out.at_step(step, op.steps).slice_cols(0, cells.fed_cols());
   }
   if (time.backwards) backend.run(op::MatMul{fed, op.weights, op::add_to(h), false, op.transposes()});

@@ -20,4 +20,14 @@ Enum enumerator_named(std::string_view what, std::string_view name,
   reject("there is no {} '{}'; choose from: {}", what, name, list);
 }
 
+/// Whether a name can stand in messages and files as it is.
+inline bool is_plain_name(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, [](char c) { return c >= ' ' && c <= '~'; });
+}
+
+inline void require_named_function(std::string_view what, std::string_view name, bool has_function) {
+  require(is_plain_name(name), "a custom {} needs a name in printable ASCII, not '{}'", what, name);
+  require(has_function, "the custom {} '{}' has no function", what, name);
+}
+
 }  // namespace hf

@@ -170,7 +170,8 @@ struct Distance {
 
 // Activations and losses. `weights` is optional and has one value a row. It scales derivatives, not `losses`.
 
-/// out = f(in + bias), and the optional slopes = f'(in + bias). A composite when it has the optional bias.
+/// out = f(in + bias), and the optional slopes = f'(in + bias), for an f that has its slope in its output. A
+/// composite when it has the optional bias.
 struct Activate {
   ActivationKind kind = ActivationKind::linear;
   In in, bias;
@@ -179,6 +180,18 @@ struct Activate {
 
   static constexpr Signature signature{"activate", {"in", "bias", "out", "slopes"}};
   auto operands() { return std::tie(in, bias, out, slopes); }
+};
+
+/// out = f(in), and the optional slopes = f'(in) and bends = f''(in), for any built-in f.
+struct ActivateAny {
+  ActivationKind kind = ActivationKind::linear;
+  SoftLif soft_lif;
+  In in;
+  Out out;
+  Out slopes{}, bends{};
+
+  static constexpr Signature signature{"activate_any", {"in", "out", "slopes", "bends"}};
+  auto operands() { return std::tie(in, out, slopes, bends); }
 };
 
 /// values *= f', where f took the values `outputs`
@@ -191,17 +204,18 @@ struct ApplySlopes {
   auto operands() { return std::tie(outputs, values); }
 };
 
-/// losses[i] = sum over j of loss(outputs[i, j], targets[i, j]), with its optional first and second
-/// derivatives. A NaN target gives zeros.
+/// losses[i] = sum over j of scales[i, j] * loss(outputs[i, j], targets[i, j]), with its optional first and
+/// second derivatives. The scales are optional. A NaN target gives zeros.
 struct PointwiseLoss {
-  PointwiseLossKind kind = PointwiseLossKind::squared;
+  PointwiseLossRule rule;
   In outputs, targets, weights;
   Out losses;
   Out gradient{}, curvature{};
+  In scales{};
 
-  static constexpr Signature signature{"pointwise_loss",
-                                       {"outputs", "targets", "weights", "losses", "gradient", "curvature"}};
-  auto operands() { return std::tie(outputs, targets, weights, losses, gradient, curvature); }
+  static constexpr Signature signature{
+      "pointwise_loss", {"outputs", "targets", "weights", "losses", "gradient", "curvature", "scales"}};
+  auto operands() { return std::tie(outputs, targets, weights, losses, gradient, curvature, scales); }
 };
 
 /// out[i, :] = softmax(logits[i, :] + bias). A composite when it has the optional bias.

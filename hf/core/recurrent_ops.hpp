@@ -35,6 +35,14 @@ struct Cells {
   Index fed_cols() const { return width() * (sweep == Sweep::adjoint ? shape_of(cell).gates : 1); }
   Index product_cols() const { return width() * (sweep == Sweep::adjoint ? 1 : shape_of(cell).gates); }
 
+  /// One step of a sweep through that many.
+  Cells at_step(Index step, Index steps) const {
+    Cells one = *this;
+    for (Tensor* rows : std::initializer_list<Tensor*>{&one.in, &one.out, &one.slopes, &one.new_slopes})
+      *rows = rows->at_step(step, steps);
+    return one;
+  }
+
   auto operands() { return std::tie(out, state, in, slopes, new_slopes, rates, lengths); }
 };
 

@@ -107,6 +107,8 @@ struct Tensor {
   Tensor slice_rows(Index first, Index count) const { return carve(first * stride, count, cols, stride); }
   Tensor slice_cols(Index first, Index count) const { return carve(first, rows, count, stride); }
   Tensor top(Index count) const { return slice_rows(0, count); }
+  /// Of a square matrix, as a column.
+  Tensor diagonal() const { return carve(0, rows, 1, stride + 1); }
   /// One step of each case, where a case is `steps` adjacent rows.
   Tensor at_step(Index step, Index steps) const {
     return carve(step * stride, rows / steps, cols, steps * stride);

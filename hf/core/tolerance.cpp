@@ -91,13 +91,22 @@ class Rule {
     return {few * eps_ * (exponential ? exp_gain(op.in, op.bias) : 1), output_ == "slopes" ? 1.0 : 0.0};
   }
 
+  // A formula has a few library calls, and terms that cancel where it crosses 0. They are of size 1, except
+  // in a soft LIF unit.
+  Tolerance operator()(const op::ActivateAny& op) const {
+    if (op.kind != ActivationKind::soft_lif) return {2 * few * eps_, 1};
+    const auto& [sigma, tau_rc, tau_ref, amplitude] = op.soft_lif;
+    const int order = output_ == "bends" ? 2 : output_ == "slopes" ? 1 : 0;
+    return {4 * few * eps_, amplitude / (tau_ref + tau_rc) / std::pow(std::min(sigma, 1.0), order)};
+  }
+
   // As the slopes of Activate.
   Tolerance operator()(const op::ApplySlopes& op) const { return {few * eps_, largest(op.values)}; }
 
   Tolerance operator()(const op::PointwiseLoss& op) const {
     const double relative = few * eps_ + double_sum_error(op.outputs.cols);
-    if (op.kind == PointwiseLossKind::squared) return {relative};
-    return {2 * relative, output_ == "gradient" ? largest(op.weights, 1) : 0};
+    if (op.rule.kind != PointwiseLossRule::Kind::logistic) return {relative};
+    return {2 * relative, output_ == "gradient" ? largest(op.weights, 1) * largest(op.scales, 1) : 0};
   }
 
   Tolerance operator()(const op::Softmax& op) const { return softmax(op.logits, op.bias, 0); }

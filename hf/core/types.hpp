@@ -31,6 +31,17 @@ enum class Cell {
   lstm,
 };
 
+/// The constants of a soft leaky integrate-and-fire unit, whose rate is
+/// amplitude / (tau_ref + tau_rc log(1 + 1 / j)), with j = sigma log(1 + exp(x / sigma)).
+struct SoftLif {
+  double sigma = 1;
+  double tau_rc = 0.02;
+  double tau_ref = 0.002;
+  double amplitude = 0.01;
+
+  bool operator==(const SoftLif&) const = default;
+};
+
 /// The label of a row that has no class: it adds nothing to loss, gradient or curvature.
 /// It is not -1, so that labels of -1 and +1 are reported as an error instead of half ignored.
 inline constexpr std::int32_t ignore_label = -100;

@@ -76,17 +76,31 @@ class Rules {
   void operator()(const op::Distance& o) const { reduction(o.a, o.b, o.out); }
 
   void operator()(const op::Activate& o) const {
+    slope_in_output(o.kind);
     like(o.out, "out", o.in);
     if (o.bias) row_for(o.bias, "bias", o.in);
     if (o.slopes) like(o.slopes, "slopes", o.in);
     apart(o.slopes, o.out);
   }
 
-  void operator()(const op::ApplySlopes& o) const { like(o.values, "values", o.outputs); }
+  void operator()(const op::ActivateAny& o) const {
+    like(o.out, "out", o.in);
+    if (o.slopes) like(o.slopes, "slopes", o.in);
+    if (o.bends) like(o.bends, "bends", o.in);
+    apart(o.slopes, o.out);
+    apart(o.bends, o.out);
+    apart(o.bends, o.slopes);
+  }
+
+  void operator()(const op::ApplySlopes& o) const {
+    slope_in_output(o.kind);
+    like(o.values, "values", o.outputs);
+  }
 
   void operator()(const op::PointwiseLoss& o) const {
     loss_on_targets(o.outputs, o.targets, o.weights, o.losses, o.gradient);
     if (o.curvature) like(o.curvature, "curvature", o.outputs);
+    if (o.scales) like(o.scales, "scales", o.outputs);
     apart(o.curvature, o.gradient);
   }
 
@@ -216,6 +230,7 @@ class Rules {
           "its layers must form a chain");
       const DType dtype = k + 1 == net.layers.size() ? type_of_end(net.outputs[k]) : net.dtype();
       shape(net.outputs[k], "every layer's outputs", dtype, net.rows(), layer.width);
+      slope_in_output(layer.activation);
       end = layer.end;
     }
     shape(net.parameters, "parameters", net.dtype(), 1, end);
@@ -301,6 +316,7 @@ class Rules {
       shape(tensor, name, c.state.dtype, c.cases() * steps, numbers * c.width());
     };
     real(c.state, "state");
+    slope_in_output(c.activation);
     holds(c.cell != Cell::none && c.state.cols % unit.states == 0, "the state does not fit the cell");
     holds(!c.out.accumulate && !c.new_slopes.accumulate, "its outputs cannot accumulate");
     holds(forward ? !c.slopes : !c.new_slopes && !c.lengths, "an operand belongs to another sweep");
@@ -316,6 +332,10 @@ class Rules {
 
   void products_for(const Tensor& products, const op::Cells& c) const {
     shape(products, "products", c.state.dtype, c.cases(), c.product_cols());
+  }
+
+  void slope_in_output(ActivationKind kind) const {
+    holds(has_slope_in_output(kind), "its activation must have its slope in its output");
   }
 
   void holds(bool condition, std::string_view otherwise) const {

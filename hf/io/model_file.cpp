@@ -19,19 +19,6 @@ constexpr const char* version_key = "hfopt.version";
 constexpr const char* model_key = "hfopt.model";
 constexpr const char* checksum_key = "hfopt.crc32";
 
-/// The tensors of the file, and their places in the flat parameter vector.
-std::vector<ParameterTensor> slots_of(const ModelDescription& description) {
-  const Layout layout(description.architecture, description.dtype);
-  std::vector<ParameterTensor> slots;
-  auto name = description.layer_names.begin();
-  for (const LayerLayout& layer : layout.layers()) {
-    for (const FlatTensor& tensor : layer.tensors)
-      slots.push_back({fmt::format("{}.{}", *name, tensor.name), tensor.shape, tensor.range});
-    ++name;
-  }
-  return slots;
-}
-
 /// Over the description, and then the tensors in the order of their names.
 std::string checksum(const safetensors::Contents& contents) {
   uLong crc = 0;
@@ -45,15 +32,13 @@ std::string checksum(const safetensors::Contents& contents) {
 
 void write(const Network& network, std::optional<Preprocessing> preprocessing,
            const std::filesystem::path& path) {
-  ModelDescription description{network.architecture(), {}, network.dtype(), std::move(preprocessing)};
-  for (std::size_t k = 0; k < description.architecture.layers.size(); ++k)
-    description.layer_names.push_back(fmt::format("layers.{}", k));
+  const ModelDescription description{network.architecture(), network.dtype(), std::move(preprocessing)};
 
   // "format" tells PyTorch's tools that the layouts are theirs.
   safetensors::Contents contents{
       {{"format", "pt"}, {version_key, format_version}, {model_key, to_json(description)}}, {}};
   const std::vector<double> flat = network.parameters();
-  for (const ParameterTensor& slot : slots_of(description)) {
+  for (const ParameterTensor& slot : network.tensors()) {
     with_real(description.dtype, [&]<class T>() {
       const std::vector<T> values(flat.begin() + slot.range.first,
                                   flat.begin() + slot.range.first + slot.range.count);
@@ -82,7 +67,7 @@ void verify(const safetensors::Contents& contents) {
 std::vector<double> read_parameters(const safetensors::Contents& contents,
                                     const ModelDescription& description) {
   std::vector<double> flat;
-  for (const ParameterTensor& slot : slots_of(description)) {
+  for (const ParameterTensor& slot : Layout(description.architecture, description.dtype).tensors()) {
     const auto found = contents.arrays.find(slot.name);
     require(found != contents.arrays.end() && found->second.shape == slot.shape &&
                 found->second.dtype == description.dtype,
@@ -104,12 +89,12 @@ void save(const Model& model, const std::filesystem::path& path) {
 void save(const Network& network, const std::filesystem::path& path) { write(network, std::nullopt, path); }
 void check_can_save(const std::filesystem::path& path) { require_writable(path); }
 
-Model load_model(const BackendHandle& backend, const std::filesystem::path& path) {
+Model load_model(const BackendHandle& backend, const std::filesystem::path& path, const CustomParts& parts) {
   const std::string file = read_file(path);
   try {
     const safetensors::Contents contents = safetensors::parse(file);
     verify(contents);
-    const ModelDescription description = parse_description(contents.metadata.at(model_key));
+    const ModelDescription description = parse_description(contents.metadata.at(model_key), parts);
     const std::vector<double> flat = read_parameters(contents, description);
     Network network(backend, description.architecture, {.dtype = description.dtype});
     network.set_parameters(flat);
@@ -123,8 +108,9 @@ Model load_model(const BackendHandle& backend, const std::filesystem::path& path
   }
 }
 
-Network load_network(const BackendHandle& backend, const std::filesystem::path& path) {
-  return std::move(load_model(backend, path).network());
+Network load_network(const BackendHandle& backend, const std::filesystem::path& path,
+                     const CustomParts& parts) {
+  return std::move(load_model(backend, path, parts).network());
 }
 
 }  // namespace hf

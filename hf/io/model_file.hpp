@@ -15,11 +15,20 @@ void save(const Network& network, const std::filesystem::path& path);
 /// Throws InputError if the path cannot be saved to. Call it before a long run.
 void check_can_save(const std::filesystem::path& path);
 
-/// Throws InputError if the file is damaged, or is from a newer version.
-/// The file of a bare network gives a model that takes its columns by position and leaves them unscaled.
-Model load_model(const BackendHandle& backend, const std::filesystem::path& path);
+/// Your own functions, which a file knows only by their names.
+struct CustomParts {
+  std::vector<Activation> activations{};
+  std::vector<Loss> losses{};
+};
+
+/// Throws InputError if the file is damaged, is from a newer version, or needs a custom part that is not
+/// given. The file of a bare network gives a model that takes its columns by position and leaves them
+/// unscaled.
+Model load_model(const BackendHandle& backend, const std::filesystem::path& path,
+                 const CustomParts& parts = {});
 
 /// The file of a model gives its network, which expects standardised inputs.
-Network load_network(const BackendHandle& backend, const std::filesystem::path& path);
+Network load_network(const BackendHandle& backend, const std::filesystem::path& path,
+                     const CustomParts& parts = {});
 
 }  // namespace hf

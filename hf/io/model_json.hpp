@@ -5,13 +5,13 @@
 #include <optional>
 #include <string>
 
+#include "hf/io/model_file.hpp"
 #include "hf/model/preprocessing.hpp"
 
 namespace hf {
 
 struct ModelDescription {
   Architecture architecture;
-  std::vector<std::string> layer_names;  ///< A layer's tensors are NAME.weight and NAME.bias.
   DType dtype = DType::f32;
   std::optional<Preprocessing> preprocessing;
 };
@@ -19,6 +19,6 @@ struct ModelDescription {
 std::string to_json(const ModelDescription& description);
 
 /// Throws InputError or nlohmann::json::exception unless the description is whole and fits together.
-ModelDescription parse_description(const std::string& json);
+ModelDescription parse_description(const std::string& json, const CustomParts& parts);
 
 }  // namespace hf

@@ -8,6 +8,7 @@
 #include "hf/model/refit.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/split.hpp"
+#include "hf/net/network_state.hpp"
 #include "hf/net/sequences.hpp"
 #include "hf/net/train.hpp"
 
@@ -19,7 +20,7 @@ namespace {
 /// Squared error becomes one when divided by the noise variance, for which a fifth of the target's is
 /// assumed.
 double default_weight_decay(const Loss& loss, Index rows) {
-  return (loss == squared_loss() ? 0.2 : 1) / static_cast<double>(rows);
+  return (rule_of(loss).takes_logits() ? 1 : 0.2) / static_cast<double>(rows);
 }
 
 /// Windows whose loss is the mean over scored rows, as a feed-forward model's is, whatever their length.
@@ -110,9 +111,9 @@ Fit fit(Model& model, const Table& table, const FitOptions& options) {
   TrainOptions training = options.training;
   constexpr Index fewest_rows_to_tune = 30;
   const Index rows = std::ssize(split.training.rows_with_a_target());
-  const bool tunes = training.tunes_weight_decay.value_or(!in_time && !training.weight_decay &&
-                                                          training.method == Method::hessian_free &&
-                                                          rows >= fewest_rows_to_tune);
+  const bool tunes = training.tunes_weight_decay.value_or(
+      !in_time && state_of(model.network()).layout.has_likelihood() && !training.weight_decay &&
+      training.method == Method::hessian_free && rows >= fewest_rows_to_tune);
   training.tunes_weight_decay = tunes;
   training.weight_decay =
       training.weight_decay.value_or(tunes ? 1 / static_cast<double>(rows)

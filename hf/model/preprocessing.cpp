@@ -2,12 +2,14 @@
 
 #include "hf/core/require.hpp"
 #include "hf/model/table_data.hpp"
+#include "hf/net/loss_rule.hpp"
 
 namespace hf {
 
 bool Preprocessing::fits(const Architecture& architecture) const {
-  const bool is_possible_horizon = horizon == 0 || (horizon > 0 && architecture.loss == squared_loss() &&
-                                                    horizon <= architecture.layers.back().width);
+  const bool is_possible_horizon =
+      horizon == 0 || (horizon > 0 && !rule_of(architecture.loss).takes_logits() &&
+                       horizon <= architecture.layers.back().width);
   if (targets.empty() || !is_possible_horizon || warm_up < 0) return false;
   std::vector<Index> positions;
   for (const Variable& input : inputs) positions.push_back(input.index);

@@ -6,7 +6,8 @@
 #include <unordered_map>
 
 #include "hf/core/require.hpp"
-#include "hf/net/train.hpp"
+#include "hf/net/dataset.hpp"
+#include "hf/net/network_state.hpp"
 
 namespace hf {
 namespace {
@@ -104,17 +105,17 @@ Matrix predict_rows(const Network& network, const Encoded& data) {
 }
 
 double mean_row_loss(const Network& network, const Encoded& data) {
-  if (!is_recurrent(network)) return mean_loss(network, {data.inputs, data.targets});
+  if (!is_recurrent(network)) return mean_output_loss(network, {data.inputs, data.targets});
   double total = 0;
   for (const auto& [steps, rows] : by_length(data.sequences)) {
     const Encoded group = data.select(rows);
     if (group.rows_with_a_target().empty()) continue;
     const Index cases = std::ssize(rows) / steps;
-    total +=
-        static_cast<double>(cases) * mean_loss(network, {.inputs = group.inputs,
-                                                         .targets = group.targets,
-                                                         .steps = steps,
-                                                         .initial_states = network.initial_state(cases)});
+    total += static_cast<double>(cases) *
+             mean_output_loss(network, {.inputs = group.inputs,
+                                        .targets = group.targets,
+                                        .steps = steps,
+                                        .initial_states = network.initial_state(cases)});
   }
   return total / static_cast<double>(data.rows_with_a_target().size());
 }

@@ -8,6 +8,7 @@
 #include "hf/model/columns.hpp"
 #include "hf/model/encoding.hpp"
 #include "hf/model/series.hpp"
+#include "hf/net/loss_rule.hpp"
 
 namespace hf {
 namespace {
@@ -93,7 +94,7 @@ Variable standardised(const TableData& table, Index col) {
 }
 
 Variable target_variable(const TableData& table, Index col, const Loss& loss) {
-  if (loss == squared_loss()) return standardised(table, col);
+  if (!rule_of(loss).takes_logits()) return standardised(table, col);
   const Column& column = table.columns[col];
   Variable variable{.name = column.name, .index = col, .classes = classes_of(column)};
   const std::size_t count = variable.classes.size();
@@ -122,8 +123,8 @@ Variable target_variable(const TableData& table, Index col, const Loss& loss) {
 void validate_time_options(const ModelOptions& options) {
   require(options.horizon >= 0, "horizon must be 0 or more, not {}", options.horizon);
   require(options.warm_up.value_or(0) >= 0, "warm_up must be 0 or more, not {}", options.warm_up.value_or(0));
-  require(options.horizon == 0 || options.loss.value_or(squared_loss()) == squared_loss(),
-          "a forecast is of quantities, so its loss must be squared");
+  require(options.horizon == 0 || !rule_of(options.loss.value_or(squared_loss())).takes_logits(),
+          "a forecast is of quantities, so its loss must be squared, or another that is not for classes");
   const Initialization& weights = options.network.initialization;
   for (const auto& [name, is_given] :
        {std::pair{"sequence", options.sequence.has_value()},

@@ -1,8 +1,12 @@
 #include "hf/net/architecture.hpp"
 
+#include <algorithm>
 #include <cmath>
 
+#include <fmt/format.h>
+
 #include "hf/core/require.hpp"
+#include "hf/net/graph.hpp"
 #include "hf/net/layout.hpp"
 
 namespace hf {
@@ -31,14 +35,28 @@ Architecture rnn(const std::vector<Index>& widths, Cell cell, const Activation& 
   return architecture;
 }
 
+bool Architecture::operator==(const Architecture& other) const {
+  const Architecture a = spelled_out(*this), b = spelled_out(other);
+  return a.inputs == b.inputs && a.layers == b.layers && a.loss == b.loss && a.terms == b.terms;
+}
+
 std::string to_string(const Architecture& architecture) {
-  std::string text = std::to_string(architecture.inputs);
-  for (const Layer& layer : architecture.layers) {
+  const bool is_chain = std::ranges::all_of(without_defaults(architecture).layers, [](const Layer& layer) {
+    return layer.name.empty() && layer.from.empty() && layer.adds.empty();
+  });
+  const Architecture whole = spelled_out(architecture);
+  std::string text = fmt::format("{}{}", whole.inputs, is_chain ? "" : " inputs");
+  for (const Layer& layer : whole.layers) {
+    if (!is_chain) text += fmt::format("; {}: {}", layer.name, fmt::join(layer.from, ", "));
     text += fmt::format(" -> {}", layer.width);
+    for (const std::string& addend : layer.adds) text += " + " + addend;
     if (shape_of(layer.cell).gates == 1) text += fmt::format(" {}", layer.activation.name());
     if (layer.cell != Cell::none) text += fmt::format(" {}", to_string(layer.cell));
   }
-  return fmt::format("{}, {} loss", text, architecture.loss.name());
+  text += fmt::format("{} {} loss", is_chain ? "," : ";", whole.loss.name());
+  for (const LossTerm& term : whole.terms)
+    text += fmt::format(" + {} {} loss on {}", term.weight, term.loss.name(), term.layer);
+  return text;
 }
 
 }  // namespace hf

@@ -13,6 +13,22 @@ Tensor by_case(const Tensor& rows, Index cases) {
 
 }  // namespace
 
+Rows Rows::slice(Chunk chunk) const {
+  Rows part{inputs.slice(chunk), targets};
+  for (TargetRows& term : part.targets) {
+    for (Tensor* all : {&term.values, &term.weights, &term.scales})
+      *all = all->slice_rows(chunk.first, chunk.rows);
+  }
+  return part;
+}
+
+Rows Batch::rows() const {
+  Rows all{{inputs, steps, lengths, states, plant.get()}, {}};
+  for (const TargetBatch& term : targets)
+    all.targets.push_back({term.values, term.weights, term.scales, term.has_gaps});
+  return all;
+}
+
 Sample::Sample(Backend& backend, const Batch& source, Index cases, Random::Use use)
     : backend_(backend), source_(source), use_(use) {
   if (cases == source.cases()) return;
@@ -20,13 +36,12 @@ Sample::Sample(Backend& backend, const Batch& source, Index cases, Random::Use u
   const auto room_for = [&](const Tensor& all, Index count) {
     return all ? Buffer(backend, all.dtype, count, all.cols) : Buffer();
   };
-  chosen_ = {room_for(source.inputs, rows),
-             room_for(source.targets, rows),
-             room_for(source.weights, rows),
-             source.has_gaps,
-             source.steps,
-             room_for(source.lengths, cases),
-             room_for(source.states, cases)};
+  chosen_ = {room_for(source.inputs, rows),  {},          source.steps, room_for(source.lengths, cases),
+             room_for(source.states, cases), source.plant};
+  for (const TargetBatch& term : source.targets) {
+    chosen_.targets.push_back({room_for(term.values, rows), room_for(term.weights, rows),
+                               room_for(term.scales, rows), term.has_gaps});
+  }
   case_numbers_ = Buffer(backend, DType::i32, cases, 1);
 }
 
@@ -40,12 +55,17 @@ void Sample::draw(std::uint64_t seed, std::uint64_t stream) {
 
 void Sample::take(const std::vector<Index>& numbers) {
   copy_in(backend_, numbers, case_numbers_);
-  for (const auto part :
-       {&Batch::inputs, &Batch::targets, &Batch::weights, &Batch::lengths, &Batch::states}) {
-    if (!(source_.*part)) continue;
-    backend_.run(op::Gather{by_case(source_.*part, source_.cases()), case_numbers_,
-                            by_case(chosen_.*part, chosen_.cases())});
+  const auto gather = [&](const Tensor& all, const Tensor& some) {
+    if (all)
+      backend_.run(op::Gather{by_case(all, source_.cases()), case_numbers_, by_case(some, chosen_.cases())});
+  };
+  gather(source_.inputs, chosen_.inputs);
+  for (std::size_t k = 0; k < chosen_.targets.size(); ++k) {
+    for (const auto part : {&TargetBatch::values, &TargetBatch::weights, &TargetBatch::scales})
+      gather(source_.targets[k].*part, chosen_.targets[k].*part);
   }
+  gather(source_.lengths, chosen_.lengths);
+  gather(source_.states, chosen_.states);
 }
 
 }  // namespace hf

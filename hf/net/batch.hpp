@@ -1,44 +1,54 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "hf/core/buffer.hpp"
 #include "hf/core/random.hpp"
-#include "hf/net/sweeps.hpp"
+#include "hf/net/trace.hpp"
 
 namespace hf {
+
+/// What one term of the loss knows of some rows.
+struct TargetRows {
+  /// i32 labels in one column, or else real columns. Left out if the term has a level, or needs no targets.
+  Tensor values;
+  /// With the term's own weight. Left out if all are 1. A row without a target has weight 0.
+  Tensor weights{};
+  Tensor scales{};        ///< Optional, for each element-wise target.
+  bool has_gaps = false;  ///< Whether any element-wise target is NaN.
+};
 
 /// Rows of data in backend memory.
 struct Rows {
   Inputs inputs;
-  Tensor targets;         ///< i32 labels in one column, or else a real column for each output.
-  Tensor weights;         ///< Left out if all are 1. A softmax row without a target has weight 0.
-  bool has_gaps = false;  ///< Whether any element-wise target is NaN.
+  std::vector<TargetRows> targets;  ///< For each term.
 
   Index count() const { return inputs.rows.rows; }
+  Rows slice(Chunk chunk) const;
+};
 
-  Rows slice(Chunk chunk) const {
-    return {inputs.slice(chunk), targets.slice_rows(chunk.first, chunk.rows),
-            weights.slice_rows(chunk.first, chunk.rows), has_gaps};
-  }
+/// The memory of TargetRows.
+struct TargetBatch {
+  Buffer values, weights, scales;
+  bool has_gaps = false;
 };
 
 /// Cases that own their rows.
 struct Batch {
   Buffer inputs;
-  Buffer targets;
-  Buffer weights;
-  bool has_gaps = false;
+  std::vector<TargetBatch> targets{};
   Index steps = 1;
   // For recurrent nets: optional, with a row for each case.
   Buffer lengths{};
   Buffer states{};
-  // Of the targets and rows that count. A sample does not have its own.
+  std::shared_ptr<const Plant> plant{};
+  // Of the first term's targets and rows that count. A sample does not have its own.
   Index target_count = 0;
   double mean_weight = 1;
 
   Index cases() const { return inputs.rows / steps; }
-  Rows rows() const { return {{inputs, steps, lengths, states}, targets, weights, has_gaps}; }
+  Rows rows() const;
 };
 
 /// A changing choice of a fixed number of another batch's cases, always at the same addresses.

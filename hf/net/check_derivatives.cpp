@@ -4,78 +4,91 @@
 #include <cmath>
 
 #include "hf/core/random.hpp"
-#include "hf/core/require.hpp"
 #include "hf/net/evaluator.hpp"
 #include "hf/net/gauss_newton.hpp"
-#include "hf/net/loss_head.hpp"
+#include "hf/net/hessian.hpp"
+#include "hf/net/network_state.hpp"
 #include "hf/net/upload.hpp"
+#include "hf/solver/check_table.hpp"
 #include "hf/solver/vectors.hpp"
 
 namespace hf {
 namespace {
 
-/// `noise` is what rounding alone may leave between the two. Where both are so small that it would decide
-/// the check, the error is measured against a size at which it cannot. NaN gives infinity.
-double relative_error(double a, double b, double noise, double tolerance) {
-  if (a == b) return 0;
-  const double error = std::abs(a - b) / std::max({std::abs(a), std::abs(b), noise / tolerance});
-  return std::isnan(error) ? std::numeric_limits<double>::infinity() : error;
-}
-
 /// The analytic and the numerical derivatives of one float64 net on one batch.
 class Differences {
  public:
-  Differences(const NetworkState& net, const Batch& batch, const DerivativeCheckOptions& options)
-      : net_(net),
+  Differences(Backend& backend, const Layout& layout, const Tensor& parameters, const Batch& batch,
+              const CheckTable& table, const DerivativeCheckOptions& options)
+      : backend_(backend),
+        layout_(layout),
+        parameters_(parameters),
         batch_(batch),
-        tolerance_(options.tolerance),
-        vectors_(net.backend),
+        table_(table),
+        vectors_(backend),
         random_(options.seed, Random::Use::probes),
-        evaluator_(net.backend, net.layout, chunk_rows_for(net.backend, net.layout, batch, {}), batch.steps),
-        curvature_(net.backend, net.layout, batch, chunk_rows_for(net.backend, net.layout, batch, {})),
-        trace_(net.backend, net.layout, batch.inputs.rows, batch.steps, Slopes::dropped),
-        losses_(net.backend, DType::f64, batch.inputs.rows, 1),
-        point_(net.layout.make_vector(net.backend)),
-        gradient_(net.layout.make_vector(net.backend)) {
-    const double typical =
-        std::sqrt(vectors_.squared_norm(net.parameters) / static_cast<double>(net.layout.flat_size()));
+        evaluator_(backend, layout, chunk_rows_for(backend, layout, batch, {}), batch.steps),
+        curvature_(backend, layout, batch, {}, 0, LossCurvatureKind::exact),
+        hessian_(backend, layout, batch, parameters),
+        trace_(backend, layout, batch.inputs.rows, batch.steps, Slopes::dropped),
+        head_(backend, layout, batch.inputs.rows) {
+    const double typical = norm(parameters) / std::sqrt(static_cast<double>(layout.flat_size()));
     step_ = options.step * (typical > 0 ? typical : 1);
-    loss_ = evaluator_.gradient(net.parameters, batch, gradient_, {});
-    curvature_.linearize(net.parameters);
+    evaluator_.gradient(parameters, batch, gradient_, {});
+    curvature_.linearize(parameters);
   }
 
   Buffer random_direction(ParameterRange range) {
-    std::vector<double> flat(net_.layout.flat_size());
+    std::vector<double> flat(layout_.flat_size());
     std::generate_n(flat.begin() + range.first, range.count, [&] { return random_.normal(); });
-    Buffer direction = net_.layout.make_vector(net_.backend);
-    net_.layout.write(net_.backend, flat, direction);
+    Buffer direction = layout_.make_vector(backend_);
+    layout_.write(backend_, flat, direction);
     return direction;
   }
 
   double gradient_error(const Tensor& u) {
-    const auto loss_at = [&](double length) { return evaluator_.loss(moved(length, u), batch_); };
-    const double numerical = (loss_at(step_) - loss_at(-step_)) / (2 * step_);
-    return relative_error(vectors_.dot(gradient_, u), numerical, rounding * std::abs(loss_) / step_,
-                          tolerance_);
+    const auto loss_at = [&](double length) {
+      const double loss = evaluator_.loss(moved(length, u), batch_);
+      return CheckTable::Estimate{loss, rounding * std::abs(loss)};
+    };
+    return table_.relative_error({vectors_.dot(gradient_, u)}, CheckTable::slope(loss_at, step_));
   }
 
-  /// u'Gv is (Ju)'(HJv) / cases. Ju is the change in the outputs along u, and HJv is the change along v in
-  /// the loss's gradient with respect to the outputs, so neither needs a sweep but the forward one.
+  /// u'Gv is the terms' sum of (Ju)'(HJv) / cases. Ju is the change in the outputs along u, and HJv is the
+  /// change along v in the loss's gradient with respect to the outputs, so neither needs a sweep but the
+  /// forward one.
   double curvature_error(const Tensor& u, const Tensor& v) {
-    const Slope along_u = slope_of(u, false), along_v = slope_of(v, true);
+    double sum = 0, noise = 0;
+    for (std::size_t term = 0; term < layout_.terms().size(); ++term) {
+      const Slope along_u = slope_of(term, u, false), along_v = slope_of(term, v, true);
+      sum += vectors_.dot(along_u.values, along_v.values);
+      noise += along_u.noise * norm(along_v.values) + along_v.noise * norm(along_u.values);
+    }
     const auto cases = static_cast<double>(batch_.cases());
-    const double noise = along_u.noise * norm(along_v.values) + along_v.noise * norm(along_u.values);
-    return relative_error(form(u, v), vectors_.dot(along_u.values, along_v.values) / cases, noise / cases,
-                          tolerance_);
+    return table_.relative_error(form(curvature_, u, v), sum / cases, noise / cases);
   }
 
   double asymmetry(const Tensor& u, const Tensor& v) {
-    return relative_error(form(u, v), form(v, u), rounding * std::sqrt(std::abs(form(u, u) * form(v, v))),
-                          tolerance_);
+    return table_.relative_error(
+        form(curvature_, u, v), form(curvature_, v, u),
+        rounding * std::sqrt(std::abs(form(curvature_, u, u) * form(curvature_, v, v))));
+  }
+
+  std::optional<double> hessian_error(const Tensor& u, const Tensor& v) {
+    if (!hessian_.obstacle().empty()) return std::nullopt;
+    // At a minimum the gradient is 0, but what cancels in it is as large as the curvature times the
+    // parameters.
+    const double size =
+        norm(gradient_) + norm(parameters_) * std::abs(form(curvature_, v, v)) / vectors_.squared_norm(v);
+    const auto slope_at = [&](double length) {
+      evaluator_.gradient(moved(length, v), batch_, product_, {});
+      return CheckTable::Estimate{vectors_.dot(u, product_), rounding * norm(u) * size};
+    };
+    return table_.relative_error({form(hessian_, u, v)}, CheckTable::slope(slope_at, step_));
   }
 
  private:
-  static constexpr double rounding = 8 * epsilon(DType::f64);
+  static constexpr double rounding = CheckTable::rounding;
 
   struct Slope {
     Buffer values;
@@ -85,72 +98,66 @@ class Differences {
   double norm(const Tensor& tensor) const { return std::sqrt(vectors_.squared_norm(tensor)); }
 
   const Tensor& moved(double length, const Tensor& direction) {
-    vectors_.move(net_.parameters, length, direction, point_);
+    vectors_.move(parameters_, length, direction, point_);
     return point_;
   }
 
-  double form(const Tensor& u, const Tensor& v) {
-    curvature_.apply(v, point_);
-    return vectors_.dot(u, point_);
+  double form(LinearOperator& matrix, const Tensor& u, const Tensor& v) {
+    matrix.apply(v, product_);
+    return vectors_.dot(u, product_);
   }
 
-  /// The central difference of the outputs, or of the loss's gradient with respect to them.
-  Slope slope_of(const Tensor& direction, bool of_loss_gradient) {
-    Slope slope{Buffer(net_.backend, DType::f64, batch_.inputs.rows, net_.layout.outputs())};
+  /// The central difference of a term's outputs, or of its gradient with respect to them.
+  Slope slope_of(std::size_t term, const Tensor& direction, bool of_loss_gradient) {
+    const Rows rows = batch_.rows();
+    const TraceView trace = trace_.over(rows.inputs);
+    const LossFunction loss = head_.function(term, trace.values, rows);
+    Slope slope{Buffer::like(backend_, loss.outputs)};
     for (const double length : {step_, -step_}) {
-      const Tensor values = forward(net_.backend, net_.layout, moved(length, direction),
-                                    trace_.over(batch_.rows().inputs), Keep::last_outputs);
-      slope.noise = rounding * norm(values) / step_;
-      if (of_loss_gradient) score(net_.backend, net_.layout.loss(), values, batch_.rows(), losses_, values);
-      slope.noise = std::max(slope.noise, rounding * norm(values) / step_);
-      net_.backend.run(op::Scale{values, op::add_to(slope.values), 1 / (2 * length)});
+      Sweeps{backend_, layout_, moved(length, direction), trace}.forward(Keep::all_outputs);
+      slope.noise = rounding * norm(loss.outputs) / step_;
+      if (of_loss_gradient) loss.score(head_.column(rows.count()), loss.outputs);
+      slope.noise = std::max(slope.noise, rounding * norm(loss.outputs) / step_);
+      backend_.run(op::Scale{loss.outputs, op::add_to(slope.values), 1 / (2 * length)});
     }
     return slope;
   }
 
-  const NetworkState& net_;
+  Backend& backend_;
+  const Layout& layout_;
+  Tensor parameters_;
   const Batch& batch_;
-  double tolerance_;
+  const CheckTable& table_;
   Vectors vectors_;
   Random random_;
   Evaluator evaluator_;
   GaussNewton curvature_;
+  Hessian hessian_;
   Trace trace_;
-  Buffer losses_, point_, gradient_;
+  LossHead head_;
+  Buffer point_ = layout_.make_vector(backend_), gradient_ = layout_.make_vector(backend_),
+         product_ = layout_.make_vector(backend_);
   double step_ = 0;
-  double loss_ = 0;
 };
 
 }  // namespace
 
 DerivativeCheck check_derivatives(const Network& network, const Dataset& data,
                                   const DerivativeCheckOptions& options) {
-  require(options.step > 0 && options.step < 1, "step must be between 0 and 1, not {}", options.step);
-  require(options.tolerance > 0, "tolerance must be above 0, not {}", options.tolerance);
-  const NetworkState net(network.backend(), network.architecture(), DType::f64);
-  net.layout.write(net.backend, network.parameters(), net.parameters);
-  const Batch batch = upload(net, data, "data");
-  Differences differences(net, batch, options);
-  const Buffer everywhere = differences.random_direction({0, net.layout.flat_size()});
-
-  DerivativeCheck check{.report = fmt::format("{:<24} {:>10} {:>10} {:>10}\n", "relative error", "gradient",
-                                              "curvature", "symmetry")};
-  const auto check_part = [&](const std::string& name, ParameterRange range) {
-    const Buffer u = differences.random_direction(range);
-    const double gradient = differences.gradient_error(u);
-    const double curvature = differences.curvature_error(u, everywhere);
-    const double asymmetry = differences.asymmetry(u, everywhere);
-    check.report +=
-        fmt::format("{:<24} {:>10.1e} {:>10.1e} {:>10.1e}{}\n", name, gradient, curvature, asymmetry,
-                    std::max({gradient, curvature, asymmetry}) <= options.tolerance ? "" : "  FAILED");
-    check.gradient_error = std::max(check.gradient_error, gradient);
-    check.curvature_error = std::max(check.curvature_error, curvature);
-    check.asymmetry = std::max(check.asymmetry, asymmetry);
-  };
-  for (const ParameterTensor& tensor : network.tensors()) check_part(tensor.name, tensor.range);
-  check.passed =
-      std::max({check.gradient_error, check.curvature_error, check.asymmetry}) <= options.tolerance;
-  return check;
+  CheckTable table(options);
+  Backend& backend = state_of(network).backend;
+  const Layout layout = Layout(network.architecture(), DType::f64).around(data.plant);
+  const Buffer parameters = layout.make_vector(backend);
+  layout.write(backend, network.parameters(), parameters);
+  const Batch batch = upload(backend, layout, data, "data");
+  Differences differences(backend, layout, parameters, batch, table, options);
+  const Buffer everywhere = differences.random_direction({0, layout.flat_size()});
+  for (const ParameterTensor& tensor : layout.tensors()) {
+    const Buffer u = differences.random_direction(tensor.range);
+    table.add(tensor.name, {differences.gradient_error(u), differences.curvature_error(u, everywhere),
+                            differences.asymmetry(u, everywhere), differences.hessian_error(u, everywhere)});
+  }
+  return table.result();
 }
 
 }  // namespace hf

@@ -1,31 +1,15 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-
 #include "hf/net/dataset.hpp"
 #include "hf/net/network.hpp"
+#include "hf/solver/derivative_check.hpp"
 
 namespace hf {
 
-struct DerivativeCheckOptions {
-  double step = 1e-6;       ///< Of the central differences, relative to the size of the weights.
-  double tolerance = 1e-5;  ///< For each relative error.
-  std::uint64_t seed = 0;
-};
-
-/// The worst relative errors over all layers.
-struct DerivativeCheck {
-  bool passed = false;
-  double gradient_error = 0;
-  double curvature_error = 0;
-  double asymmetry = 0;  ///< Between u'Gv and v'Gu.
-  std::string report{};  ///< A table with a line for each of the net's tensors.
-};
-
-/// Compares the gradient and the Gauss-Newton product with finite differences, along a random direction in
-/// each of the net's tensors. It works on a float64 copy of the net, on the net's own backend.
-/// A ReLU within a step of its kink has no derivative there, and can fail the check.
+/// Compares the gradient, the Gauss-Newton product and any exact Hessian product with finite differences,
+/// along a random direction in each of the net's tensors. That covers the derivatives which your own
+/// activations, losses and plant give. It works on a float64 copy of the net, on the net's own backend.
+/// Within a step of a kink, such as a ReLU's, there is no derivative, and the check can fail.
 DerivativeCheck check_derivatives(const Network& network, const Dataset& data,
                                   const DerivativeCheckOptions& options = {});
 

@@ -1,10 +1,19 @@
 #pragma once
 
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "hf/core/view.hpp"
+#include "hf/net/plant.hpp"
 
 namespace hf {
+
+/// The targets of the loss terms on one layer, in the form of Dataset::targets.
+struct LayerTargets {
+  std::string layer;
+  ConstView targets;
+};
 
 /// Views of the cases to learn from. The library copies them to its backend when a call begins.
 struct Dataset {
@@ -26,6 +35,14 @@ struct Dataset {
   ConstView initial_states{};
   /// Optional: keeps what the views point at alive, for as long as any copy of this lives.
   std::shared_ptr<const void> owner{};
+  /// Optional: a factor of 0 or more for each output's loss, as one number for each output or a row of them
+  /// for each row. With the softmax loss they are the classes' weights.
+  ConstView output_weights{};
+  /// For the loss terms that have no level. Those on the last layer use `targets`, unless there is a plant.
+  std::vector<LayerTargets> layer_targets{};
+  /// Optional: closes the loop. The first columns of the inputs are then the plant's state, and are read only
+  /// at a case's first step. The targets are for the state after each step.
+  Plant plant{};
 };
 
 }  // namespace hf

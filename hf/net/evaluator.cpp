@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hf/net/loss_head.hpp"
+#include "hf/net/sweeps.hpp"
 
 namespace hf {
 
@@ -12,7 +12,7 @@ Index chunk_rows_for(const Backend& backend, const Layout& layout, const Batch& 
   // A GPU needs large products to be busy. On the CPU, smaller chunks stay nearer to the cache.
   const Index elements = backend.info().device == Device::gpu ? Index{1} << 26 : Index{1} << 22;
   const Index most_rows = std::max<Index>(elements / layout.units(), 256);
-  const Index together = layout.is_recurrent() ? batch.steps : 1;
+  const Index together = layout.has_memory() ? batch.steps : 1;
   // A scan needs several cases for each thread, however long they are.
   const Index pieces = batch.inputs.rows / together, most_pieces = std::max<Index>(most_rows / together, 64);
   return together * ceil_div(pieces, ceil_div(pieces, most_pieces));
@@ -27,11 +27,12 @@ Evaluator::Evaluator(Backend& backend, const Layout& layout, Index chunk_rows, I
                      Index truncation)
     : backend_(backend),
       layout_(layout),
+      chunk_rows_(chunk_rows),
       fewest_steps_(fewest_steps),
       truncation_(truncation),
-      losses_(backend, layout.dtype(), chunk_rows, 1),
+      head_(backend, layout, chunk_rows),
       total_(backend, DType::f64, 1, 1) {
-  if (layout.is_recurrent()) {
+  if (!layout.has_whole_sweeps()) {
     go_layer_by_layer();
   } else {
     trace_.emplace(backend, layout, chunk_rows, fewest_steps, Slopes::dropped);
@@ -40,8 +41,8 @@ Evaluator::Evaluator(Backend& backend, const Layout& layout, Index chunk_rows, I
 }
 
 void Evaluator::go_layer_by_layer() {
-  trace_.emplace(backend_, layout_, losses_.rows, fewest_steps_, Slopes::kept);
-  derivatives_.emplace(backend_, layout_, losses_.rows, fewest_steps_, truncation_);
+  trace_.emplace(backend_, layout_, chunk_rows_, fewest_steps_, Slopes::kept);
+  derivatives_.emplace(backend_, layout_, chunk_rows_, fewest_steps_);
 }
 
 double Evaluator::gradient(const Tensor& parameters, const Batch& batch, const Tensor& gradient,
@@ -49,28 +50,32 @@ double Evaluator::gradient(const Tensor& parameters, const Batch& batch, const T
   if (squares && !squared_inputs_) {
     // The squares are made of every layer's derivatives, which a whole sweep does not keep.
     if (!derivatives_) go_layer_by_layer();
-    squared_inputs_ = Buffer(backend_, layout_.dtype(), losses_.rows, layout_.inputs());
+    const Index widest = std::ranges::max(layout_.layers(), {}, &LayerLayout::matrix_cols).matrix_cols();
+    squared_inputs_ = Buffer(backend_, layout_.dtype(), chunk_rows_, widest);
   }
   const double per_case = 1 / static_cast<double>(batch.cases());
-  const Index chunk_rows = losses_.rows - (layout_.is_recurrent() ? losses_.rows % batch.steps : 0);
-  for (const Chunk chunk : chunks(batch.inputs.rows, chunk_rows)) {
+  const Keep keep = gradient                     ? Keep::everything
+                    : layout_.terms().size() > 1 ? Keep::all_outputs
+                                                 : Keep::last_outputs;
+  for (const Chunk chunk :
+       chunks(batch.inputs.rows, chunk_rows_ - (layout_.has_memory() ? chunk_rows_ % batch.steps : 0))) {
     const bool add = chunk.first > 0;
     const Rows rows = batch.rows().slice(chunk);
     const TraceView trace = trace_->over(rows.inputs);
-    const Tensor outputs =
-        forward(backend_, layout_, parameters, trace, gradient ? Keep::everything : Keep::last_outputs);
-    const Tensor losses = losses_.top(chunk.rows);
-    const Tensor deltas = derivatives_ ? derivatives_->at_outputs(trace) : deltas_.top(chunk.rows);
-    score(backend_, layout_.loss(), outputs, rows, losses, gradient ? deltas : Tensor{});
-    backend_.run(op::Dot{losses, rows.weights, {total_, add}});
-    if (!gradient) continue;
-    if (derivatives_) {
-      adjoint(backend_, layout_, parameters, trace, *derivatives_, per_case, {gradient, add});
+    const Sweeps sweeps{backend_, layout_, parameters, trace, truncation_};
+    sweeps.forward(keep);
+    if (!gradient) {
+      head_.score(trace.values, rows, {total_, add}, {});
+    } else if (!derivatives_) {
+      head_.score(trace.values, rows, {total_, add}, deltas_.top(chunk.rows));
+      whole_adjoint(sweeps.as_mlp(), deltas_.top(chunk.rows), per_case, {gradient, add});
     } else {
-      whole_adjoint(as_mlp(layout_, parameters, trace), deltas, per_case, {gradient, add});
+      const NetRoom d = derivatives_->like(rows.inputs);
+      head_.score(trace.values, rows, {total_, add}, head_.room(0, d));
+      sweeps.adjoint(d, head_.seed(d));
+      sweeps.collect(d, per_case, {gradient, add});
+      if (squares) sweeps.collect_squares(d, squared_inputs_, per_case, {squares, add});
     }
-    if (squares)
-      squared_adjoint(backend_, layout_, trace, *derivatives_, squared_inputs_, per_case, {squares, add});
   }
   return per_case * backend_.read(total_);
 }

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "hf/net/batch.hpp"
+#include "hf/net/loss_head.hpp"
 
 namespace hf {
 
@@ -33,14 +33,14 @@ class Evaluator {
 
   Backend& backend_;
   const Layout& layout_;
-  Index fewest_steps_, truncation_;
-  Buffer losses_;
+  Index chunk_rows_, fewest_steps_, truncation_;
+  LossHead head_;
   Buffer total_;
   std::optional<Trace> trace_;
   // For a feed-forward net's whole adjoint sweep.
   Buffer deltas_, room_;
   // For sweeps that go layer by layer.
-  std::optional<Derivatives> derivatives_;
+  std::optional<Rooms> derivatives_;
   Buffer squared_inputs_;
 };
 

@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "hf/net/batch.hpp"
+#include "hf/net/loss_head.hpp"
+#include "hf/net/sweeps.hpp"
 #include "hf/solver/linear_operator.hpp"
 
 namespace hf {
@@ -13,8 +14,11 @@ namespace hf {
 /// between states is the squared one, which is positive semidefinite for every cell and activation.
 class GaussNewton final : public LinearOperator {
  public:
-  GaussNewton(Backend& backend, const Layout& layout, const Batch& batch, Index chunk_rows,
-              Index truncation = 0);
+  /// `chunk_size` is as in TrainOptions. It keeps every row's trace anyway, and a whole sweep cuts its rows
+  /// up by itself, so only sweeps that go layer by layer work in chunks.
+  GaussNewton(Backend& backend, const Layout& layout, const Batch& batch,
+              std::optional<Index> chunk_size = {}, Index truncation = 0,
+              LossCurvatureKind kind = LossCurvatureKind::bound);
 
   /// Runs the forward sweep, once for all the products that follow.
   void linearize(const Tensor& parameters);
@@ -31,23 +35,27 @@ class GaussNewton final : public LinearOperator {
   struct Part {
     Rows rows;
     TraceView trace;
-    Tensor linearized;  ///< What the loss's curvature knows of the outputs.
-    // For a feed-forward net: its op::MlpProduct, which is kept so that a product allocates nothing.
-    Op product{};
-    Buffer room{};
+    std::vector<LossHessian> hessians{};
+    NetRoom derivatives{};
   };
 
-  void prepare_product(Part& part);
+  Sweeps sweeps_of(const Part& part) const {
+    return {backend_, layout_, parameters_, part.trace, truncation_};
+  }
+  void prepare_whole_product(const Part& part);
   void sweep(const Part& part, const Tensor& vector, const op::Out& result);
 
   Backend& backend_;
   const Layout& layout_;
   double per_case_;
+  Index chunk_rows_, truncation_;
+  LossCurvatureKind kind_;
   Trace trace_;
-  Buffer losses_;
-  Buffer linearized_;                       ///< Only if the last layer needs its outputs for its slopes.
-  std::optional<Derivatives> derivatives_;  ///< For a recurrent net.
+  LossHead head_;
+  std::optional<Rooms> derivatives_;  ///< Unless the sweeps are whole.
   std::vector<Part> parts_;
+  Op whole_product_;  ///< It is kept so that a product allocates nothing.
+  Buffer room_;
   Tensor parameters_;
   Buffer structural_, total_;
 };

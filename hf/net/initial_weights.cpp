@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numbers>
 
 #include "hf/core/host_algebra.hpp"
@@ -13,12 +14,51 @@ namespace {
 
 using Scheme = Initialization::Scheme;
 
-/// A variance of 1 / inputs keeps the variance of a unit's sum near that of its inputs. A ReLU passes on
-/// half of it, so it starts with twice as much (He et al. 2015).
-double default_deviation(const LayerLayout& layer, Scheme scheme) {
-  if (scheme == Scheme::sparse) return 1;
-  return std::sqrt((layer.activation == ActivationKind::relu ? 2.0 : 1.0) /
-                   static_cast<double>(layer.inputs));
+void validate(const Initialization& initialization) {
+  require(initialization.scale >= 0 && initialization.scale <= 1e30,
+          "initialization.scale must be from 0 to 1e30, not {}", initialization.scale);
+  require(initialization.connections >= 1, "initialization.connections must be 1 or more, not {}",
+          initialization.connections);
+  require(initialization.spectral_radius >= 0 && initialization.spectral_radius <= 1e6,
+          "initialization.spectral_radius must be from 0 to 1e6, not {}", initialization.spectral_radius);
+}
+
+/// The initialisation of each connection.
+class Schemes {
+ public:
+  Schemes(const Layout& layout, const NetworkOptions& options) : usual_(options.initialization) {
+    validate(usual_);
+    for (const auto& [from, to, initialization] : options.connections) {
+      validate(initialization);
+      const Node source = layout.graph().find(from, "a connection to initialise comes from");
+      const Node target = layout.graph().find_layer(to, "a connection to initialise goes to");
+      const LayerLayout& layer = layout.layers()[target];
+      require(source == target ? layer.is_recurrent()
+                               : std::ranges::count(layer.sources, source, &Source::node) > 0,
+              "there are no weights from '{}' to '{}' to initialise", from, to);
+      require(exceptions_.emplace(std::pair(source, target), initialization).second,
+              "the connection from '{}' to '{}' is initialised twice", from, to);
+    }
+  }
+
+  const Initialization& operator()(Node from, Node to) const {
+    const auto found = exceptions_.find({from, to});
+    return found != exceptions_.end() ? found->second : usual_;
+  }
+
+ private:
+  Initialization usual_;
+  std::map<std::pair<Node, Node>, Initialization> exceptions_;
+};
+
+/// A variance of 1 / inputs keeps the variance of a unit's sum near that of its inputs. A ReLU and its smooth
+/// forms pass on half of it, as a sine does, so they start with twice as much (He et al. 2015).
+double deviation_for(const LayerLayout& layer, const Initialization& initialization) {
+  using enum ActivationKind;
+  if (initialization.scheme == Scheme::sparse) return initialization.scale;
+  const bool halves =
+      std::ranges::count(std::array{relu, softplus, silu, gelu, sine}, layer.activation.kind) > 0;
+  return initialization.scale * std::sqrt((halves ? 2.0 : 1.0) / static_cast<double>(layer.inputs));
 }
 
 void draw_unit(std::span<double> weights, const Initialization& initialization, double deviation,
@@ -49,17 +89,20 @@ void draw_recurrent(std::span<double> weights, Index width, const Initialization
   std::ranges::transform(square, weights.begin(), [&](double weight) { return factor * weight; });
 }
 
-void draw_layer(std::span<double> flat, const LayerLayout& layer, const Initialization& initialization,
+void draw_layer(std::span<double> flat, const LayerLayout& layer, Node node, const Schemes& schemes,
                 Random& random) {
-  const double deviation = initialization.scale * default_deviation(layer, initialization.scheme);
   for (const FlatTensor& tensor : layer.tensors) {
     const std::span<double> values = flat.subspan(tensor.range.first, tensor.range.count);
     if (tensor.kind == FlatTensor::Kind::weights) {
-      for (Index first = 0; first < tensor.range.count; first += layer.inputs)
-        draw_unit(values.subspan(first, layer.inputs), initialization, deviation, random);
+      for (const Source& source : layer.sources) {
+        const Initialization& initialization = schemes(source.node, node);
+        const double deviation = deviation_for(layer, initialization);
+        for (Index first = source.first; first < tensor.range.count; first += layer.inputs)
+          draw_unit(values.subspan(first, source.width), initialization, deviation, random);
+      }
     } else if (tensor.kind == FlatTensor::Kind::recurrent_weights) {
       for (Index first = 0; first < tensor.range.count; first += layer.width * layer.width)
-        draw_recurrent(values.subspan(first), layer.width, initialization, random);
+        draw_recurrent(values.subspan(first), layer.width, schemes(node, node), random);
     } else if (layer.cell == Cell::lstm && tensor.name == "bias_ih") {
       // An open forget gate lets the first gradients reach back in time.
       std::ranges::fill(values.subspan(layer.width, layer.width), 1);
@@ -69,19 +112,12 @@ void draw_layer(std::span<double> flat, const LayerLayout& layer, const Initiali
 
 }  // namespace
 
-std::vector<double> initial_weights(const Layout& layout, const Initialization& initialization,
-                                    std::uint64_t seed) {
-  require(initialization.scale >= 0 && initialization.scale <= 1e30,
-          "initialization.scale must be from 0 to 1e30, not {}", initialization.scale);
-  require(initialization.connections >= 1, "initialization.connections must be 1 or more, not {}",
-          initialization.connections);
-  require(initialization.spectral_radius >= 0 && initialization.spectral_radius <= 1e6,
-          "initialization.spectral_radius must be from 0 to 1e6, not {}", initialization.spectral_radius);
+std::vector<double> initial_weights(const Layout& layout, const NetworkOptions& options) {
+  const Schemes schemes(layout, options);
   std::vector<double> flat(layout.flat_size());
-  std::uint64_t stream = 0;
-  for (const LayerLayout& layer : layout.layers()) {
-    Random random(seed, Random::Use::weights, stream++);
-    draw_layer(flat, layer, initialization, random);
+  for (Node node = 0; node <= layout.last_layer(); ++node) {
+    Random random(options.seed, Random::Use::weights, node);
+    draw_layer(flat, layout.layers()[node], node, schemes, random);
   }
   return flat;
 }

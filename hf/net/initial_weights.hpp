@@ -9,7 +9,6 @@ namespace hf {
 
 /// The flat parameter vector that a net starts from. It is drawn on the host, so a seed gives the same
 /// weights on every backend.
-std::vector<double> initial_weights(const Layout& layout, const Initialization& initialization,
-                                    std::uint64_t seed);
+std::vector<double> initial_weights(const Layout& layout, const NetworkOptions& options);
 
 }  // namespace hf

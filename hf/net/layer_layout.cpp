@@ -2,10 +2,14 @@
 
 namespace hf {
 
-LayerLayout::LayerLayout(const Layer& layer, Index input_count, DType dtype, const LayerLayout* before)
-    : inputs(input_count),
+LayerLayout::LayerLayout(const Layer& layer, const Graph::Vertex& vertex, std::vector<Source> own_sources,
+                         DType dtype, const LayerLayout* before)
+    : name(vertex.name),
+      sources(std::move(own_sources)),
+      addends(vertex.addends),
+      inputs(sources.back().first + sources.back().width),
       width(layer.width),
-      activation(kind_of(layer.activation)),
+      activation(rule_of(layer.activation)),
       cell(layer.cell),
       learns_initial_state(layer.learns_initial_state),
       state_first(before != nullptr ? before->state_first + before->state_size() : 0),
@@ -23,23 +27,23 @@ LayerLayout::LayerLayout(const Layer& layer, Index input_count, DType dtype, con
 
 void LayerLayout::list_tensors(Index flat_first) {
   using Kind = FlatTensor::Kind;
-  const auto add = [&](std::string_view name, Kind kind, const std::vector<Index>& shape,
+  const auto add = [&](std::string_view tensor_name, Kind kind, const std::vector<Index>& shape,
                        const std::vector<Block>& blocks) {
     const Index count = shape.size() == 1 ? shape[0] : shape[0] * shape[1];
-    tensors.push_back({name, kind, shape, {flat_first, count}, blocks});
+    tensors.push_back({tensor_name, kind, shape, {flat_first, count}, blocks});
     flat_first += count;
   };
   if (!is_recurrent()) {
     add("weight", Kind::weights, {width, inputs}, {{0, width, 0, inputs}});
     return add("bias", Kind::bias, {width}, {});
   }
-  const auto input_side = [&](Index first_col, Index cols) -> std::vector<Block> {
+  const auto without_holes = [&](Index first_col, Index cols) -> std::vector<Block> {
     if (cell != Cell::gru) return {{0, gates(), first_col, cols}};
     return {{0, 2 * width, first_col, cols}, {3 * width, width, first_col, cols}};
   };
-  add("weight_ih", Kind::weights, {gates(), inputs}, input_side(input_col_, inputs));
+  add("weight_ih", Kind::weights, {gates(), inputs}, without_holes(input_col_, inputs));
   add("weight_hh", Kind::recurrent_weights, {gates(), width}, {{0, gates(), 0, width}});
-  add("bias_ih", Kind::bias, {gates()}, input_side(input_col_ + inputs, 1));
+  add("bias_ih", Kind::bias, {gates()}, without_holes(input_col_ + inputs, 1));
   add("bias_hh", Kind::bias, {gates()}, {{0, gates(), input_col_ + inputs + 1, 1}});
   if (learns_initial_state) add("initial_state", Kind::initial_state, {state_size()}, {});
 }

@@ -1,51 +1,27 @@
 #include "hf/net/layout.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "hf/core/require.hpp"
 #include "hf/core/transfer.hpp"
+#include "hf/net/validate_architecture.hpp"
 
 namespace hf {
 namespace {
 
-/// Far beyond any memory, and low enough that no size computed from them can overflow.
-constexpr Index widest_layer = Index{1} << 30;
+/// Far beyond any memory, and low enough that no size computed from it can overflow.
 constexpr Index most_parameters = Index{1} << 40;
 
-void validate(const Layer& layer, const std::string& name) {
-  const Index widest = layer.cell == Cell::none ? widest_layer : widest_recurrent_layer;
-  require(layer.width >= 1 && layer.width <= widest, "{} must have from 1 to {} units, not {}", name, widest,
-          layer.width);
-  require(shape_of(layer.cell).gates == 1 || layer.activation == tanh(),
-          "{} has {} cells, so its activation must be tanh, not {}", name, to_string(layer.cell),
-          layer.activation.name());
-  require(layer.cell != Cell::none || !layer.learns_initial_state,
-          "{} is not recurrent, so it has no initial state to learn", name);
-  const Index constants = std::ssize(layer.time_constants);
-  require(layer.cell == Cell::leaky || constants == 0, "{} has time constants, which only leaky cells use",
-          name);
-  require(layer.cell != Cell::leaky || constants == 1 || constants == layer.width,
-          "{} needs one time constant, or one for each of its {} units, but has {}", name, layer.width,
-          constants);
-  for (const double constant : layer.time_constants) {
-    require(constant >= 1 && std::isfinite(constant),
-            "{} has a time constant of {}, but each must be 1 step or more", name, constant);
+std::vector<Source> sources_of(const Graph::Vertex& vertex, const Architecture& architecture) {
+  std::vector<Source> sources;
+  Index first = 0;
+  for (const Node node : vertex.sources) {
+    sources.push_back(
+        {node, first, node == input_node ? architecture.inputs : architecture.layers[node].width});
+    first += sources.back().width;
   }
-}
-
-void validate(const Architecture& architecture) {
-  require(!architecture.layers.empty(), "an architecture needs at least one layer");
-  require(architecture.inputs >= 1 && architecture.inputs <= widest_layer,
-          "a net must have from 1 to {} inputs, not {}", widest_layer, architecture.inputs);
-  for (std::size_t k = 0; k < architecture.layers.size(); ++k) {
-    validate(architecture.layers[k], fmt::format("layer {} (from 0)", k));
-  }
-  const Layer& last = architecture.layers.back();
-  require(architecture.loss == squared_loss() || last.activation == linear(),
-          "the {0} loss applies the {0} function itself, so the last layer must be linear, not {1}",
-          architecture.loss.name(), last.activation.name());
-  require(architecture.loss != softmax_loss() || last.width >= 2,
-          "a softmax over one output is always 1: use two outputs, or the logistic loss");
+  return sources;
 }
 
 /// Calls `visit(position in the flat vector, stored rows)` until all parameters are covered.
@@ -66,24 +42,79 @@ void for_each_piece(const std::vector<LayerLayout>& layers, const Tensor& stored
 }  // namespace
 
 Layout::Layout(const Architecture& architecture, DType dtype)
-    : dtype_(dtype), loss_(kind_of(architecture.loss)) {
+    : graph_(architecture), dtype_(dtype), inputs_(architecture.inputs) {
   require(is_real(dtype), "a net's dtype must be f32 or f64, not {}", to_string(dtype));
-  validate(architecture);
+  validate(architecture, graph_);
   layers_.reserve(architecture.layers.size());
-  for (const Layer& layer : architecture.layers) {
-    const LayerLayout* before = layers_.empty() ? nullptr : &layers_.back();
-    layers_.emplace_back(layer, before != nullptr ? before->width : architecture.inputs, dtype, before);
+  for (Node k = 0; k < std::ssize(architecture.layers); ++k) {
+    const LayerLayout& layer =
+        layers_.emplace_back(architecture.layers[k], graph_[k], sources_of(graph_[k], architecture), dtype,
+                             k == 0 ? nullptr : &layers_.back());
     require(flat_size() <= most_parameters, "the net has more than {} parameters", most_parameters);
+    is_fusable_chain_ = is_fusable_chain_ && !layer.joins_inputs() && layer.sources.front().node == k - 1 &&
+                        layer.addends.empty() && layer.activation.can_be_fused();
   }
+  terms_.push_back({last_layer(), rule_of(architecture.loss)});
+  for (const LossTerm& term : spelled_out(architecture).terms)
+    terms_.push_back(
+        {graph_.find(term.layer, "a loss term is on"), rule_of(term.loss), term.weight, term.level});
+}
+
+Layout Layout::around(const Plant& plant) const {
+  if (plant.states == 0 && plant.hidden == 0 && !plant.advance) return *this;
+  constexpr Index most_states = Index{1} << 16;
+  require(plant.advance != nullptr, "the plant has no function to advance it");
+  require(plant.states >= 1 && plant.states <= most_states, "a plant must have from 1 to {} states, not {}",
+          most_states, plant.states);
+  require(plant.hidden >= 0 && plant.hidden <= plant.states, "a plant with {} states cannot hide {}",
+          plant.states, plant.hidden);
+  require(plant.states - plant.hidden <= inputs_, "the plant shows {} states, but the net has only {} inputs",
+          plant.states - plant.hidden, inputs_);
+  require(!loss().takes_logits(), "in a closed loop the loss is on the plant's states, so it cannot be {}",
+          loss().name);
+  Layout closed = *this;
+  closed.plant_states_ = plant.states;
+  closed.hidden_states_ = plant.hidden;
+  closed.terms_.front().node = plant_node;
+  return closed;
+}
+
+Layout Layout::without_further_terms() const {
+  Layout alone = *this;
+  alone.terms_.resize(1);
+  return alone;
+}
+
+Index Layout::width_of(Node node) const {
+  return node == input_node ? inputs_ : node == plant_node ? plant_states_ : layers_[node].width;
 }
 
 Index Layout::units() const {
-  Index total = inputs();
-  for (const LayerLayout& layer : layers_) total += layer.sums();
+  Index total = inputs() + plant_states_ * (plant_states_ + outputs());
+  for (const LayerLayout& layer : layers_) total += layer.sums() * std::max<Index>(layer.slope_rows(), 1);
+  for (const Term& term : terms_) {
+    if (term.loss.kind == LossKind::custom_row) total += width_of(term.node) * width_of(term.node);
+  }
   return total;
 }
 
-void Layout::write(Backend& backend, std::span<const double> flat, const Tensor& stored) const {
+std::vector<ParameterTensor> Layout::tensors() const {
+  std::vector<ParameterTensor> all;
+  for (const LayerLayout& layer : layers_) {
+    for (const FlatTensor& tensor : layer.tensors)
+      all.push_back({fmt::format("{}.{}", layer.name, tensor.name), tensor.shape, tensor.range});
+  }
+  return all;
+}
+
+void Layout::write(Backend& backend, std::span<const double> flat, const Tensor& stored,
+                   std::string_view what) const {
+  require(std::ssize(flat) == flat_size(), "the net has {} parameters, but got {}", flat_size(), flat.size());
+  const auto unfit = std::ranges::find_if(
+      flat, [limit = largest_finite(dtype_)](double x) { return !(std::abs(x) <= limit); });
+  if (unfit != flat.end())
+    reject("{} {} (from 0) is {}, which is not a finite {}", what, unfit - flat.begin(), *unfit,
+           to_string(dtype_));
   for_each_piece(layers_, stored, [&](Index first, const Tensor& piece) {
     copy_in(backend, {&flat[first], piece.rows, piece.cols}, piece);
   });

@@ -5,11 +5,21 @@
 
 #include "hf/core/buffer.hpp"
 #include "hf/net/layer_layout.hpp"
-#include "hf/net/loss_kind.hpp"
+#include "hf/net/loss_rule.hpp"
+#include "hf/net/network.hpp"
+#include "hf/net/plant.hpp"
 
 namespace hf {
 
 inline constexpr Index widest_recurrent_layer = Index{1} << 16;
+
+/// One part of the loss.
+struct Term {
+  Node node = 0;
+  LossRule loss;
+  double weight = 1;
+  std::optional<double> level{};
+};
 
 /// A checked architecture, with the places of its parameters. Users see a flat vector in PyTorch's order.
 /// The backend stores each layer as LayerLayout says, and pads every row with zeros so that it starts on 16
@@ -19,27 +29,67 @@ class Layout {
   /// Throws InputError if the architecture cannot be built.
   Layout(const Architecture& architecture, DType dtype);
 
+  /// The same net, in a closed loop if there is a plant. Throws InputError if the two do not fit.
+  Layout around(const Plant& plant) const;
+  /// With the first term alone. It is fit only for forward sweeps.
+  Layout without_further_terms() const;
+
+  const Graph& graph() const { return graph_; }
   const std::vector<LayerLayout>& layers() const { return layers_; }
+  Node last_layer() const { return std::ssize(layers_) - 1; }
+  Index width_of(Node node) const;
   DType dtype() const { return dtype_; }
-  LossKind loss() const { return loss_; }
-  Index inputs() const { return layers_.front().inputs; }
+
+  /// The first is the architecture's own loss, on the last layer or on the plant.
+  const std::vector<Term>& terms() const { return terms_; }
+  const LossRule& loss() const { return terms_.front().loss; }
+
+  /// As ProblemShape::is_likelihood.
+  bool has_likelihood() const {
+    return terms_.size() == 1 && (loss().is_quadratic_near_target() || loss().takes_logits());
+  }
+
+  Index inputs() const { return inputs_; }
   Index outputs() const { return layers_.back().width; }
   Index flat_size() const { return layers_.back().flat_end(); }
   Index state_size() const { return layers_.back().state_first + layers_.back().state_size(); }
-  bool is_recurrent() const { return state_size() > 0; }
-  /// The inputs and all layers' sums added up: what one case needs of a sweep's memory.
+  /// The inputs and all layers' sums and Jacobians added up: what one case needs of a sweep's memory.
   Index units() const;
+
+  bool has_plant() const { return plant_states_ > 0; }
+  Index hidden_states() const { return hidden_states_; }
+  /// Of a data set's inputs.
+  Index input_cols() const { return hidden_states_ + inputs_; }
+
+  bool is_recurrent() const { return state_size() > 0; }
+  /// Whether a case's steps depend on one another.
+  bool has_memory() const { return is_recurrent() || has_plant(); }
+  /// Whether op::MlpForward can compute it.
+  bool is_mlp() const { return is_fusable_chain_ && !has_plant(); }
+  /// Whether op::MlpGradient and op::MlpProduct can compute its derivatives.
+  bool has_whole_sweeps() const {
+    return is_mlp() && terms_.size() == 1 && loss().kind != LossKind::custom_row;
+  }
+
+  std::vector<ParameterTensor> tensors() const;
 
   /// A stored vector of zeros.
   Buffer make_vector(Backend& backend) const { return {backend, dtype_, 1, layers_.back().stored_end()}; }
 
-  void write(Backend& backend, std::span<const double> flat, const Tensor& stored) const;
+  /// Throws InputError, and writes nothing, unless `flat` has a finite number for each parameter. `what`
+  /// names one.
+  void write(Backend& backend, std::span<const double> flat, const Tensor& stored,
+             std::string_view what = "parameter") const;
   std::vector<double> read(Backend& backend, const Tensor& stored) const;
 
  private:
-  std::vector<LayerLayout> layers_;
+  Graph graph_;
   DType dtype_;
-  LossKind loss_;
+  Index inputs_;
+  std::vector<LayerLayout> layers_;
+  std::vector<Term> terms_;
+  bool is_fusable_chain_ = true;
+  Index plant_states_ = 0, hidden_states_ = 0;
 };
 
 }  // namespace hf

@@ -1,20 +1,47 @@
 #include "hf/core/names.hpp"
-#include "hf/net/loss_kind.hpp"
+#include "hf/net/loss_rule.hpp"
 
 namespace hf {
-namespace {
 
-/// In the order of LossKind.
-constexpr std::array<std::string_view, 3> loss_names{"squared", "softmax", "logistic"};
-
-}  // namespace
-
-Loss Loss::named(std::string_view name) {
+Loss loss_with(LossRule rule) {
   Loss loss;
-  loss.kind_ = enumerator_named<LossKind>("loss", name, loss_names);
+  loss.rule_ = std::make_shared<const LossRule>(std::move(rule));
   return loss;
 }
 
-std::string_view Loss::name() const { return loss_names.at(static_cast<std::size_t>(kind_)); }
+const LossRule& rule_of(const Loss& loss) {
+  static const LossRule squared_rule;
+  return loss.rule_ ? *loss.rule_ : squared_rule;
+}
+
+Loss Loss::named(std::string_view name) {
+  // In the order of LossKind.
+  constexpr std::array<std::string_view, 5> names{"squared", "softmax", "logistic", "huber", "absolute"};
+  return loss_with({std::string(name), enumerator_named<LossKind>("loss", name, names)});
+}
+
+std::string_view Loss::name() const { return rule_of(*this).name; }
+
+bool Loss::operator==(const Loss& other) const {
+  const LossRule &a = rule_of(*this), &b = rule_of(other);
+  return a.name == b.name && a.kind == b.kind && a.delta == b.delta;
+}
+
+Loss huber_loss(double delta) {
+  require(delta >= 1e-30 && delta <= 1e30, "the Huber loss's delta must be from 1e-30 to 1e30, not {}",
+          delta);
+  return loss_with({"huber", LossKind::huber, delta});
+}
+
+Loss custom_loss(std::string name, OutputLoss function) {
+  require_named_function("loss", name, function != nullptr);
+  return loss_with(
+      {.name = std::move(name), .kind = LossKind::custom_output, .of_output = std::move(function)});
+}
+
+Loss custom_loss(std::string name, RowLoss function) {
+  require_named_function("loss", name, function != nullptr);
+  return loss_with({.name = std::move(name), .kind = LossKind::custom_row, .of_row = std::move(function)});
+}
 
 }  // namespace hf

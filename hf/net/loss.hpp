@@ -1,10 +1,16 @@
 #pragma once
 
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
 #include <string_view>
+
+#include "hf/core/matrix.hpp"
 
 namespace hf {
 
-enum class LossKind;
+struct LossRule;
 
 /// How outputs are scored against targets: summed over outputs, and averaged over cases. A NaN target adds
 /// nothing. The default is squared error.
@@ -12,17 +18,19 @@ class Loss {
  public:
   Loss() = default;
 
-  /// "squared", "softmax" or "logistic". Throws InputError for any other.
+  /// "squared", "softmax", "logistic", "huber" or "absolute". Throws InputError for any other.
   static Loss named(std::string_view name);
 
   std::string_view name() const;
 
-  bool operator==(const Loss&) const = default;
+  /// Custom losses are told apart by their names alone.
+  bool operator==(const Loss& other) const;
 
  private:
-  friend LossKind kind_of(const Loss& loss) { return loss.kind_; }
+  friend const LossRule& rule_of(const Loss& loss);
+  friend Loss loss_with(LossRule rule);
 
-  LossKind kind_{};
+  std::shared_ptr<const LossRule> rule_;
 };
 
 /// (output - target)^2 / 2
@@ -34,5 +42,35 @@ inline Loss softmax_loss() { return Loss::named("softmax"); }
 
 /// Cross-entropy of a logistic function on each output. Targets are from 0 to 1.
 inline Loss logistic_loss() { return Loss::named("logistic"); }
+
+/// Squared error up to an error of `delta`, and beyond it delta (|error| - delta / 2), so that outliers pull
+/// less.
+Loss huber_loss(double delta = 1);
+
+/// |output - target|
+inline Loss absolute_loss() { return Loss::named("absolute"); }
+
+// Your own functions run on the host, on the calling thread, and never inside CG. Training leaves out any
+// negative part of their curvature. A saved net holds the name, and needs the function again when it is
+// loaded.
+
+/// One output's loss, and its first two derivatives by that output.
+struct LossValue {
+  double value = 0;
+  double gradient = 0;
+  double curvature = 0;
+};
+
+/// It is not called for a missing target.
+using OutputLoss = std::function<LossValue(double output, double target)>;
+
+/// Returns one row's loss, and writes its gradient and its Hessian by the outputs, which start as zeros. The
+/// targets may have any number of columns, or none. It is not called for a row whose targets are all missing,
+/// but some may be NaN.
+using RowLoss = std::function<double(std::span<const double> outputs, std::span<const double> targets,
+                                     std::span<double> gradient, Matrix& curvature)>;
+
+Loss custom_loss(std::string name, OutputLoss function);
+Loss custom_loss(std::string name, RowLoss function);
 
 }  // namespace hf

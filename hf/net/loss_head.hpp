@@ -1,29 +1,43 @@
 #pragma once
 
-// The loss as a function of the last layer's outputs: its value, its gradient, and products with its
-// Hessian H. For softmax and logistic losses those outputs are the logits, which makes H positive
-// semidefinite and independent of the targets' values.
-
-#include "hf/net/batch.hpp"
+#include "hf/net/loss_function.hpp"
 
 namespace hf {
 
-/// Turns the last layer's outputs into what users see, in place.
-void to_predictions(Backend& backend, LossKind loss, const Tensor& outputs);
+/// The sum of a net's loss terms, between its tangent and adjoint sweeps. The first term works in its node's
+/// own room. The others work aside, since several may share a node, and `seed` then adds them in.
+class LossHead {
+ public:
+  /// For up to that many rows at once.
+  LossHead(Backend& backend, const Layout& layout, Index rows);
 
-/// Writes each row's unweighted loss, and the optional weighted gradient.
-void score(Backend& backend, LossKind loss, const Tensor& outputs, const Rows& rows, const op::Out& losses,
-           const op::Out& gradient);
+  LossFunction function(std::size_t term, const NetRoom& values, const Rows& rows) const;
+  /// Where a term's derivatives go.
+  Tensor room(std::size_t term, const NetRoom& d) const;
 
-/// Writes to `linearized`, which may be the outputs, what H needs to know of them. `losses` is scratch.
-void linearize_loss(Backend& backend, LossKind loss, const Tensor& outputs, const Rows& rows,
-                    const Tensor& losses, const Tensor& linearized);
+  /// Sums the weighted losses. With the optional room for the first term's gradient, it writes each term's.
+  void score(const NetRoom& values, const Rows& rows, const op::Out& total,
+             const Tensor& first_gradient) const;
 
-/// H, once `linearize_loss` has written `linearized`.
-op::LossCurvature loss_curvature(LossKind loss, const Tensor& linearized, const Rows& rows);
+  /// It may overwrite outputs that no sweep reads again. `hessians` gets one for each term.
+  void linearize(const NetRoom& values, const Rows& rows, LossCurvatureKind kind,
+                 std::vector<LossHessian>& hessians) const;
 
-/// values = B values in each row, where B B' = H. It needs room like the values, and a column.
-void apply_root_of_curvature(Backend& backend, const op::LossCurvature& curvature, const Tensor& values,
-                             const Tensor& room, const Tensor& column);
+  /// Writes H times each term's tangents, which may lie in `d` itself.
+  void multiply(const std::vector<LossHessian>& hessians, const NetRoom& tangents, const NetRoom& d) const;
+
+  /// Adds the further terms' derivatives to `d`, of which what is `reached` already holds something.
+  Reached seed(const NetRoom& d, Reached reached) const;
+  Reached seed(const NetRoom& d) const { return seed(d, Reached(d)); }
+
+  /// Scratch, with an element for each row.
+  Tensor column(Index rows) const { return losses_.top(rows); }
+
+ private:
+  Backend& backend_;
+  const Layout& layout_;
+  Buffer losses_;
+  std::vector<Buffer> rooms_, levels_;
+};
 
 }  // namespace hf

@@ -44,17 +44,21 @@ NetworkState& state_of(const Network& network) {
   return *network.state_;
 }
 
-void validate_inputs(const NetworkState& net, const ConstView& inputs) {
-  validate_view(net.backend, inputs, "inputs");
-  require(inputs.cols == net.layout.inputs(), "the net has {} inputs, but the inputs are {} x {}{}",
-          net.layout.inputs(), inputs.rows, inputs.cols,
+void validate_inputs(const Backend& backend, const Layout& layout, const ConstView& inputs) {
+  validate_view(backend, inputs, "inputs");
+  require(inputs.cols == layout.input_cols(), "the net has {} inputs{}, but the inputs are {} x {}{}",
+          layout.inputs(),
+          layout.hidden_states() > 0
+              ? fmt::format(", after the plant's {} hidden states", layout.hidden_states())
+              : "",
+          inputs.rows, inputs.cols,
           inputs.cols == 1 ? "; a plain vector is one column, so pass {data, rows, cols}" : "");
 }
 
 Network::Network(const BackendHandle& backend, const Architecture& architecture,
                  const NetworkOptions& options)
     : state_(std::make_unique<NetworkState>(backend, architecture, options.dtype)) {
-  set_parameters(initial_weights(state_->layout, options.initialization, options.seed));
+  set_parameters(initial_weights(state_->layout, options));
   if (options.dtype == DType::f64 && backend.math() != Math::exact) {
     BackendAccess::log(backend,
                        fmt::format("using exact math: there is no {} in f64", to_string(backend.math())));
@@ -76,15 +80,7 @@ ParameterRange Network::bias_range(Index layer) const {
   return range_of(state_of(*this).layout, layer, true);
 }
 
-std::vector<ParameterTensor> Network::tensors() const {
-  const std::vector<LayerLayout>& layers = state_of(*this).layout.layers();
-  std::vector<ParameterTensor> all;
-  for (std::size_t k = 0; k < layers.size(); ++k) {
-    for (const FlatTensor& tensor : layers[k].tensors)
-      all.push_back({fmt::format("layers.{}.{}", k, tensor.name), tensor.shape, tensor.range});
-  }
-  return all;
-}
+std::vector<ParameterTensor> Network::tensors() const { return state_of(*this).layout.tensors(); }
 
 std::vector<double> Network::parameters() const {
   const NetworkState& net = state_of(*this);
@@ -93,14 +89,6 @@ std::vector<double> Network::parameters() const {
 
 void Network::set_parameters(const std::vector<double>& flat) {
   const NetworkState& net = state_of(*this);
-  require(std::ssize(flat) == parameter_count(), "the net has {} parameters, but got {}", parameter_count(),
-          flat.size());
-  const auto unfit = std::ranges::find_if(
-      flat, [limit = largest_finite(dtype())](double x) { return !(std::abs(x) <= limit); });
-  if (unfit != flat.end()) {
-    reject("parameter {} (from 0) is {}, which is not a finite {}", unfit - flat.begin(), *unfit,
-           to_string(dtype()));
-  }
   net.layout.write(net.backend, flat, net.parameters);
 }
 

@@ -17,7 +17,7 @@ namespace hf {
 /// of 1.
 struct Initialization {
   enum class Scheme {
-    gaussian,  ///< Variance 1 / inputs, or 2 / inputs for a ReLU layer.
+    gaussian,  ///< Variance 1 / inputs, or 2 / inputs for ReLU, softplus, SiLU, GELU and sine.
     uniform,   ///< The same variance.
     sparse,    ///< `connections` weights a unit, of variance 1, and the rest 0 (Martens 2010).
   };
@@ -31,10 +31,19 @@ struct Initialization {
   bool orthogonal = true;  ///< Recurrent matrices are orthogonal, instead of following the scheme.
 };
 
+/// How the weights from one source to one layer are drawn, by the names of Layer. From a recurrent layer to
+/// itself, they are its recurrent weights.
+struct ConnectionInitialization {
+  std::string from;
+  std::string to;
+  Initialization initialization{};
+};
+
 struct NetworkOptions {
   DType dtype = DType::f32;
   std::uint64_t seed = 0;
   Initialization initialization{};
+  std::vector<ConnectionInitialization> connections{};  ///< Exceptions to `initialization`.
 };
 
 /// A part of the flat parameter vector, with PyTorch's name and shape, such as "layers.0.weight_hh".
@@ -59,6 +68,7 @@ class Network {
   DType dtype() const;
 
   /// The flat vector is in PyTorch's order: each layer's weights, width x inputs row by row, then its bias.
+  /// With several sources, a row has each one's weights in turn.
   /// A recurrent layer has weight_ih, weight_hh, bias_ih, bias_hh and then any learned initial_state.
   Index parameter_count() const;
   std::vector<double> parameters() const;

@@ -14,19 +14,10 @@ Index default_curvature_batch(const Batch& gradient_batch, Method method) {
                   std::min<Index>(4096, ceil_div(16384, gradient_batch.steps)));
 }
 
-/// The curvature keeps every row's trace anyway, and a feed-forward product cuts its rows up by itself.
-/// Chunks would each need their own copy of the weights.
-Index curvature_chunk_rows(const Backend& backend, const Layout& layout, const Batch& batch,
-                           const TrainOptions& options) {
-  if (!layout.is_recurrent()) return batch.inputs.rows;
-  return chunk_rows_for(backend, layout, batch, options.chunk_size);
-}
-
 /// Validation sequences may be longer or shorter than the training ones.
 Evaluator evaluator_for(Backend& backend, const Layout& layout, const Batch& training,
                         const Batch* validation, const TrainOptions& options) {
-  const Index other_steps =
-      validation != nullptr && layout.is_recurrent() ? validation->steps : training.steps;
+  const Index other_steps = validation != nullptr && layout.has_memory() ? validation->steps : training.steps;
   Index rows = chunk_rows_for(backend, layout, training, options.chunk_size);
   if (other_steps > training.steps)
     rows = std::max(rows, chunk_rows_for(backend, layout, *validation, options.chunk_size));
@@ -45,14 +36,14 @@ NetworkObjective::NetworkObjective(Backend& backend, const Layout& layout, const
       gradient_cases_(backend, training,
                       std::min(options.gradient_batch.value_or(training.cases()), training.cases())),
       evaluator_(evaluator_for(backend, layout, training, validation, options)),
-      curvature_(std::make_unique<Curvature>(*this, options.curvature_batch.value_or(default_curvature_batch(
-                                                        gradient_cases_.batch(), options.method)))) {}
+      curvature_(
+          std::make_unique<CurvatureBatch>(*this, options.curvature_batch.value_or(default_curvature_batch(
+                                                      gradient_cases_.batch(), options.method)))) {}
 
-NetworkObjective::Curvature::Curvature(const NetworkObjective& owner, Index case_count)
+NetworkObjective::CurvatureBatch::CurvatureBatch(const NetworkObjective& owner, Index case_count)
     : cases(owner.backend_, owner.gradient_cases_.batch(),
             std::min(case_count, owner.gradient_cases_.batch().cases())),
-      matrix(owner.backend_, owner.layout_, cases.batch(),
-             curvature_chunk_rows(owner.backend_, owner.layout_, cases.batch(), owner.options_),
+      matrix(owner.backend_, owner.layout_, cases.batch(), owner.options_.chunk_size,
              owner.options_.truncation) {}
 
 // The curvature keeps a few numbers for each unit of each row, so a run stops growing it at a few gigabytes.
@@ -65,7 +56,7 @@ bool NetworkObjective::can_grow_curvature_batch() const {
 void NetworkObjective::grow_curvature_batch() {
   const Index cases = 2 * curvature_->cases.batch().cases();
   curvature_.reset();
-  curvature_ = std::make_unique<Curvature>(*this, cases);
+  curvature_ = std::make_unique<CurvatureBatch>(*this, cases);
 }
 
 ProblemShape NetworkObjective::shape() const {
@@ -73,11 +64,13 @@ ProblemShape NetworkObjective::shape() const {
   ProblemShape shape{{},
                      batch.cases(),
                      batch.steps,
-                     layout_.outputs(),
-                     layout_.is_recurrent(),
-                     layout_.loss() == LossKind::squared,
+                     0,
+                     layout_.has_memory(),
+                     layout_.loss().is_quadratic_near_target(),
                      training_.target_count,
-                     training_.mean_weight};
+                     training_.mean_weight,
+                     layout_.has_likelihood()};
+  for (const Term& term : layout_.terms()) shape.outputs += layout_.width_of(term.node);
   for (const LayerLayout& layer : layout_.layers())
     std::ranges::copy(layer.weight_matrices(), std::back_inserter(shape.matrices));
   return shape;

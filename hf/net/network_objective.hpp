@@ -31,8 +31,8 @@ class NetworkObjective final : public Objective {
   std::unique_ptr<Objective> in_minibatches(Index cases) override;
 
  private:
-  struct Curvature {
-    Curvature(const NetworkObjective& owner, Index case_count);
+  struct CurvatureBatch {
+    CurvatureBatch(const NetworkObjective& owner, Index case_count);
 
     Sample cases;
     GaussNewton matrix;
@@ -45,7 +45,7 @@ class NetworkObjective final : public Objective {
   TrainOptions options_;
   Sample gradient_cases_;
   Evaluator evaluator_;
-  std::unique_ptr<Curvature> curvature_;
+  std::unique_ptr<CurvatureBatch> curvature_;
 };
 
 }  // namespace hf

@@ -1,6 +1,6 @@
 #include "hf/net/network_sampler.hpp"
 
-#include "hf/net/loss_head.hpp"
+#include "hf/net/sweeps.hpp"
 
 namespace hf {
 
@@ -8,32 +8,37 @@ NetworkSampler::NetworkSampler(Backend& backend, const Layout& layout, const Bat
                                Index truncation)
     : backend_(backend),
       layout_(layout),
+      truncation_(truncation),
       sample_(backend, batch, cases, Random::Use::curvature_sample),
       trace_(backend, layout, cases * batch.steps, batch.steps, Slopes::kept),
-      derivatives_(backend, layout, cases * batch.steps, batch.steps, truncation),
-      linearized_(backend, layout.dtype(), cases * batch.steps, layout.outputs()),
-      column_(backend, layout.dtype(), cases * batch.steps, 1) {}
+      derivatives_(backend, layout, cases * batch.steps, batch.steps),
+      head_(backend, layout, cases * batch.steps) {
+  Index widest = 0;
+  for (const Term& term : layout.terms()) widest = std::max(widest, layout.width_of(term.node));
+  room_ = Buffer(backend, layout.dtype(), cases * batch.steps, widest);
+}
 
 std::vector<MatrixSample> NetworkSampler::draw(const Tensor& parameters, std::uint64_t seed, Index update) {
   sample_.draw(seed, 2 * update);
   const Rows rows = sample_.batch().rows();
   const TraceView trace = trace_.over(rows.inputs);
-  const Tensor outputs = forward(backend_, layout_, parameters, trace, Keep::everything);
-  const Tensor signs = derivatives_.at_outputs(trace);
-  backend_.run(op::RandomSigns{signs, Random(seed, Random::Use::curvature_sample, 2 * update + 1).bits()});
-  linearize_loss(backend_, layout_.loss(), outputs, rows, column_, linearized_);
-  // Nothing reads the outputs any more.
-  apply_root_of_curvature(backend_, loss_curvature(layout_.loss(), linearized_, rows), signs, outputs,
-                          column_);
-  adjoint(backend_, layout_, parameters, trace, derivatives_, 1, {});
+  const NetRoom d = derivatives_.like(rows.inputs);
+  const Sweeps sweeps{backend_, layout_, parameters, trace, truncation_};
+  sweeps.forward(Keep::everything);
+  head_.linearize(trace.values, rows, LossCurvatureKind::bound, hessians_);
+  Random random(seed, Random::Use::curvature_sample, 2 * update + 1);
+  for (std::size_t term = 0; term < hessians_.size(); ++term) {
+    const Tensor signs = head_.room(term, d);
+    backend_.run(op::RandomSigns{signs, random.bits()});
+    hessians_[term].apply_root(backend_, signs, room_.slice_cols(0, signs.cols), head_.column(signs.rows));
+  }
+  sweeps.adjoint(d, head_.seed(d));
 
   std::vector<MatrixSample> sample;
-  for (std::size_t k = 0; k < trace.size(); ++k) {
-    const LayerLayout& layer = layout_.layers()[k];
-    const LayerRoom d = derivatives_.at(k, trace);
-    sample.push_back(layer.is_recurrent() ? MatrixSample{trace[k].joined, d.sums}
-                                          : MatrixSample{trace[k].inputs.rows, d.outputs});
-    if (layer.learns_initial_state) sample.push_back({d.state.slice_cols(0, 0), d.state});
+  for (std::size_t k = 0; k < trace.layers.size(); ++k) {
+    const LayerRoom& room = d.layers[k];
+    sample.push_back({trace.layers[k].inputs, room.sums});
+    if (layout_.layers()[k].learns_initial_state) sample.push_back({room.state.slice_cols(0, 0), room.state});
   }
   return sample;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hf/net/batch.hpp"
+#include "hf/net/loss_head.hpp"
 #include "hf/solver/curvature_sample.hpp"
 
 namespace hf {
@@ -15,10 +15,13 @@ class NetworkSampler final : public CurvatureSampler {
  private:
   Backend& backend_;
   const Layout& layout_;
+  Index truncation_;
   Sample sample_;
   Trace trace_;
-  Derivatives derivatives_;
-  Buffer linearized_, column_;
+  Rooms derivatives_;
+  LossHead head_;
+  std::vector<LossHessian> hessians_;
+  Buffer room_;  ///< For any term's outputs.
 };
 
 }  // namespace hf

@@ -21,6 +21,11 @@ struct NetworkState {
 NetworkState& state_of(const Network& network);
 
 /// Throws InputError unless the view has a column for each of the net's inputs.
-void validate_inputs(const NetworkState& net, const ConstView& inputs);
+void validate_inputs(const Backend& backend, const Layout& layout, const ConstView& inputs);
+
+struct Dataset;
+
+/// As mean_loss, without the architecture's further terms.
+double mean_output_loss(const Network& network, const Dataset& data);
 
 }  // namespace hf

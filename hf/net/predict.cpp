@@ -2,14 +2,14 @@
 
 #include "hf/core/require.hpp"
 #include "hf/core/transfer.hpp"
-#include "hf/net/loss_head.hpp"
+#include "hf/net/loss_function.hpp"
 #include "hf/net/network_state.hpp"
 
 namespace hf {
 namespace {
 
 Matrix room_for_outputs(const NetworkState& net, const ConstView& inputs) {
-  validate_inputs(net, inputs);
+  validate_inputs(net.backend, net.layout, inputs);
   return {inputs.rows, net.layout.outputs()};
 }
 
@@ -29,9 +29,9 @@ bool predict_in_place(const NetworkState& net, const ConstView& inputs, const Vi
   };
   const Tensor x = own_memory(inputs), y = own_memory(outputs);
   // Probabilities are made of logits that have not been rounded to f16.
-  const bool rounds_logits = y.dtype == DType::f16 && net.layout.loss() != LossKind::squared;
-  if (net.layout.is_recurrent() || !x || !y || overlap(x, y) || rounds_logits) return false;
-  op::MlpForward sweep{as_mlp(net.layout, net.parameters, net.trace.over({x})), false};
+  const bool rounds_logits = y.dtype == DType::f16 && net.layout.loss().takes_logits();
+  if (!net.layout.is_mlp() || !x || !y || overlap(x, y) || rounds_logits) return false;
+  op::MlpForward sweep{Sweeps{net.backend, net.layout, net.parameters, net.trace.over({x})}.as_mlp(), false};
   sweep.net.outputs.back() = y;
   if (!net.backend.fuses(sweep)) return false;
   net.backend.run(sweep);
@@ -48,9 +48,9 @@ void run_sequences(const NetworkState& net, const ConstView& inputs, Index seque
     if (predict_in_place(net, chunk, slice_rows(outputs, first, rows))) continue;
     Tensor staged = borrow(net.backend, chunk, net.layout.dtype());
     if (!staged) copy_in(net.backend, chunk, staged = net.inputs.top(rows));
-    const Tensor results =
-        forward(net.backend, net.layout, net.parameters,
-                net.trace.over({staged, rows / sequences, {}, states}), Keep::last_outputs);
+    const TraceView trace = net.trace.over({staged, rows / sequences, {}, states});
+    Sweeps{net.backend, net.layout, net.parameters, trace}.forward(Keep::last_outputs);
+    const Tensor results = trace.values[net.layout.last_layer()];
     to_predictions(net.backend, net.layout.loss(), results);
     copy_out(net.backend, results, slice_rows(outputs, first, rows));
     states = net.trace.states().top(sequences);
@@ -67,7 +67,7 @@ Matrix Network::predict(ConstView inputs) const {
 
 void Network::predict(ConstView inputs, View outputs) const {
   const NetworkState& net = state_of(*this);
-  validate_inputs(net, inputs);
+  validate_inputs(net.backend, net.layout, inputs);
   validate_outputs(net, outputs, "outputs", inputs.rows, net.layout.outputs());
   run_sequences(net, inputs, 1, {}, outputs);
 }
@@ -91,7 +91,7 @@ Matrix Network::advance(ConstView inputs, View state) const {
 
 void Network::advance(ConstView inputs, View state, View outputs) const {
   const NetworkState& net = state_of(*this);
-  validate_inputs(net, inputs);
+  validate_inputs(net.backend, net.layout, inputs);
   validate_outputs(net, outputs, "outputs", inputs.rows, net.layout.outputs());
   validate_outputs(net, state, "state", state.rows, net.layout.state_size());
   if (inputs.rows == 0) return;

@@ -1,48 +1,51 @@
 #include "hf/net/recurrent_layer.hpp"
 
 #include "hf/core/mlp_lowering.hpp"
+#include "hf/net/activation_step.hpp"
 
 namespace hf {
 
-void RecurrentLayer::forward(const Tensor& parameters) const {
-  const auto input_side = [&](const Tensor& all) {
-    return all.slice_cols(layer.input_col(), layer.inputs + 2);
-  };
-  backend.run(op::Copy{trace.inputs.rows, trace.joined.slice_cols(layer.input_col(), layer.inputs)});
-  backend.run(apply_weights(input_side(trace.joined), input_side(layer.matrix(parameters)), trace.room.sums));
-  write_initial_state(parameters, trace.room.state);
-  scan(Sweep::forward, parameters, trace.room);
+void RecurrentLayer::scan(Sweep sweep, Stretch at, Index truncation) const {
+  const bool is_fused = layer.activation.can_be_fused();
+  op::Cells cells{sweep,
+                  layer.cell,
+                  is_fused ? layer.activation.kind : ActivationKind::linear,
+                  at.of(room.sums),
+                  at.of(room.outputs),
+                  room.state};
+  if (sweep == Sweep::forward) {
+    cells.new_slopes = at.of(trace.slopes);
+    cells.rates = trace.rates;
+    cells.lengths = inputs.lengths;
+  } else {
+    cells.slopes = at.of(trace.slopes);
+  }
+  if (sweep == Sweep::adjoint) std::swap<Tensor>(cells.in, cells.out);
+  const op::Scan whole{cells, layer.recurrent_weights(parameters), inputs.steps / at.count, truncation,
+                       room.products.slice_cols(0, cells.product_cols())};
+  sweep == Sweep::forward && !is_fused ? activate_step_by_step(whole) : backend.run(whole);
+}
+
+// A linear cell on the activation's outputs gives the same state, and slopes that lack only the factor f'. So
+// the linear sweeps, which are most of the work, are still one scan each.
+void RecurrentLayer::activate_step_by_step(const op::Scan& scan) const {
+  const Tensor slopes = trace.slopes ? Tensor(scan.products) : Tensor{};
+  for (Index step = 0; step < scan.steps; ++step) {
+    const op::Cells cells = scan.cells.at_step(step, scan.steps);
+    backend.run(apply_weights(cells.state, scan.weights, op::add_to(cells.in)));
+    ActivationStep{backend, layer.activation, cells.in, slopes}.forward({});
+    backend.run(op::CellStep{cells, {}, step});
+    const Tensor of_sums = cells.new_slopes.slice_cols(0, layer.width);
+    if (slopes) backend.run(op::Multiply{of_sums, slopes, of_sums});
+  }
+}
+
+// Each row gets the outputs of the row before, and then each case's first row its initial state instead.
+void RecurrentLayer::end_forward() const {
   if (!trace.slopes) return;
-
-  // Each row gets the outputs of the row before, and then each case's first row its initial state instead.
-  const Tensor previous = trace.joined.slice_cols(0, layer.width);
-  backend.run(op::Copy{trace.room.outputs.top(previous.rows - 1), previous.slice_rows(1, previous.rows - 1)});
-  write_initial_state(parameters, previous.at_step(0, trace.inputs.steps));
-}
-
-// The sums change by h dU' + x dW' + db + dx W', to which the scan adds dh U'.
-void RecurrentLayer::tangent(const Tensor& parameters, const Tensor& direction, const Tensor& below,
-                             const LayerRoom& d) const {
-  backend.run(apply_weights(trace.joined, layer.matrix(direction), d.sums));
-  if (below) backend.run(apply_weights(below, layer.input_weights(parameters), op::add_to(d.sums)));
-  write_learned_state(direction, d.state);
-  scan(Sweep::tangent, parameters, d);
-}
-
-void RecurrentLayer::adjoint(const Tensor& parameters, const LayerRoom& d, const op::Out& below,
-                             double factor, const op::Out& result) const {
-  backend.run(op::Fill{d.state, 0});
-  scan(Sweep::adjoint, parameters, d);
-  if (result) collect(d, factor, result);
-  if (below) backend.run(op::MatMul{d.sums, layer.input_weights(parameters), below});
-}
-
-// This squares each step's part of the gradient. A whole sequence's would take a product for each case.
-void RecurrentLayer::squared_adjoint(const LayerRoom& d, const Tensor& /*room_for_inputs*/, double factor,
-                                     const op::Out& result) const {
-  for (const Tensor& values : {d.sums, d.state, trace.joined})
-    backend.run(op::Multiply{values, values, values});
-  collect(d, factor, result);
+  const Tensor previous = trace.inputs.slice_cols(0, layer.width);
+  backend.run(op::Copy{room.outputs.top(previous.rows - 1), previous.slice_rows(1, previous.rows - 1)});
+  write_initial_state(previous.at_step(0, inputs.steps));
 }
 
 // The target may be narrower than the state.
@@ -52,32 +55,15 @@ void RecurrentLayer::write_learned_state(const Tensor& vector, const Tensor& tar
     backend.run(op::AddBias{target, layer.row(vector).slice_cols(0, target.cols)});
 }
 
-void RecurrentLayer::write_initial_state(const Tensor& parameters, const Tensor& target) const {
-  const Tensor& given = trace.inputs.states;
+void RecurrentLayer::write_initial_state(const Tensor& target) const {
+  const Tensor given = inputs.states.slice_cols(layer.state_first, target.cols);
   if (!given) return write_learned_state(parameters, target);
-  if (given.data != target.data) backend.run(op::Copy{given.slice_cols(0, target.cols), target});
+  if (given.data != target.data) backend.run(op::Copy{given, target});
 }
 
-void RecurrentLayer::scan(Sweep sweep, const Tensor& parameters, const LayerRoom& room) const {
-  op::Cells cells{sweep, layer.cell, layer.activation, room.sums, room.outputs, room.state};
-  if (sweep == Sweep::forward) {
-    cells.new_slopes = trace.slopes;
-    cells.rates = trace.rates;
-    cells.lengths = trace.inputs.lengths;
-  } else {
-    cells.slopes = trace.slopes;
-  }
-  if (sweep == Sweep::adjoint) std::swap<Tensor>(cells.in, cells.out);
-  backend.run(op::Scan{cells, layer.recurrent_weights(parameters), trace.inputs.steps, truncation,
-                       room.products.slice_cols(0, cells.product_cols())});
-}
-
-void RecurrentLayer::collect(const LayerRoom& d, double factor, const op::Out& result) const {
-  const Tensor matrix = layer.matrix(result);
-  backend.run(sum_outer_products(d.sums, trace.joined, factor, {matrix, result.accumulate}));
-  for (const Block& hole : layer.holes()) backend.run(op::Fill{hole.of(matrix), 0});
+void RecurrentLayer::collect(double factor, const op::Out& result) const {
   if (starts_from_parameters()) {
-    backend.run(op::ColumnSum{d.state, {layer.row(result), result.accumulate}, factor});
+    backend.run(op::ColumnSum{room.state, {layer.row(result), result.accumulate}, factor});
   } else if (layer.learns_initial_state) {
     backend.run(op::Fill{layer.row(result), 0});
   }

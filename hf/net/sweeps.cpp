@@ -2,86 +2,135 @@
 
 #include <algorithm>
 
-#include "hf/net/dense_layer.hpp"
-#include "hf/net/recurrent_layer.hpp"
+#include "hf/core/mlp_lowering.hpp"
+#include "hf/net/closed_loop.hpp"
 
 namespace hf {
-namespace {
 
-template <class Use>
-void with_layer(Backend& backend, const LayerLayout& layer, const LayerTrace& trace, Index truncation,
-                Use use) {
-  layer.is_recurrent() ? use(RecurrentLayer{backend, layer, trace, truncation})
-                       : use(DenseLayer{backend, layer, trace});
-}
-
-Tensor below(std::size_t layer, const TraceView& trace, const Derivatives& derivatives) {
-  return layer == 0 ? Tensor{} : derivatives.at(layer - 1, trace).outputs;
-}
-
-}  // namespace
-
-op::Mlp as_mlp(const Layout& layout, const Tensor& parameters, const TraceView& trace) {
-  op::Mlp net{{}, parameters, trace.front().inputs.rows, {}};
+op::Mlp Sweeps::as_mlp() const {
+  op::Mlp net{{}, parameters, trace.inputs.rows, {}};
   for (const LayerLayout& layer : layout.layers())
-    net.layers.emplace_back(layer.inputs, layer.width, layer.activation, layout.dtype(),
+    net.layers.emplace_back(layer.inputs, layer.width, layer.activation.kind, layout.dtype(),
                             layer.stored_first());
-  for (const LayerTrace& layer : trace) net.outputs.push_back(layer.room.outputs);
+  for (const LayerRoom& layer : trace.values.layers) net.outputs.push_back(layer.outputs);
   return net;
 }
 
-Tensor forward(Backend& backend, const Layout& layout, const Tensor& parameters, const TraceView& trace,
-               Keep keep) {
+ActivationStep Sweeps::activation(Node layer, Stretch at) const {
+  const ActivationRule& rule = layout.layers()[layer].activation;
+  const LayerTrace& own = trace.layers[layer];
+  return {backend, rule, at.of(trace.values[layer]),
+          rule.is_elementwise() ? at.of(own.slopes) : at.of_stack(own.slopes), at.of(own.bends)};
+}
+
+RecurrentLayer Sweeps::recurrent(Node layer, const NetRoom& room) const {
+  return {backend, layout.layers()[layer], parameters, trace.inputs, trace.layers[layer], room.layers[layer]};
+}
+
+void Sweeps::forward(Keep keep) const {
   const bool writes_slopes =
-      keep == Keep::everything &&
-      std::ranges::any_of(trace, [](const LayerTrace& layer) { return static_cast<bool>(layer.slopes); });
-  if (!layout.is_recurrent() && !writes_slopes) {
-    backend.run(op::MlpForward{as_mlp(layout, parameters, trace), keep == Keep::everything});
-    return trace.back().room.outputs;
-  }
-  for (std::size_t k = 0; k < trace.size(); ++k) {
-    LayerTrace wanted = trace[k];
-    if (!writes_slopes) wanted.slopes = {};
-    with_layer(backend, layout.layers()[k], wanted, 0, [&](const auto& layer) { layer.forward(parameters); });
-  }
-  return trace.back().room.outputs;
+      keep == Keep::everything && std::ranges::any_of(trace.layers, [](const LayerTrace& layer) {
+        return static_cast<bool>(layer.slopes);
+      });
+  if (layout.is_mlp() && !writes_slopes)
+    return backend.run(op::MlpForward{as_mlp(), keep != Keep::last_outputs});
+  if (keep == Keep::everything) return forward_by_layers();
+  Sweeps{backend, layout, parameters, trace.without_slopes()}.forward_by_layers();
 }
 
-void tangent(Backend& backend, const Layout& layout, const Tensor& parameters, const TraceView& trace,
-             const Tensor& direction, const Derivatives& derivatives) {
-  for (std::size_t k = 0; k < trace.size(); ++k) {
-    with_layer(backend, layout.layers()[k], trace[k], derivatives.truncation(), [&](const auto& layer) {
-      layer.tangent(parameters, direction, below(k, trace, derivatives), derivatives.at(k, trace));
-    });
+void Sweeps::forward_by_layers() const {
+  const NetRoom& values = trace.values;
+  const std::vector<Node>& order = layout.graph().order();
+  if (layout.has_plant()) backend.run(op::Copy{trace.inputs.rows, values.plant_inputs});
+  for (const Node k : order) {
+    if (is_recurrent(k)) recurrent(k, values).begin_forward();
   }
-}
-
-bool is_hidden_state(const Layout& layout, std::size_t layer) {
-  return layer + 1 < layout.layers().size() && layout.layers()[layer].is_recurrent();
-}
-
-void adjoint(Backend& backend, const Layout& layout, const Tensor& parameters, const TraceView& trace,
-             const Derivatives& derivatives, double factor, const op::Out& result, const Tensor& structural) {
-  for (std::size_t k = trace.size(); k-- > 0;) {
-    const Tensor inputs = below(k, trace, derivatives);
-    const bool is_damped = structural && k > 0 && is_hidden_state(layout, k - 1);
-    if (is_damped) backend.run(op::Scale{inputs, inputs, 1, structural});
-    with_layer(backend, layout.layers()[k], trace[k], derivatives.truncation(), [&](const auto& layer) {
-      layer.adjoint(parameters, derivatives.at(k, trace), {inputs, is_damped}, factor, result);
-    });
+  for (Stretch at{0, stretches()}; at.number < at.count; ++at.number) {
+    const ClosedLoop loop{backend, trace, values, at};
+    if (at.number > 0) loop.take_state();
+    for (const Node k : order) {
+      connections(k, at).forward(parameters, values, trace.layers[k].inputs, values.layers[k].sums);
+      is_recurrent(k) ? recurrent(k, values).scan(Sweep::forward, at)
+                      : activation(k, at).forward(layout.layers()[k].row(parameters));
+    }
+    if (layout.has_plant()) loop.forward();
+  }
+  for (const Node k : order) {
+    if (is_recurrent(k)) recurrent(k, values).end_forward();
   }
 }
 
-void squared_adjoint(Backend& backend, const Layout& layout, const TraceView& trace,
-                     const Derivatives& derivatives, const Tensor& squared_inputs, double factor,
-                     const op::Out& result) {
-  for (std::size_t k = 0; k < trace.size(); ++k) {
-    const Tensor& x = trace[k].inputs.rows;
-    with_layer(backend, layout.layers()[k], trace[k], 0, [&](const auto& layer) {
-      layer.squared_adjoint(derivatives.at(k, trace), k == 0 ? squared_inputs.top(x.rows) : x, factor,
-                            result);
-    });
+// The sums change by x dW' + db + dx W'. The first term needs no other layer or step, so it is one product.
+void Sweeps::tangent(const Tensor& direction, const NetRoom& d) const {
+  const std::vector<Node>& order = layout.graph().order();
+  if (layout.has_plant()) backend.run(op::Fill{d.plant_inputs, 0});
+  for (const Node k : order) {
+    backend.run(
+        apply_weights(trace.layers[k].inputs, layout.layers()[k].matrix(direction), d.layers[k].sums));
+    if (is_recurrent(k)) recurrent(k, d).begin_tangent(direction);
   }
+  for (Stretch at{0, stretches()}; at.number < at.count; ++at.number) {
+    const ClosedLoop loop{backend, trace, d, at};
+    if (at.number > 0) is_cut_before(at) ? forget_states(d) : loop.take_state();
+    for (const Node k : order) {
+      connections(k, at).tangent(parameters, d, d.layers[k].sums);
+      is_recurrent(k) ? recurrent(k, d).scan(Sweep::tangent, at, truncation)
+                      : activation(k, at).tangent(at.of(d[k]), layout.layers()[k].row(direction));
+    }
+    if (layout.has_plant()) loop.tangent();
+  }
+}
+
+void Sweeps::adjoint(const NetRoom& d, const Reached& seeded) const {
+  const std::vector<Node>& order = layout.graph().order();
+  if (layout.has_plant()) backend.run(op::Fill{d.plant_inputs, 0});
+  forget_states(d);
+  for (Stretch at{stretches() - 1, stretches()}; at.number >= 0; --at.number) {
+    const ClosedLoop loop{backend, trace, d, at};
+    Reached reached = seeded;
+    if (layout.has_plant()) loop.adjoint(reached);
+    for (auto k = order.rbegin(); k != order.rend(); ++k) {
+      is_recurrent(*k) ? recurrent(*k, d).scan(Sweep::adjoint, at, truncation)
+                       : activation(*k, at).adjoint(at.of(d[*k]));
+      connections(*k, at).adjoint(parameters, d.layers[*k].sums, d, reached);
+    }
+    if (at.number > 0) is_cut_before(at) ? forget_states(d) : loop.return_state();
+  }
+}
+
+void Sweeps::forget_states(const NetRoom& d) const {
+  for (const Node k : layout.graph().order()) {
+    if (is_recurrent(k)) backend.run(op::Fill{d.layers[k].state, 0});
+  }
+}
+
+void Sweeps::collect(const NetRoom& d, double factor, const op::Out& result) const {
+  for (const Node k : layout.graph().order()) {
+    connections(k).collect(d.layers[k].sums, trace.layers[k].inputs, factor, result);
+    if (is_recurrent(k)) recurrent(k, d).collect(factor, result);
+  }
+}
+
+// A row's gradient for one weight is delta * x, so its square is delta^2 * x^2.
+void Sweeps::collect_squares(const NetRoom& d, const Tensor& room, double factor,
+                             const op::Out& result) const {
+  const auto square = [&](const Tensor& values, const Tensor& target) {
+    backend.run(op::Multiply{values, values, target});
+    return target;
+  };
+  for (const Node k : layout.graph().order()) {
+    const Tensor &x = trace.layers[k].inputs, &deltas = d.layers[k].sums;
+    connections(k).collect(square(deltas, deltas),
+                           square(x, room.carve(0, x.rows, x.cols, padded_stride(x.cols, x.dtype))), factor,
+                           result);
+    if (!is_recurrent(k)) continue;
+    square(d.layers[k].state, d.layers[k].state);
+    recurrent(k, d).collect(factor, result);
+  }
+}
+
+bool is_hidden_state(const Layout& layout, Node layer) {
+  return layer != layout.last_layer() && layout.layers()[layer].is_recurrent();
 }
 
 }  // namespace hf

@@ -16,58 +16,110 @@ struct Chunk {
 /// Covers the rows with chunks of `chunk_rows`, and a shorter last one.
 std::vector<Chunk> chunks(Index rows, Index chunk_rows);
 
-/// What goes into a net. A case is `steps` adjacent rows. Only recurrent layers look at more than the rows.
+/// What goes into a net. A case is `steps` adjacent rows. Only recurrent layers and plants look at more than
+/// the rows.
 struct Inputs {
   Tensor rows;
   Index steps = 1;
   Tensor lengths{};  ///< Optional, for each case.
   Tensor states{};   ///< Optional: the net's state before each case.
+  const Plant* plant = nullptr;
 
   Inputs slice(Chunk chunk) const {
     const auto of_cases = [&](const Tensor& all) {
       return all.slice_rows(chunk.first / steps, chunk.rows / steps);
     };
-    return {rows.slice_rows(chunk.first, chunk.rows), steps, of_cases(lengths), of_cases(states)};
+    return {rows.slice_rows(chunk.first, chunk.rows), steps, of_cases(lengths), of_cases(states), plant};
   }
 };
 
-/// Where one layer puts its values or, in the linear sweeps, their derivatives. A dense layer has only
-/// outputs.
+/// The steps of each case that go through the layers together: all of them or, in a closed loop, one.
+struct Stretch {
+  Index number = 0;
+  Index count = 1;  ///< Of stretches in a case.
+
+  Tensor of(const Tensor& rows) const { return rows.at_step(number, count); }
+  /// For Jacobians, which have several rows for each row of data, and are stored stretch after stretch.
+  Tensor of_stack(const Tensor& stack) const {
+    return stack.slice_rows(number * (stack.rows / count), stack.rows / count);
+  }
+};
+
+/// Where one layer puts its values or, in the linear sweeps, their derivatives.
 struct LayerRoom {
   Tensor outputs;
-  Tensor sums;
-  Tensor state;     ///< A row for each case.
+  Tensor sums;  ///< A dense layer's are in the place of its outputs.
+  // For a recurrent layer, with a row for each case.
+  Tensor state;
   Tensor products;  ///< Scratch for a scan.
 };
 
-/// A LayerRoom for each layer.
+/// The values of a whole net on some rows, or their derivatives.
+struct NetRoom {
+  std::vector<LayerRoom> layers;
+  Tensor inputs;  ///< They have derivatives only in a closed loop.
+  // In a closed loop: each step's row of data with its true state, of which `inputs` is a part, and the next
+  // state.
+  Tensor plant_inputs, plant_outputs;
+
+  const Tensor& operator[](Node node) const {
+    return node == input_node ? inputs : node == plant_node ? plant_outputs : layers[node].outputs;
+  }
+};
+
+/// The nodes whose room an adjoint sweep has written to, so that the next writer must add.
+class Reached {
+ public:
+  explicit Reached(const NetRoom& d) : is_reached_(d.layers.size() - plant_node) {}
+
+  /// `room` is the node's, or a stretch of it.
+  op::Out write(Node node, const Tensor& room) {
+    const bool adds = is_reached_[node - plant_node];
+    mark(node);
+    return {room, adds};
+  }
+  void mark(Node node) { is_reached_[node - plant_node] = true; }
+
+ private:
+  std::vector<bool> is_reached_;
+};
+
+/// The memory of a NetRoom.
 class Rooms {
  public:
   /// For up to that many rows, in cases of `fewest_steps` or more.
   Rooms(Backend& backend, const Layout& layout, Index rows, Index fewest_steps);
 
-  LayerRoom at(std::size_t layer, Chunk chunk, Index steps) const;
+  NetRoom at(Chunk chunk, Index steps) const;
+  /// For the derivatives of a trace with those inputs. The tangent and adjoint sweeps take turns with it.
+  NetRoom like(const Inputs& inputs) const { return at({0, inputs.rows.rows}, inputs.steps); }
   /// All layers' states side by side.
   const Tensor& states() const { return states_; }
 
  private:
   const Layout& layout_;
   std::vector<Buffer> outputs_, sums_, products_;
-  Buffer states_;
+  Buffer states_, plant_inputs_, plant_outputs_;
 };
 
-enum class Slopes { dropped, kept };
+enum class Slopes { dropped, kept, kept_with_bends };
 
-/// What the forward sweep leaves of one layer. Slopes are left out where they are 1, or are not kept.
+/// What the forward sweep leaves of one layer, beside its room.
 struct LayerTrace {
-  Inputs inputs;  ///< With this layer's own part of the states.
-  LayerRoom room;
-  Tensor slopes;
-  Tensor joined;  ///< What a recurrent layer's whole matrix multiplies (LayerLayout).
+  Tensor inputs;  ///< What its whole matrix multiplies (LayerLayout).
+  Tensor slopes;  ///< Left out if there are none, or they are not kept.
+  Tensor bends;   ///< An element-wise activation's second derivatives, likewise.
   Tensor rates;
 };
 
-using TraceView = std::vector<LayerTrace>;
+struct TraceView {
+  Inputs inputs;
+  NetRoom values;
+  std::vector<LayerTrace> layers;
+  Tensor by_state, by_controls;  ///< A plant's Jacobians, if slopes are kept.
+
+  TraceView without_slopes() const;
+};
 
 class Trace {
  public:
@@ -81,26 +133,8 @@ class Trace {
  private:
   const Layout& layout_;
   Rooms rooms_;
-  std::vector<Buffer> slopes_, joined_, rates_;
-};
-
-/// Room for the derivatives of a trace. The tangent and adjoint sweeps take turns with it.
-class Derivatives {
- public:
-  Derivatives(Backend& backend, const Layout& layout, Index rows, Index steps, Index truncation)
-      : rooms_(backend, layout, rows, steps), truncation_(truncation) {}
-
-  LayerRoom at(std::size_t layer, const TraceView& trace) const {
-    const Inputs& inputs = trace.front().inputs;
-    return rooms_.at(layer, {0, inputs.rows.rows}, inputs.steps);
-  }
-  Tensor at_outputs(const TraceView& trace) const { return at(trace.size() - 1, trace).outputs; }
-  /// As in op::Timeline.
-  Index truncation() const { return truncation_; }
-
- private:
-  Rooms rooms_;
-  Index truncation_;
+  std::vector<Buffer> joined_, slopes_, bends_, rates_;
+  Buffer by_state_, by_controls_;
 };
 
 }  // namespace hf

@@ -1,9 +1,6 @@
 #include "hf/net/train.hpp"
 
-#include <algorithm>
-
 #include "hf/core/require.hpp"
-#include "hf/net/evaluator.hpp"
 #include "hf/net/training_run.hpp"
 #include "hf/net/upload.hpp"
 #include "hf/solver/validate_options.hpp"
@@ -13,14 +10,7 @@ namespace {
 
 Buffer mask_of_free_parameters(const NetworkState& net, const std::vector<ParameterRange>& frozen) {
   if (frozen.empty()) return {};
-  const Index size = net.layout.flat_size();
-  std::vector<double> flat(size, 1);
-  for (const auto [first, count] : frozen) {
-    require(first >= 0 && count >= 0 && count <= size - first,
-            "frozen has {} parameters from position {} (from 0), but the net has {} in all", count, first,
-            size);
-    std::fill_n(flat.begin() + first, count, 0);
-  }
+  const std::vector<double> flat = free_parameters(frozen, net.layout.flat_size());
   Buffer mask = net.layout.make_vector(net.backend);
   net.layout.write(net.backend, flat, mask);
   return mask;
@@ -30,13 +20,24 @@ Summary train_on(const NetworkState& net, const Dataset& data, const Dataset* va
                  const TrainOptions& options,
                  Summary (TrainingRun::*run)(const TrainOptions&) const = &TrainingRun::train) {
   validate(options);
-  require(net.layout.is_recurrent() || (options.truncation == 0 && options.structural_damping == 0),
-          "{} is for recurrent nets, but this net has no recurrent layer",
-          options.truncation > 0 ? "truncation" : "structural_damping");
+  const Layout layout = net.layout.around(data.plant);
+  require(layout.has_memory() || options.truncation == 0,
+          "truncation is for recurrent nets and closed loops, but this net has no recurrent layer");
+  require(layout.is_recurrent() || options.structural_damping == 0,
+          "structural_damping is for recurrent nets, but this net has no recurrent layer");
+  require(!options.damping.is_scaled.value_or(false), "damping.is_scaled is for hf::minimize, not for nets");
   const Buffer mask = mask_of_free_parameters(net, options.frozen);
-  const Batch training = upload(net, data, "training data");
-  const Batch held_out = validation != nullptr ? upload(net, *validation, "validation data") : Batch();
-  return (TrainingRun{net, training, validation != nullptr ? &held_out : nullptr, mask}.*run)(options);
+  const Batch training = upload(net.backend, layout, data, "training data");
+  Batch held_out;
+  if (validation != nullptr) {
+    const Layout other = net.layout.around(validation->plant);
+    require(other.width_of(plant_node) == layout.width_of(plant_node) &&
+                other.hidden_states() == layout.hidden_states(),
+            "the training and validation data must have plants of the same sizes, or none");
+    held_out = upload(net.backend, layout, *validation, "validation data");
+  }
+  return (TrainingRun{net, layout, training, validation != nullptr ? &held_out : nullptr, mask}.*
+          run)(options);
 }
 
 }  // namespace
@@ -51,11 +52,6 @@ Summary train(Network& network, const Dataset& data, const Dataset& validation, 
 
 Summary train_further(Network& network, const Dataset& data, const TrainOptions& options) {
   return train_on(state_of(network), data, nullptr, options, &TrainingRun::minimize);
-}
-
-double mean_loss(const Network& network, const Dataset& data) {
-  const NetworkState& net = state_of(network);
-  return loss_on(net.backend, net.layout, net.parameters, upload(net, data, "data"));
 }
 
 }  // namespace hf

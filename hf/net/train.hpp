@@ -1,19 +1,16 @@
 #pragma once
 
-#include "hf/net/dataset.hpp"
-#include "hf/net/network.hpp"
+#include "hf/net/evaluate.hpp"
 #include "hf/solver/options.hpp"
 
 namespace hf {
 
 /// Trains the net from its present weights. Unless the options say otherwise, a feed-forward net with 50
-/// targets or more chooses its own weight decay, and any other has none.
+/// targets or more and no loss but a squared, Huber, softmax or logistic one chooses its own weight decay.
+/// Any other has none.
 Summary train(Network& network, const Dataset& data, const TrainOptions& options = {});
 
 /// Also stops early when the loss on `validation` no longer falls, and keeps the weights that did best on it.
 Summary train(Network& network, const Dataset& data, const Dataset& validation, const TrainOptions& options);
-
-/// The net's loss, averaged over the cases.
-double mean_loss(const Network& network, const Dataset& data);
 
 }  // namespace hf

@@ -29,10 +29,10 @@ struct Parts {
 };
 
 /// Whether the first loss is lower by much, and by more than the luck of that many cases explains.
-bool is_clearly_lower(double loss, double other, LossKind kind, Index cases, double mean_weight) {
+bool is_clearly_lower(double loss, double other, const LossRule& rule, Index cases, double mean_weight) {
   constexpr double least_ratio = 1.3, least_log_likelihood = 3;
   const double gain_of_case =
-      kind == LossKind::squared ? std::log(other / loss) / 2 : (other - loss) / mean_weight;
+      rule.is_quadratic_near_target() ? std::log(other / loss) / 2 : (other - loss) / mean_weight;
   const double gain = static_cast<double>(cases) * gain_of_case;
   return other > least_ratio * loss && gain > least_log_likelihood;
 }
@@ -52,7 +52,7 @@ Summary TrainingRun::train(const TrainOptions& options) const {
 }
 
 Summary TrainingRun::minimize(const TrainOptions& options) const {
-  NetworkObjective objective(net.backend, net.layout, training, validation, options);
+  NetworkObjective objective(net.backend, layout, training, validation, options);
   return hf::minimize(net.backend, objective, net.parameters, mask, options);
 }
 
@@ -63,9 +63,9 @@ Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start
   const std::optional<Parts> parts =
       validation != nullptr ? std::nullopt
                             : std::optional<Parts>(std::in_place, net.backend, training, options.seed);
-  const TrainingRun trial{net, parts ? parts->kept.batch() : training,
+  const TrainingRun trial{net, layout, parts ? parts->kept.batch() : training,
                           parts ? &parts->held_out.batch() : validation, mask};
-  const double tuned_loss = loss_on(net.backend, net.layout, net.parameters, *trial.validation);
+  const double tuned_loss = loss_on(net.backend, layout, net.parameters, *trial.validation);
   const Buffer tuned_parameters = Buffer::like(net.backend, net.parameters);
   net.backend.run(op::Copy{net.parameters, tuned_parameters});
   net.backend.run(op::Copy{start, net.parameters});
@@ -77,11 +77,11 @@ Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start
   options.keeps_best = true;
   Summary both = run_sequel(tuned, options, options.max_updates,
                             [&](const TrainOptions& rest) { return trial.minimize(rest); });
-  if (is_clearly_lower(both.validation_loss.value(), tuned_loss, net.layout.loss(), trial.validation->cases(),
+  if (is_clearly_lower(both.validation_loss.value(), tuned_loss, layout.loss(), trial.validation->cases(),
                        training.mean_weight)) {
     if (!parts) return both;
     both.validation_loss = {};
-    both.loss = loss_on(net.backend, net.layout, net.parameters, training);
+    both.loss = loss_on(net.backend, layout, net.parameters, training);
     if (!may_have_sequel(both, options)) return both;
     options.damping.initial = damping_to_go_on(both, options);
     return run_sequel(both, options, updates_for_more_cases,

@@ -9,6 +9,7 @@ namespace hf {
 /// A net with its data in backend memory.
 struct TrainingRun {
   const NetworkState& net;
+  const Layout& layout;  ///< The net's, around the data's plant.
   const Batch& training;
   const Batch* validation;  ///< May be null.
   Tensor mask;              ///< Optional: 0 for the frozen parameters.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hf/core/tensor.hpp"
+#include "hf/solver/summary.hpp"
 
 namespace hf {
 
@@ -43,6 +44,10 @@ struct ProblemShape {
   bool has_squared_loss = false;
   Index targets = 0;       ///< In all training cases, without the missing ones.
   double mean_weight = 1;  ///< Of the rows that count.
+  /// Whether the loss is a log-likelihood, or with squared errors a multiple of one.
+  bool is_likelihood = false;
+  /// If the objective makes its own, from what it holds of the curvature.
+  std::optional<Preconditioner> own_preconditioner{};
 };
 
 /// One matrix's part of a sample, with a row for each use of the matrix.

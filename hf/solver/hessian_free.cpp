@@ -40,8 +40,10 @@ UpdateOutcome HessianFree::update(Index number) {
   objective_.linearize(parameters_);
   // The curvature along the gradient, g'Gg / g'g, gives damping a scale that follows the data's units.
   if (!damping_)
-    damping_.emplace(options_.damping, curvature_along(descent_, 1 / std::sqrt(squared_gradient)),
-                     parameters_.dtype, recipe_.damping);
+    damping_.emplace(
+        options_.damping,
+        objective_.damps_length() ? curvature_along(descent_, 1 / std::sqrt(squared_gradient)) : 1,
+        parameters_.dtype, recipe_.damping);
   if (unjudged_) judge(*std::exchange(unjudged_, std::nullopt), before, number);
   record.damping = damping_->value();
   objective_.set_damping(record.damping);
@@ -79,6 +81,10 @@ double HessianFree::curvature_along(const Tensor& direction, double scale) {
   objective_.curvature().apply(scaled, product);
   ++products_;
   return vectors_.dot(scaled, product);
+}
+
+double HessianFree::squared_length(const Tensor& vector) {
+  return objective_.damps_length() ? vectors_.squared_norm(vector) : objective_.own_damping_form(vector);
 }
 
 void HessianFree::judge(TakenStep step, const Cost& present, Index number) {
@@ -127,23 +133,50 @@ bool HessianFree::review_weight_decay(Cost& present) {
   return false;
 }
 
+// Geodesic acceleration (Transtrum and Sethna, "Improvements to the Levenberg-Marquardt algorithm for
+// nonlinear least-squares minimization", 2012): the step p + a / 2, with (G + damping) a = -J' r'', keeps the
+// residuals on their predicted line to second order, and so follows a curved valley much further.
+std::optional<Trial> HessianFree::follow_bend(const CgIterate& straight) {
+  // A larger a would say that the expansion does not hold.
+  constexpr double largest_share = 1.5;
+  if (!recipe_.solves_exactly()) return std::nullopt;
+  if (!bent_step_) bent_step_ = Buffer::like(backend_, parameters_);
+  if (!objective_.pull_of_bend(straight.x, bent_step_)) return std::nullopt;
+  if (mask_) backend_.run(op::Multiply{bent_step_, mask_, bent_step_});
+  preconditioner_->apply(bent_step_, bent_step_);
+  if (mask_) backend_.run(op::Multiply{bent_step_, mask_, bent_step_});
+  if (!(std::sqrt(squared_length(bent_step_) / squared_length(straight.x)) < largest_share))
+    return std::nullopt;
+  backend_.run(op::Scale{bent_step_, bent_step_, 0.5});
+  backend_.run(op::Scale{straight.x, op::add_to(bent_step_)});
+  return search_.attempt({straight.step, straight.phi, bent_step_}, 1);
+}
+
 std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const Cost& before,
                                                  Update& record) {
-  const Trial whole = search_.backtrack(solution.iterates, before);
-  const Tensor& step = whole.iterate.x;
+  const std::optional<Trial> bent = follow_bend(solution.last());
+  Trial whole = search_.backtrack(solution.iterates, before);
+  const Tensor step = whole.iterate.x;
   const double slope = -vectors_.dot(descent_, step);
-  const double squared_step = vectors_.squared_norm(step);
+  const double squared_step = squared_length(step);
   // phi is the damped model g'p + p'(G + damping (I + D))p / 2. The ratio judges the model without its
   // damping.
-  const double damping_term = record.damping * (squared_step + objective_.own_damping_form(step)) / 2;
+  const double damping_term =
+      record.damping * (squared_step + (objective_.damps_length() ? objective_.own_damping_form(step) : 0)) /
+      2;
   const double predicted_fall = damping_term - whole.iterate.phi;
+  if (bent && bent->cost.total < std::min(whole.cost.total, before.total)) whole = *bent;
   const Trial taken = search_.line_search(whole, before, slope);
 
   const double rounding = 2 * epsilon(parameters_.dtype);
+  // A loss made of small differences has far more rounding than that. If an exact solve promises next to
+  // nothing and its step fails, that rounding is the cause.
+  const double resolution =
+      recipe_.solves_exactly() && taken.length == 0 ? std::pow(rounding, 2.0 / 3) : rounding;
   const bool is_negligible =
-      whole.iterate.phi < 0 && (predicted_fall <= rounding * std::abs(before.total) ||
-                                squared_step <= rounding * rounding * vectors_.squared_norm(parameters_));
-  if (taken.length > 0) backend_.run(op::Scale{step, op::add_to(parameters_), taken.length});
+      whole.iterate.phi < 0 && (predicted_fall <= resolution * std::abs(before.total) ||
+                                squared_step <= rounding * rounding * squared_length(parameters_));
+  if (taken.length > 0) backend_.run(op::Scale{taken.iterate.x, op::add_to(parameters_), taken.length});
   record.loss = taken.cost.loss;
   record.reduction_ratio = predicted_fall > 0 ? (before.total - whole.cost.total) / predicted_fall : 0;
   record.chosen_cg_step = whole.iterate.step;

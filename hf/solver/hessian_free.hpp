@@ -32,15 +32,20 @@ class HessianFree {
   };
 
   /// Weight decay's curvature is a multiple of the identity too.
-  double shift() const { return damping_->value() + search_.weight_decay(); }
+  double shift() const {
+    return (objective_.damps_length() ? damping_->value() : 0) + search_.weight_decay();
+  }
 
   CgProblem system() const { return {&objective_.curvature(), preconditioner_.get(), descent_, mask_}; }
   void build_solver();
   Cost compute_descent();
   double curvature_along(const Tensor& direction, double scale = 1);
+  /// In the norm that the damping bounds.
+  double squared_length(const Tensor& vector);
   void judge(TakenStep step, const Cost& present, Index number);
   void grow_curvature_batch(Index number);
   bool review_weight_decay(Cost& present);
+  std::optional<Trial> follow_bend(const CgIterate& straight);
   std::optional<StopReason> take_step(const CgResult& solution, const Cost& before, Update& record);
   std::optional<StopReason> after_negligible_step(bool damping_dominates);
   std::optional<StopReason> after_rejected_step();
@@ -54,6 +59,7 @@ class HessianFree {
 
   Vectors vectors_;
   Buffer descent_;  ///< Minus the gradient of the cost: CG's right-hand side.
+  Buffer bent_step_;
   std::unique_ptr<ApproximateInverse> preconditioner_;
   std::unique_ptr<ConjugateGradient> cg_;
   StepSearch search_;

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "hf/solver/approximate_inverse.hpp"
 #include "hf/solver/curvature_sample.hpp"
-#include "hf/solver/linear_operator.hpp"
 
 namespace hf {
 
@@ -48,16 +48,26 @@ class Objective {
   // An objective may damp more than the length of a step: `curvature()` then includes damping * D, for a
   // positive semidefinite D of its own.
 
+  /// False if D takes the place of the identity. It must then be positive definite, and of the curvature's
+  /// size.
+  virtual bool damps_length() const { return true; }
   virtual void set_damping(double /*damping*/) {}
   /// vector' D vector
   virtual double own_damping_form(const Tensor& /*vector*/) { return 0; }
 
-  // For the Kronecker and low-rank preconditioners.
+  /// For a sum of squared residuals r: writes -J' r'', where r'' is their second derivative along the step
+  /// from the point of the last `linearize`. Returns false for any other loss.
+  virtual bool pull_of_bend(const Tensor& /*step*/, const Tensor& /*pull*/) { return false; }
+
+  // For the preconditioners.
 
   virtual ProblemShape shape() const { return {}; }
   /// Only asked of an objective whose shape has matrices. With more cases than there are, each comes several
   /// times.
   virtual std::unique_ptr<CurvatureSampler> make_sampler(Index /*cases*/) { return nullptr; }
+
+  /// Only asked of an objective whose shape has one.
+  virtual std::unique_ptr<ApproximateInverse> make_own_preconditioner() { return nullptr; }
 
   // For first-order methods.
 

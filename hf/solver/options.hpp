@@ -30,6 +30,10 @@ struct DampingOptions {
   std::optional<double> initial{};  ///< Default: s / 10.
   std::optional<double> minimum{};  ///< Default: s epsilon^2, with the epsilon of the net's type.
   std::optional<double> maximum{};  ///< Default: s / epsilon^2.
+  /// For hf::minimize: damp each parameter in proportion to the largest value that its entry on the
+  /// curvature's diagonal has had, so that its units do not matter. Then s is 1. Default: if the diagonal can
+  /// be had.
+  std::optional<bool> is_scaled{};
 };
 
 /// What is left out follows from the preconditioner (docs/tuning.md).

@@ -50,6 +50,11 @@ Recipe defaults_for(Preconditioner preconditioner, const ProblemShape& shape) {
               default_rank(shape),
               {.max_steps = 30, .warm_start = 0, .backtracking = false, .gain_tolerance = 0.2},
               {.lower = 0.5, .raise = 2, .least_share = least_share}};
+    case Preconditioner::cholesky:
+      return {preconditioner,
+              0,
+              {.max_steps = 30, .warm_start = 0, .backtracking = false, .gain_tolerance = 1e-3},
+              {.lower = 0.5, .raise = 2, .least_share = least_share}};
     case Preconditioner::kronecker:
       // The warm start acts as momentum, which overshoots a little whatever the damping. So both ratios are
       // lower.
@@ -65,9 +70,10 @@ Recipe defaults_for(Preconditioner preconditioner, const ProblemShape& shape) {
 /// steps depend on one another, which the rule does not allow for.
 bool tunes_weight_decay(const ProblemShape& shape, const TrainOptions& options) {
   constexpr Index fewest_targets = 50;
-  const bool is_possible = !shape.matrices.empty() && !shape.is_recurrent;
-  require(is_possible || !options.tunes_weight_decay.value_or(false),
-          "tunes_weight_decay is for feed-forward nets");
+  const bool is_possible = !shape.matrices.empty() && !shape.is_recurrent && shape.is_likelihood;
+  require(
+      is_possible || !options.tunes_weight_decay.value_or(false),
+      "tunes_weight_decay is for feed-forward nets whose only loss is squared, Huber, softmax or logistic");
   return options.tunes_weight_decay.value_or(is_possible && !options.weight_decay &&
                                              options.method == Method::hessian_free &&
                                              shape.targets >= fewest_targets);
@@ -78,7 +84,9 @@ bool tunes_weight_decay(const ProblemShape& shape, const TrainOptions& options) 
 Recipe choose_recipe(const ProblemShape& shape, const TrainOptions& options) {
   const bool is_classic = options.method == Method::classic;
   const bool tunes = tunes_weight_decay(shape, options);
-  Preconditioner kind = options.preconditioner;
+  Preconditioner kind = shape.own_preconditioner.value_or(options.preconditioner);
+  require(shape.own_preconditioner || kind != Preconditioner::cholesky,
+          "the cholesky preconditioner is for hf::minimize, not for nets");
   if (kind == Preconditioner::automatic)
     kind =
         is_classic ? Preconditioner::diagonal : best_preconditioner(shape, tunes || options.weight_decay > 0);
@@ -110,6 +118,7 @@ Recipe choose_recipe(const ProblemShape& shape, const TrainOptions& options) {
 std::unique_ptr<ApproximateInverse> make_preconditioner(Backend& backend, Objective& objective,
                                                         const Tensor& parameters, const Recipe& recipe,
                                                         std::uint64_t seed) {
+  if (objective.shape().own_preconditioner) return objective.make_own_preconditioner();
   switch (recipe.preconditioner) {
     case Preconditioner::diagonal: return std::make_unique<DiagonalPreconditioner>(backend, parameters);
     case Preconditioner::kronecker:

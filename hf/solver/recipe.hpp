@@ -17,6 +17,8 @@ struct Recipe {
   DampingRule damping{};
   bool tunes_weight_decay = false;
   bool tries_steps_elsewhere = true;  ///< On the next gradient batch, if that is a sample.
+
+  bool solves_exactly() const { return preconditioner == Preconditioner::cholesky; }
 };
 
 /// Throws InputError if the problem does not suit the preconditioner that is asked for.

@@ -5,7 +5,7 @@
 namespace hf {
 
 std::string_view to_string(Preconditioner preconditioner) {
-  constexpr std::array names{"auto", "none", "diagonal", "kronecker", "low-rank"};
+  constexpr std::array names{"auto", "none", "diagonal", "kronecker", "low-rank", "cholesky"};
   return names.at(static_cast<std::size_t>(preconditioner));
 }
 

@@ -11,9 +11,12 @@ namespace hf {
 enum class Preconditioner {
   automatic,
   none,
-  diagonal,   ///< Martens's: (mean squared gradient of a case + damping)^0.75.
+  /// For a net, Martens's: (mean squared gradient of a case + damping)^0.75. For hf::minimize, the
+  /// curvature's own.
+  diagonal,
   kronecker,  ///< Two small matrices for each weight matrix. It suits any net.
   low_rank,   ///< The curvature of a few hundred cases. For feed-forward nets with few outputs.
+  cholesky,   ///< The whole curvature, which makes each solve exact. For hf::minimize.
 };
 
 enum class CgExit {

@@ -1,5 +1,6 @@
 #include "hf/solver/validate_options.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "hf/core/require.hpp"
@@ -84,6 +85,17 @@ void validate(const TrainOptions& options) {
   require(!options.tunes_weight_decay.value_or(false) ||
               (options.method != Method::adam && options.method != Method::sgd),
           "tunes_weight_decay needs the curvature, so it is not for Adam or SGD");
+}
+
+std::vector<double> free_parameters(const std::vector<ParameterRange>& frozen, Index size) {
+  std::vector<double> flat(size, 1);
+  for (const auto [first, count] : frozen) {
+    require(first >= 0 && count >= 0 && count <= size - first,
+            "frozen has {} parameters from position {} (from 0), but there are {} in all", count, first,
+            size);
+    std::fill_n(flat.begin() + first, count, 0);
+  }
+  return flat;
 }
 
 }  // namespace hf

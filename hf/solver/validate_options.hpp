@@ -8,4 +8,7 @@ namespace hf {
 void validate(const CgOptions& options);
 void validate(const TrainOptions& options);
 
+/// 0 for each frozen parameter, and 1 for the others. Throws InputError for a range beyond them.
+std::vector<double> free_parameters(const std::vector<ParameterRange>& frozen, Index size);
+
 }  // namespace hf

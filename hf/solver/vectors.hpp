@@ -16,9 +16,7 @@ class Vectors {
 
   double squared_norm(const Tensor& a) const { return dot(a, a); }
 
-  double trace(const Tensor& square) const {
-    return dot(square.carve(0, square.rows, 1, square.stride + 1), {});
-  }
+  double trace(const Tensor& square) const { return dot(square.diagonal(), {}); }
 
   /// out = point + length * direction
   void move(const Tensor& point, double length, const Tensor& direction, const Tensor& out) const {

@@ -12,7 +12,7 @@ namespace {
 
 using Kind = ActivationKind;
 
-void check_sweeps(int threads, const MlpShape& shape, Index rows, Curvature curvature) {
+void check_sweeps(int threads, const MlpShape& shape, Index rows, OutputCurvature curvature) {
   static const std::shared_ptr<Backend> reference = make_cpu_backend(1, Fusion::off);
   const std::shared_ptr<Backend> subject = make_cpu_backend(threads);
   for_both_types([&](DType dtype) {
@@ -38,23 +38,23 @@ void check_sweeps(int threads, const MlpShape& shape, Index rows, Curvature curv
 TEST_SUITE("host") {
   TEST_CASE("threads that work alone take several blocks, and add up their results") {
     const MlpShape shape{{19, 47, 24, 7}, {Kind::tanh, Kind::relu, Kind::logistic}};
-    check_sweeps(1, shape, 257, Curvature::weighted_softmax);
-    check_sweeps(3, shape, 801, Curvature::diagonal);
-    check_sweeps(16, shape, 300, Curvature::identity);
+    check_sweeps(1, shape, 257, OutputCurvature::weighted_softmax);
+    check_sweeps(3, shape, 801, OutputCurvature::diagonal);
+    check_sweeps(16, shape, 300, OutputCurvature::identity);
   }
 
   TEST_CASE("threads that share a block split every layer") {
     const MlpShape shape{{9, 530, 61, 2, 300}, {Kind::logistic, Kind::tanh, Kind::linear}};
-    check_sweeps(2, shape, 4, Curvature::diagonal);
-    check_sweeps(6, shape, 521, Curvature::softmax);
-    check_sweeps(16, {{1100, 40, 1}, {Kind::tanh}}, 150, Curvature::identity);
+    check_sweeps(2, shape, 4, OutputCurvature::diagonal);
+    check_sweeps(6, shape, 521, OutputCurvature::softmax);
+    check_sweeps(16, {{1100, 40, 1}, {Kind::tanh}}, 150, OutputCurvature::identity);
   }
 
   TEST_CASE("a product keeps its bits, whatever ran before it") {
     const std::shared_ptr<Backend> cpu = make_cpu_backend(3);
     Operands operands(*cpu, DType::f32, Padding::none, false);
     const op::MlpProduct product =
-        random_product(operands, {{5, 40, 40, 3}, {Kind::tanh}}, 333, Curvature::softmax);
+        random_product(operands, {{5, 40, 40, 3}, {Kind::tanh}}, 333, OutputCurvature::softmax);
     const auto result = [&] {
       cpu->run(product);
       return std::vector(product.result.row<float>(0), product.result.row<float>(0) + product.result.cols);

@@ -37,7 +37,7 @@ void check_sweeps(const MlpShape& shape, const std::vector<Index>& batches) {
       Operands o(subject, dtype, Padding::aligned, turn % 3 == 0);
       for (const Op& op : std::vector<Op>{
                op::MlpForward{random_mlp(o, shape, rows), turn % 2 == 0}, random_gradient(o, shape, rows),
-               random_product(o, shape, rows, static_cast<Curvature>((turn + turn / 4) % 4))}) {
+               random_product(o, shape, rows, static_cast<OutputCurvature>((turn + turn / 4) % 4))}) {
         const Deviation worst = run_and_compare(op, subject, reference);
         CHECK_MESSAGE(worst.share <= 1, describe(op), ": ", std::string(worst.operand), "[", worst.row, ", ",
                       worst.col, "] is ", worst.got, ", not ", worst.expected, ", within ", worst.tolerance);
@@ -100,7 +100,7 @@ TEST_CASE("the comparison notices a lost layer in every math, also behind a conf
     Lossy lossy(math);
     Operands operands(lossy, DType::f32, Padding::aligned, false);
     op::MlpProduct product = random_product(operands, with_linear_end({19, 128, 64, 32, 12}, Kind::logistic),
-                                            63, Curvature::softmax);
+                                            63, OutputCurvature::softmax);
     Matrix confident(63, 12);
     std::ranges::fill(confident, 0.001 / 11);
     for (Index row = 0; row < 63; ++row) confident(row, row % 12) = 0.999;
@@ -115,7 +115,7 @@ TEST_CASE("a prepared product serves many directions, and gives the same bits ea
     for (const Index width : {20, 400}) {
       Operands operands(subject, dtype, Padding::aligned, false);
       const op::MlpProduct product =
-          random_product(operands, with_linear_end({5, width, width, 3}), 150, Curvature::softmax);
+          random_product(operands, with_linear_end({5, width, width, 3}), 150, OutputCurvature::softmax);
       op::MlpProduct other = product;
       other.direction = operands.parameters(product.net.layers);
       const auto result_of = [&](const op::MlpProduct& op) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hf/net/network_objective.hpp"
+#include "hf/net/network_state.hpp"
 #include "hf/net/upload.hpp"
 
 namespace hf::test {
@@ -14,8 +15,9 @@ class Computed {
  public:
   Computed(const Network& network, const Dataset& data, const TrainOptions& options = {})
       : net_(state_of(network)),
-        batch_(upload(net_, data, "data")),
-        objective_(net_.backend, net_.layout, batch_, nullptr, options) {
+        layout_(net_.layout.around(data.plant)),
+        batch_(upload(net_.backend, layout_, data, "data")),
+        objective_(net_.backend, layout_, batch_, nullptr, options) {
     loss = objective_.gradient(net_.parameters, in_, out_);
     gradient = net_.layout.read(net_.backend, in_);
     squares = net_.layout.read(net_.backend, out_);
@@ -51,6 +53,7 @@ class Computed {
 
  private:
   const NetworkState& net_;
+  Layout layout_;
   Batch batch_;
   NetworkObjective objective_;
   Buffer in_ = net_.layout.make_vector(net_.backend), out_ = net_.layout.make_vector(net_.backend);

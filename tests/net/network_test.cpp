@@ -108,7 +108,7 @@ TEST_CASE("a net that cannot be built or used is an error that says why") {
   check_rejected(build(mlp({1 << 30, 1 << 30, 1})), {"more than", "parameters"});
   check_rejected(build(mlp({3, 1}, tanh(), softmax_loss())), {"one output", "logistic"});
   check_rejected(build({3, {{1, logistic()}}, logistic_loss()}), {"must be linear"});
-  check_rejected([] { Activation::named("gelu"); }, {"'gelu'", "tanh, logistic"});
+  check_rejected([] { Activation::named("mish"); }, {"'mish'", "tanh, logistic"});
 
   Network net(handle, mlp({2, 1}));
   Matrix too_short(1, 1);

@@ -7,11 +7,11 @@ namespace {
 
 using Kind = ActivationKind;
 
-op::LossCurvature random_curvature(Operands& o, Curvature kind, Index rows, Index cols) {
-  if (kind == Curvature::identity) return {};
-  if (kind == Curvature::diagonal) return {.diagonal = o.real(rows, cols, 0, 2)};
-  return {.probabilities = o.probabilities(rows, cols, kind == Curvature::softmax ? 1 : 30),
-          .weights = kind == Curvature::weighted_softmax ? o.real(rows, 1, 0, 2) : Tensor{}};
+op::LossCurvature random_curvature(Operands& o, OutputCurvature kind, Index rows, Index cols) {
+  if (kind == OutputCurvature::identity) return {};
+  if (kind == OutputCurvature::diagonal) return {.diagonal = o.real(rows, cols, 0, 2)};
+  return {.probabilities = o.probabilities(rows, cols, kind == OutputCurvature::softmax ? 1 : 30),
+          .weights = kind == OutputCurvature::weighted_softmax ? o.real(rows, 1, 0, 2) : Tensor{}};
 }
 
 /// Each has a layer of the given width, or of one unit if that is 0.
@@ -44,7 +44,8 @@ op::MlpGradient random_gradient(Operands& operands, const MlpShape& shape, Index
   return gradient;
 }
 
-op::MlpProduct random_product(Operands& operands, const MlpShape& shape, Index rows, Curvature curvature) {
+op::MlpProduct random_product(Operands& operands, const MlpShape& shape, Index rows,
+                              OutputCurvature curvature) {
   const op::Mlp net = random_mlp(operands, shape, rows);
   op::MlpProduct product{net, random_curvature(operands, curvature, rows, shape.widths.back()),
                          operands.parameters(net.layers), operands.parameters_out(net.layers), 0.25};
@@ -63,7 +64,8 @@ void add_mlp_cases(std::vector<OpCase>& cases) {
     cases.push_back({"mlp_gradient " + name,
                      [=](Operands& o, Index r, Index c) { return random_gradient(o, shape(c), r); }});
     cases.push_back({"mlp_product " + name, [=](Operands& o, Index r, Index c) {
-                       return random_product(o, shape(c), r, static_cast<Curvature>((which + r + c / 2) % 4));
+                       return random_product(o, shape(c), r,
+                                             static_cast<OutputCurvature>((which + r + c / 2) % 4));
                      }});
   }
 }

@@ -144,7 +144,7 @@ void add_reductions(Cases& cases) {
                             });
 }
 
-void add_activations_and_losses(Cases& cases) {
+void add_activations(Cases& cases) {
   for (const auto& activation : {std::pair{"linear", ActivationKind::linear},
                                  {"tanh", ActivationKind::tanh},
                                  {"logistic", ActivationKind::logistic},
@@ -163,13 +163,45 @@ void add_activations_and_losses(Cases& cases) {
                      const Tensor both = o.real(r, c);
                      return op::Activate{ActivationKind::tanh, both, {}, both};
                    }});
-  for (const auto& loss :
-       {std::pair{"squared", PointwiseLossKind::squared}, {"logistic", PointwiseLossKind::logistic}}) {
-    cases.push_back(
-        {std::string("pointwise_loss ") + loss.first, [kind = loss.second](Operands& o, Index r, Index c) {
-           return op::PointwiseLoss{kind,        o.real(r, c, -9, 9), o.targets(r, c), o.real(r, 1, 0, 2),
-                                    o.out(r, 1), o.out(r, c),         o.out(r, c)};
-         }});
+  cases.push_back({"activate_any in place", [](Operands& o, Index r, Index c) {
+                     const Tensor both = o.real(r, c, -30, 30);
+                     return op::ActivateAny{
+                         ActivationKind::soft_lif, {.sigma = 0.02}, both, both, o.out(r, c), o.out(r, c)};
+                   }});
+  for (const auto& activation : {std::pair{"tanh", ActivationKind::tanh},
+                                 {"gaussian", ActivationKind::gaussian},
+                                 {"softplus", ActivationKind::softplus},
+                                 {"sine", ActivationKind::sine},
+                                 {"silu", ActivationKind::silu},
+                                 {"gelu", ActivationKind::gelu},
+                                 {"soft_lif", ActivationKind::soft_lif}}) {
+    cases.push_back({std::string("activate_any ") + activation.first,
+                     [kind = activation.second](Operands& o, Index r, Index c) {
+                       return op::ActivateAny{kind,        {},          o.real(r, c, -12, 12),
+                                              o.out(r, c), o.out(r, c), o.out(r, c)};
+                     }});
+  }
+}
+
+void add_losses(Cases& cases) {
+  using Kind = PointwiseLossRule::Kind;
+  for (const auto& loss : {std::pair{"squared", PointwiseLossRule{Kind::squared}},
+                           {"logistic", {Kind::logistic}},
+                           {"huber", {Kind::huber, 2}},
+                           {"absolute", {Kind::absolute}}}) {
+    for (const bool is_scaled : {false, true}) {
+      cases.push_back({std::string("pointwise_loss ") + loss.first + (is_scaled ? " scaled" : ""),
+                       [is_scaled, rule = loss.second](Operands& o, Index r, Index c) {
+                         return op::PointwiseLoss{rule,
+                                                  o.real(r, c, -9, 9),
+                                                  o.targets(r, c),
+                                                  o.real(r, 1, 0, 2),
+                                                  o.out(r, 1),
+                                                  o.out(r, c),
+                                                  o.out(r, c),
+                                                  is_scaled ? o.real(r, c, 0, 2) : Tensor{}};
+                       }});
+    }
   }
 }
 
@@ -289,7 +321,7 @@ const std::vector<OpCase>& op_cases() {
   static const Cases all = [] {
     Cases cases;
     for (const auto add :
-         {add_elementwise, add_products, add_reductions, add_activations_and_losses, add_softmax,
+         {add_elementwise, add_products, add_reductions, add_activations, add_losses, add_softmax,
           add_recurrent_cases, add_mlp_cases, add_half_cases, add_cg, add_cg_steps})
       add(cases);
     return cases;

@@ -35,13 +35,14 @@ struct MlpShape {
   std::vector<ActivationKind> activations;  ///< The last one stands for all further layers.
 };
 
-enum class Curvature { identity, diagonal, softmax, weighted_softmax };
+enum class OutputCurvature { identity, diagonal, softmax, weighted_softmax };
 
 /// Its layers' outputs are random too, and not those of its weights.
 op::Mlp random_mlp(Operands& operands, const MlpShape& shape, Index rows);
 op::MlpGradient random_gradient(Operands& operands, const MlpShape& shape, Index rows);
 /// Already prepared.
-op::MlpProduct random_product(Operands& operands, const MlpShape& shape, Index rows, Curvature curvature);
+op::MlpProduct random_product(Operands& operands, const MlpShape& shape, Index rows,
+                              OutputCurvature curvature);
 
 /// Their columns are the width of one layer.
 void add_mlp_cases(std::vector<OpCase>& cases);

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "hf/core/backend.hpp"
+#include "hf/net/activation_rule.hpp"
+
+namespace hf {
+
+/// Any activation on some rows, and products with its Jacobian there.
+struct ActivationStep {
+  Backend& backend;
+  const ActivationRule& rule;
+  Tensor outputs;
+  Tensor slopes;   ///< As ActivationRule::slope_rows says. The forward step may leave them out.
+  Tensor bends{};  ///< Optional, for an element-wise activation. A custom one that gives none leaves NaN.
+
+  /// Turns the sums in `outputs`, and the optional bias, into the outputs.
+  void forward(const Tensor& bias) const;
+  /// changes = J (changes + bias), with an optional bias
+  void tangent(const Tensor& changes, const Tensor& bias) const;
+  /// deltas = J' deltas
+  void adjoint(const Tensor& deltas) const { multiply(deltas, true); }
+
+ private:
+  void multiply(const Tensor& vectors, bool transpose) const;
+  void call_for_each_unit() const;
+  void call_for_each_row() const;
+};
+
+}  // namespace hf

@@ -1,0 +1,115 @@
+#include "hf/net/hessian.hpp"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "hf/core/mlp_lowering.hpp"
+#include "hf/solver/vectors.hpp"
+
+namespace hf {
+namespace {
+
+std::string obstacle_in(const Layout& layout) {
+  if (layout.has_memory()) return "it is for feed-forward nets, without a plant";
+  for (const Node k : layout.graph().order()) {
+    const ActivationRule& activation = layout.layers()[k].activation;
+    if (activation.form != ActivationRule::Form::custom_layer) continue;
+    return fmt::format("the activation '{}' of {} gives only its Jacobian", activation.name,
+                       layout.graph().label_of(k));
+  }
+  return {};
+}
+
+}  // namespace
+
+Hessian::Memory::Memory(Backend& backend, const Layout& layout, const Batch& batch)
+    : trace(backend, layout, batch.inputs.rows, batch.steps, Slopes::kept_with_bends),
+      head(backend, layout, batch.inputs.rows) {}
+
+Hessian::Hessian(Backend& backend, const Layout& layout, const Batch& batch, const Tensor& parameters)
+    : backend_(backend),
+      layout_(layout),
+      parameters_(parameters),
+      per_case_(1 / static_cast<double>(batch.cases())),
+      obstacle_(obstacle_in(layout)) {
+  if (!obstacle_.empty()) return;
+  const Rows rows = batch.rows();
+  Memory& memory = memory_.emplace(backend, layout, batch);
+  trace_ = memory.trace.over(rows.inputs);
+  for (NetRoom* room : {&pulls_, &deltas_, &tangents_, &bent_, &changes_})
+    *room = memory.rooms.emplace_back(backend, layout, rows.count(), batch.steps).like(rows.inputs);
+  linearize(rows);
+}
+
+void Hessian::linearize(const Rows& rows) {
+  const LossHead& head = memory_->head;
+  const Buffer total(backend_, DType::f64, 1, 1);
+  sweeps().forward(Keep::everything);
+  head.score(trace_.values, rows, total, head.room(0, pulls_));
+  head.linearize(trace_.values, rows, LossCurvatureKind::exact, hessians_);
+  Reached reached = head.seed(pulls_);
+  const std::vector<Node>& order = layout_.graph().order();
+  for (auto k = order.rbegin(); k != order.rend(); ++k) {
+    const ActivationStep activation = sweeps().activation(*k);
+    backend_.run(op::Copy{pulls_[*k], deltas_[*k]});
+    activation.adjoint(deltas_[*k]);
+    sweeps().connections(*k).adjoint(parameters_, deltas_[*k], pulls_, reached);
+    if (!activation.bends) continue;
+    if (activation.rule.is_custom() && std::isnan(Vectors(backend_).dot(activation.bends, {}))) {
+      obstacle_ = fmt::format("the activation '{}' of {} gives no second_derivative", activation.rule.name,
+                              layout_.graph().label_of(*k));
+    }
+    backend_.run(op::Multiply{activation.bends, pulls_[*k], activation.bends});
+  }
+}
+
+void Hessian::tangent(const Tensor& direction) const {
+  for (const Node k : layout_.graph().order()) {
+    const LayerLayout& layer = layout_.layers()[k];
+    const ActivationStep activation = sweeps().activation(k);
+    backend_.run(apply_weights(trace_.layers[k].inputs, layer.matrix(direction), tangents_[k]));
+    sweeps().connections(k).tangent(parameters_, tangents_, tangents_[k]);
+    backend_.run(op::AddBias{tangents_[k], layer.row(direction)});
+    if (activation.bends) backend_.run(op::Multiply{tangents_[k], activation.bends, bent_[k]});
+    activation.tangent(tangents_[k], {});
+    if (!layer.activation.is_elementwise()) bend_softmax(k);
+  }
+}
+
+// With the pulls g, the deltas are p * g - p (p'g). For a fixed g they change by dp * g - dp (p'g) - p
+// (dp'g). A row serves as a Jacobian of one row, which gives its dot product, or a multiple of it.
+void Hessian::bend_softmax(Node layer) const {
+  const Tensor &p = trace_.values[layer], &dp = tangents_[layer], &g = pulls_[layer];
+  const Tensor column = memory_->head.column(p.rows);
+  backend_.run(op::Multiply{dp, g, bent_[layer]});
+  for (const auto& [scaled, dotted] : {std::pair(dp, p), std::pair(p, dp)}) {
+    backend_.run(op::JacobianProduct{dotted, g, column});
+    backend_.run(op::Scale{column, column, -1});
+    backend_.run(op::JacobianProduct{scaled, column, op::add_to(bent_[layer]), true});
+  }
+}
+
+void Hessian::apply(const Tensor& vector, const Tensor& product) {
+  tangent(vector);
+  const LossHead& head = memory_.value().head;
+  head.multiply(hessians_, tangents_, changes_);
+  Reached reached = head.seed(changes_);
+  const std::vector<Node>& order = layout_.graph().order();
+  for (auto k = order.rbegin(); k != order.rend(); ++k) {
+    const LayerLayout& layer = layout_.layers()[*k];
+    const Connections connections = sweeps().connections(*k);
+    sweeps().activation(*k).adjoint(changes_[*k]);
+    if (!layer.activation.is_linear()) backend_.run(op::Copy{bent_[*k], op::add_to(changes_[*k])});
+    connections.adjoint(parameters_, changes_[*k], changes_, reached);
+    connections.pass_to_sources(vector, deltas_[*k], changes_, reached);
+    connections.collect(changes_[*k], trace_.layers[*k].inputs, per_case_, product);
+    for (const Source& source : layer.sources) {
+      if (source.node == input_node) continue;
+      backend_.run(sum_outer_products(deltas_[*k], tangents_[source.node], per_case_,
+                                      op::add_to(layer.weights_of(source, product))));
+    }
+  }
+}
+
+}  // namespace hf

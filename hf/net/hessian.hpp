@@ -1,0 +1,53 @@
+#pragma once
+
+#include "hf/net/loss_head.hpp"
+#include "hf/net/sweeps.hpp"
+#include "hf/solver/linear_operator.hpp"
+
+namespace hf {
+
+/// The exact Hessian of a feed-forward net's loss, as the tangent of the adjoint sweep (Pearlmutter, "Fast
+/// exact multiplication by the Hessian", 1994). To the Gauss-Newton product, that adds what the gradient's
+/// own deltas make of each activation's second derivative, and of the changes in each layer's weights and
+/// inputs.
+class Hessian final : public LinearOperator {
+ public:
+  /// The parameters must stay as they are.
+  Hessian(Backend& backend, const Layout& layout, const Batch& batch, const Tensor& parameters);
+
+  /// Why the net has no such product at these parameters. Empty if it has one.
+  const std::string& obstacle() const { return obstacle_; }
+
+  void apply(const Tensor& vector, const Tensor& product) override;
+  bool can_be_recorded() const override { return true; }
+
+ private:
+  struct Memory {
+    Memory(Backend& backend, const Layout& layout, const Batch& batch);
+
+    Trace trace;
+    LossHead head;
+    std::vector<Rooms> rooms;
+  };
+
+  Sweeps sweeps() const { return {backend_, layout_, parameters_, trace_}; }
+  void linearize(const Rows& rows);
+  void tangent(const Tensor& direction) const;
+  void bend_softmax(Node layer) const;
+
+  Backend& backend_;
+  const Layout& layout_;
+  Tensor parameters_;
+  double per_case_;
+  std::string obstacle_;
+  std::optional<Memory> memory_;
+  TraceView trace_;
+  std::vector<LossHessian> hessians_;
+  NetRoom pulls_;     ///< The gradient at each layer's outputs.
+  NetRoom deltas_;    ///< The gradient at each layer's sums.
+  NetRoom tangents_;  ///< Of the outputs.
+  NetRoom bent_;      ///< How the deltas change through the activation's second derivative.
+  NetRoom changes_;   ///< How they change in all.
+};
+
+}  // namespace hf

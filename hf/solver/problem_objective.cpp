@@ -1,0 +1,164 @@
+#include "hf/solver/problem_objective.hpp"
+
+#include <cmath>
+
+#include "hf/core/mlp_lowering.hpp"
+#include "hf/core/require.hpp"
+#include "hf/core/transfer.hpp"
+#include "hf/solver/dense_operator.hpp"
+#include "hf/solver/explicit_preconditioners.hpp"
+
+namespace hf {
+namespace {
+
+/// Up to this many parameters, the whole matrix takes no more products than a CG solve may.
+constexpr Index most_unit_products = 64;
+
+Preconditioner preconditioner_for(const HostProblem& problem, Index size, Preconditioner wanted) {
+  // At the first, a factorisation costs about as much as a few hundred products with a square Jacobian.
+  constexpr Index usual_order = 2048, highest_order = 8192;
+  const bool has_diagonal = problem.has_diagonal() || size <= most_unit_products;
+  switch (wanted) {
+    case Preconditioner::automatic:
+      if (size <= (problem.jacobian_rows() > 0 ? usual_order : most_unit_products))
+        return Preconditioner::cholesky;
+      return has_diagonal ? Preconditioner::diagonal : Preconditioner::none;
+    case Preconditioner::cholesky:
+      require(size <= highest_order, "the cholesky preconditioner takes up to {} parameters, not {}",
+              highest_order, size);
+      return wanted;
+    case Preconditioner::diagonal:
+      require(has_diagonal, "the diagonal preconditioner needs the problem's curvature_diagonal");
+      return wanted;
+    case Preconditioner::none: return wanted;
+    default:
+      reject("the {} preconditioner is for nets; choose cholesky, diagonal or none", to_string(wanted));
+  }
+}
+
+}  // namespace
+
+ProblemObjective::ProblemObjective(Backend& backend, HostProblem& problem, Index size,
+                                   const TrainOptions& options)
+    : backend_(backend),
+      problem_(problem),
+      preconditioner_(preconditioner_for(problem, size, options.preconditioner)),
+      largest_diagonal_(size) {
+  const auto room_if = [&](bool is_needed, Index rows, Index cols) {
+    return is_needed ? Buffer(backend, DType::f64, rows, cols) : Buffer();
+  };
+  const Index rows = problem.jacobian_rows();
+  jacobian_ = room_if(rows > 0, rows, size);
+  changes_ = room_if(rows > 0, 1, rows);
+  matrix_ = room_if(preconditioner_ == Preconditioner::cholesky || (rows == 0 && size <= most_unit_products),
+                    size, size);
+  const bool has_diagonal = matrix_ || problem.has_diagonal(),
+             is_scaled = options.damping.is_scaled.value_or(has_diagonal);
+  require(has_diagonal || !is_scaled, "damping.is_scaled needs the problem's curvature_diagonal");
+  diagonal_ = room_if(is_scaled || preconditioner_ == Preconditioner::diagonal, 1, size);
+  scales_ = room_if(is_scaled, 1, size);
+  damping_ = room_if(is_scaled, 1, size);
+}
+
+HostVector ProblemObjective::read(const Tensor& vector) const {
+  HostVector values(vector.cols);
+  copy_out(backend_, vector, as_row(View(values)));
+  return values;
+}
+
+void ProblemObjective::write(const HostVector& values, const Tensor& vector) const {
+  copy_in(backend_, as_row(ConstView(values)), vector);
+}
+
+double ProblemObjective::gradient(const Tensor& parameters, const Tensor& gradient,
+                                  const Tensor& /*squares*/) {
+  const HostVector x = read(parameters);
+  const double loss = problem_.loss(x);
+  write(problem_.gradient(x), gradient);
+  return loss;
+}
+
+void ProblemObjective::linearize(const Tensor& parameters) {
+  point_ = read(parameters);
+  if (jacobian_) copy_in(backend_, *problem_.jacobian(point_), jacobian_);
+  if (jacobian_ && matrix_) backend_.run(sum_outer_products(jacobian_, jacobian_, 1, matrix_));
+  HostVector diagonal = matrix_ && !jacobian_ ? form_matrix_from_products()
+                        : diagonal_           ? problem_.diagonal(point_)
+                                              : HostVector();
+  for (double& entry : diagonal) entry = std::abs(entry);
+  if (scales_) update_scales(diagonal);
+  if (diagonal_) write(diagonal, diagonal_);
+}
+
+HostVector ProblemObjective::form_matrix_from_products() {
+  const Index size = matrix_.cols;
+  Matrix matrix(size, size);
+  HostVector unit(size), diagonal(size);
+  for (Index j = 0; j < size; ++j) {
+    unit[j] = 1;
+    const HostVector column = problem_.curvature_product(point_, unit);
+    unit[j] = 0;
+    diagonal[j] = column[j];
+    for (Index i = 0; i < size; ++i) {
+      matrix(i, j) += column[i] / 2;
+      matrix(j, i) += column[i] / 2;
+    }
+  }
+  copy_in(backend_, matrix, matrix_);
+  return diagonal;
+}
+
+// A maximum beside which the present entry is lost in rounding belongs to some other place, and would hold
+// its parameter still. A parameter that has had no curvature yet has no scale either, so any positive one
+// must do.
+void ProblemObjective::update_scales(const HostVector& diagonal) {
+  HostVector scales(diagonal.size());
+  for (std::size_t k = 0; k < scales.size(); ++k) {
+    double& largest = largest_diagonal_[k];
+    if (std::isnormal(diagonal[k]))
+      largest = std::clamp(largest, diagonal[k], diagonal[k] / epsilon(DType::f64));
+    scales[k] = largest > 0 ? largest : 1;
+  }
+  write(scales, scales_);
+}
+
+void ProblemObjective::set_damping(double damping) {
+  if (scales_) backend_.run(op::Scale{scales_, damping_, damping});
+}
+
+double ProblemObjective::own_damping_form(const Tensor& vector) {
+  if (!scales_) return 0;
+  const HostVector values = read(vector), scales = read(scales_);
+  double sum = 0;
+  for (std::size_t k = 0; k < values.size(); ++k) sum += scales[k] * values[k] * values[k];
+  return sum;
+}
+
+bool ProblemObjective::pull_of_bend(const Tensor& step, const Tensor& pull) {
+  const HostVector values = problem_.pull_of_bend(point_, read(step));
+  if (!values.empty()) write(values, pull);
+  return !values.empty();
+}
+
+// J'(J v) loses fewer digits than a product with J'J, so CG mends the rounding of that one's factorisation.
+void ProblemObjective::apply(const Tensor& vector, const Tensor& product) {
+  if (jacobian_) {
+    backend_.run(apply_weights(vector, jacobian_, changes_));
+    backend_.run(op::MatMul{changes_, jacobian_, product});
+  } else if (matrix_) {
+    DenseOperator(backend_, matrix_).apply(vector, product);
+  } else {
+    write(problem_.curvature_product(point_, read(vector)), product);
+  }
+  if (damping_) backend_.run(op::Multiply{vector, damping_, op::add_to(product)});
+}
+
+std::unique_ptr<ApproximateInverse> ProblemObjective::make_own_preconditioner() {
+  if (preconditioner_ == Preconditioner::cholesky)
+    return std::make_unique<CholeskyPreconditioner>(backend_, matrix_, damping_);
+  if (preconditioner_ == Preconditioner::diagonal)
+    return std::make_unique<JacobiPreconditioner>(backend_, diagonal_, damping_);
+  return nullptr;
+}
+
+}  // namespace hf
