@@ -14,7 +14,7 @@ class Images {
  public:
   Images(const BackendHandle& handle, const std::string& file)
       : backend_(BackendAccess::backend(handle)), is_on_gpu_(handle.device() == Device::gpu) {
-    const Matrix bytes = read_idx(file);
+    const Matrix bytes = read_array(file);
     stored_ = Buffer(backend_, DType::f32, bytes.rows(), bytes.cols());
     copies_ = Buffer::like(backend_, stored_);
     copy_in(backend_, bytes, stored_);

@@ -18,6 +18,7 @@ struct Settings {
   DType dtype = DType::f32;
   std::vector<std::string> only;
   Index scale = 1;
+  std::optional<Activation> activation;
   std::vector<std::string> peers{"manual", "jax", "compile", "autograd"};
   std::optional<std::string> peer_script;
   // For whole training runs.

@@ -166,8 +166,9 @@ Results time_cg(const Settings& settings) {
   const BackendHandle cpu = make_backend({.device = Device::cpu});
   fmt::print("{:<11} {:>6} {:>5} {:>5} {:>12} {:>9} {:>8} {:>9}\n", "workload", "batch", "dtype", "math",
              "microseconds", "GFLOP/s", "error", "peak MB");
-  for (const Workload& workload : workloads()) {
+  for (Workload& workload : workloads()) {
     if (!settings.wants(workload.name)) continue;
+    workload.activation = settings.activation.value_or(workload.activation);
     const Index cases = settings.is_on_gpu() ? workload.gpu_batch : workload.cpu_batch;
     const Index batch = cases * settings.scale;
     const std::vector<double> expected = Problem(cpu, workload, cases, 1, DType::f64).product();

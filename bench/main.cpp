@@ -52,6 +52,7 @@ int run(const cli::Arguments& arguments) {
   flags.choice("dtype", settings.dtype, {{"f32", DType::f32}, {"f64", DType::f64}},
                "the type of all numbers (f32)");
   flags.value("scale", "N", settings.scale, "multiplies the batches of cg and compare ({})");
+  flags.value("activation", "NAME", settings.activation, "for cg: of the hidden layers (the workload's own)");
   flags.value("peers", "NAME[,NAME]", settings.peers, "for compare: manual, jax, compile, autograd (all)");
   flags.value("peer-script", "FILE", settings.peer_script, "instead of the one in bench/peers");
   flags.value("json", "FILE", json_path, "also write the rows to this file");
@@ -71,6 +72,7 @@ int run(const cli::Arguments& arguments) {
   require_known("benchmark", *suite, names);
   if (settings.runs.value_or(1) < 1)
     throw InputError(fmt::format("--runs must be 1 or more, not {}", *settings.runs));
+  if (settings.activation && suite->front() != "cg") throw InputError("--activation is for cg alone");
   require_known("peer", settings.peers, Settings().peers);
   if (settings.scale < 1 || settings.scale > 1000)
     throw InputError(fmt::format("--scale must be from 1 to 1000, not {}", settings.scale));

@@ -3,5 +3,6 @@ add_library(hfopt_flags STATIC backend_flags.cpp flags.cpp solver_flags.cpp)
 target_link_libraries(hfopt_flags PUBLIC hfopt::hfopt fmt::fmt PRIVATE Boost::program_options)
 hfopt_set_flags(hfopt_flags)
 
-hfopt_add_program(hfopt_cli hfopt main.cpp output.cpp signals.cpp train.cpp train_flags.cpp use_model.cpp)
+hfopt_add_program(hfopt_cli hfopt
+  main.cpp output.cpp reading_flags.cpp signals.cpp train.cpp train_flags.cpp use_model.cpp)
 target_link_libraries(hfopt_cli PRIVATE hfopt_flags nlohmann_json::nlohmann_json)

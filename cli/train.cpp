@@ -25,7 +25,7 @@ int train(TrainRequest request) {
   const BackendHandle backend = make_backend(request.backend);
   Model model(backend, table, request.model);
   const std::optional<Table> test =
-      request.test ? std::optional(read_table(*request.test, request.reading)) : std::nullopt;
+      request.test ? std::optional(read_table(*request.test, request.test_reading)) : std::nullopt;
   if (test) model.evaluate(*test);
 
   if (!request.quiet) {

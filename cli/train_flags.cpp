@@ -1,7 +1,7 @@
 #include "cli/train_flags.hpp"
 
 #include "cli/backend_flags.hpp"
-#include "cli/commands.hpp"
+#include "cli/reading_flags.hpp"
 #include "cli/solver_flags.hpp"
 
 namespace hf::cli {
@@ -12,10 +12,14 @@ void add_data_flags(Flags& flags, TrainRequest& request) {
   flags.value("target", "COL[,COL]", request.model.targets,
               "columns to predict: names, or positions from 1 (the last)");
   flags.value("ignore", "COL[,COL]", request.model.ignore, "columns to leave out");
-  add_header_flag(flags, request.reading);
+  flags.value("categorical", "COL[,COL]", request.model.categorical,
+              "columns of categories or classes (those of text)");
+  add_text_flags(flags, request.reading);
+  add_source_flags(flags, request.reading);
   flags.value("validation", "FRACTION", request.fit.validation_fraction,
               "rows held out for early stopping; 0 for none (0.15, for a while)");
   flags.value("test", "FILE", request.test, "a table to score the final model on");
+  add_source_flags(flags, request.test_reading, "test-");
   flags.section("Output");
   flags.value("out", "MODEL", request.out, "where to save the model");
   flags.toggle("json", request.json, true, "print the result as one JSON object");
@@ -111,6 +115,10 @@ std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
   const std::optional<Arguments> files = flags.parse(arguments, 1, 1);
   if (!files) return std::nullopt;
   request.data = files->front();
+  request.test_reading.header = request.reading.header;
+  request.test_reading.separator = request.reading.separator;
+  request.test_reading.decimal_mark = request.reading.decimal_mark;
+  request.test_reading.skipped_lines = request.reading.skipped_lines;
   request.model.network.seed = request.fit.training.seed;
   return request;
 }

@@ -10,7 +10,7 @@ struct TrainRequest {
   std::optional<std::string> out;
   bool json = false;
   bool quiet = false;
-  ReadOptions reading;
+  ReadOptions reading, test_reading;
   BackendOptions backend;
   ModelOptions model;
   FitOptions fit;

@@ -5,6 +5,7 @@
 #include "cli/backend_flags.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/reading_flags.hpp"
 
 namespace hf::cli {
 namespace {
@@ -15,7 +16,8 @@ int with_model_and_table(Flags& flags, const Arguments& arguments, Use use) {
   ReadOptions reading;
   BackendOptions backend;
   flags.section("Data");
-  add_header_flag(flags, reading);
+  add_text_flags(flags, reading);
+  add_source_flags(flags, reading);
   add_backend_flags(flags, backend);
   if (const std::optional<Arguments> files = flags.parse(arguments, 2, 2)) {
     const Model model = load_model(make_backend(backend), files->at(0));

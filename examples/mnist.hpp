@@ -19,8 +19,8 @@ struct Images {
 
 /// `set` is "train" or "t10k".
 inline Images read_images(const std::string& folder, const std::string& set, hf::Index at_most) {
-  const hf::Matrix images = hf::read_idx(folder + "/" + set + "-images-idx3-ubyte.gz");
-  const hf::Matrix labels = hf::read_idx(folder + "/" + set + "-labels-idx1-ubyte.gz");
+  const hf::Matrix images = hf::read_array(folder + "/" + set + "-images-idx3-ubyte.gz");
+  const hf::Matrix labels = hf::read_array(folder + "/" + set + "-labels-idx1-ubyte.gz");
   const hf::Index count = std::min({at_most, images.rows(), labels.rows()});
   Images result{count,
                 images.cols(),

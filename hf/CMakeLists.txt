@@ -1,6 +1,6 @@
 target_sources(hfopt PRIVATE
   core/backend.cpp core/backend_handle.cpp core/comparison.cpp core/cross_check.cpp core/host_copy.cpp
-  core/kernels.cpp core/lowering.cpp core/matrix.cpp core/mlp_lowering.cpp core/op.cpp core/random.cpp
+  core/kernels.cpp core/lowering.cpp core/matrix.cpp core/memory_limit.cpp core/mlp_lowering.cpp core/op.cpp core/random.cpp
   core/sensitivity.cpp core/staged_call.cpp core/tensor.cpp core/tolerance.cpp core/transfer.cpp core/types.cpp
   core/validate.cpp)
 
@@ -20,9 +20,10 @@ target_sources(hfopt PRIVATE
   net/train.cpp net/training_run.cpp net/upload.cpp net/upload_targets.cpp net/validate_architecture.cpp)
 
 target_sources(hfopt PRIVATE
-  model/columns.cpp model/encoded.cpp model/encoding.cpp model/fit.cpp model/model.cpp model/preprocessing.cpp
+  model/column_kind.cpp model/columns.cpp model/encoded.cpp model/encoding.cpp model/fit.cpp model/model.cpp model/preprocessing.cpp
   model/refit.cpp model/series.cpp model/split.cpp model/table.cpp model/task.cpp model/time_column.cpp)
 
 target_sources(hfopt PRIVATE
-  io/architecture_json.cpp io/files.cpp io/idx_file.cpp io/model_file.cpp io/model_json.cpp io/records.cpp
-  io/safetensors.cpp io/table_file.cpp io/text_encoding.cpp)
+  io/architecture_json.cpp io/array_file.cpp io/idx_file.cpp io/input_file.cpp io/model_file.cpp io/model_json.cpp
+  io/npy_file.cpp io/number_format.cpp io/output_file.cpp io/records.cpp io/safetensors.cpp io/separator.cpp
+  io/stored_array.cpp io/table_file.cpp io/text_layout.cpp io/text_table.cpp io/zip_file.cpp io/text_encoding.cpp)

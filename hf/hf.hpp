@@ -6,7 +6,7 @@
 #include "hf/core/error.hpp"
 #include "hf/core/kernels.hpp"
 #include "hf/core/matrix.hpp"
-#include "hf/io/idx_file.hpp"
+#include "hf/io/array_file.hpp"
 #include "hf/io/model_file.hpp"
 #include "hf/io/table_file.hpp"
 #include "hf/model/fit.hpp"

@@ -18,7 +18,7 @@ hfopt_add_program(hfopt_tests hfopt-tests
   net/random_graph_test.cpp net/random_problem.cpp net/sampling_test.cpp net/train_test.cpp
   core/cpu_mlp_test.cpp
   model/model_test.cpp model/series_test.cpp
-  io/idx_file_test.cpp io/model_file_test.cpp io/table_file_test.cpp
+  io/array_file_test.cpp io/model_file_test.cpp io/table_file_test.cpp
   cli/command_test.cpp)
 target_link_libraries(hfopt_tests PRIVATE
   hfopt_op_cases doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)

@@ -6,8 +6,9 @@
 #include <zlib.h>
 
 #include "hf/core/require.hpp"
-#include "hf/io/files.hpp"
+#include "hf/io/input_file.hpp"
 #include "hf/io/model_json.hpp"
+#include "hf/io/output_file.hpp"
 #include "hf/io/safetensors.hpp"
 #include "hf/net/layout.hpp"
 
@@ -90,7 +91,7 @@ void save(const Network& network, const std::filesystem::path& path) { write(net
 void check_can_save(const std::filesystem::path& path) { require_writable(path); }
 
 Model load_model(const BackendHandle& backend, const std::filesystem::path& path, const CustomParts& parts) {
-  const std::string file = read_file(path);
+  const std::string file = InputFile(path).read_all();
   try {
     const safetensors::Contents contents = safetensors::parse(file);
     verify(contents);

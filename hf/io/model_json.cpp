@@ -15,6 +15,7 @@ Json variables_to_json(const std::vector<Variable>& variables) {
     } else {
       entry["classes"] = variable.classes;
     }
+    if (!variable.shares.empty()) entry["shares"] = variable.shares;
   }
   return list;
 }
@@ -32,6 +33,7 @@ std::vector<Variable> parse_variables(const Json& list, Index table_columns) {
     Variable& variable = variables.emplace_back(parse_column(entry, table_columns));
     if (entry.contains("classes")) {
       entry.at("classes").get_to(variable.classes);
+      variable.shares = entry.value("shares", std::vector<double>());
     } else {
       entry.at("mean").get_to(variable.mean);
       entry.at("scale").get_to(variable.scale);

@@ -1,111 +1,113 @@
 #include "hf/io/records.hpp"
 
 #include <algorithm>
-#include <array>
+#include <cstring>
+#include <utility>
 
 #include "hf/core/require.hpp"
 
 namespace hf {
+namespace {
 
-RecordReader::RecordReader(std::string_view text, std::string source)
-    : rest_(text), source_(std::move(source)) {
-  skip_comments();
-  separator_ = guess_separator();
+constexpr std::size_t text_block = std::size_t{1} << 18, longest_record = std::size_t{1} << 26;
+
+}  // namespace
+
+RecordReader::RecordReader(TextStream& stream) : stream_(stream) { read_more(); }
+
+// The text doubles while a record goes on, so that starting that record again takes linear time in all.
+bool RecordReader::read_more() {
+  require(text_.size() - position_ <= longest_record,
+          "{}, line {} goes on for more than {} MiB; is a quote never closed?", source(), line_,
+          longest_record >> 20);
+  if (!is_holding_) text_.erase(0, std::exchange(position_, 0));
+  is_at_end_ = is_at_end_ || !stream_.read(text_, std::max(text_block, text_.size() - position_));
+  return !is_at_end_;
 }
 
-// "#," and "#;" start a header whose first column is called #.
-void RecordReader::skip_comments() {
-  const auto at_comment = [&] {
-    return rest_.starts_with('#') &&
-           !(rest_.size() > 1 && std::string_view(",;\t").find(rest_[1]) != std::string_view::npos);
-  };
-  while (!rest_.empty() && (at_line_end() || at_comment())) {
-    while (!at_line_end()) rest_.remove_prefix(1);
-    skip_line_end();
+void RecordReader::restart(char separator, Index skipped_lines) {
+  separator_ = separator;
+  ends_cell_ = {};
+  // The text holds no 0 but the one after its end.
+  for (const char c : {'\0', '\n', '\r', separator, separator == blanks ? '\t' : separator})
+    ends_cell_[static_cast<unsigned char>(c)] = true;
+  position_ = 0;
+  line_ = 1;
+  while (line_ <= skipped_lines && (position_ < text_.size() || !is_at_end_)) {
+    if (!end_line(text_.data() + std::min(text_.find_first_of("\r\n", position_), text_.size()))) read_more();
   }
-}
-
-// A comma comes last, because it may also be part of a number or a name in a file with another separator.
-char RecordReader::guess_separator() const {
-  constexpr std::string_view candidates = "\t;,";
-  constexpr int sample_lines = 20;
-  std::array<int, candidates.size()> lines_with{};
-  int lines = 0;
-  std::string unquoted;
-  bool in_quotes = false;
-  for (std::size_t k = 0; k <= rest_.size() && lines < sample_lines; ++k) {
-    const char c = k < rest_.size() ? rest_[k] : '\n';
-    if (c == '"') in_quotes = !in_quotes;
-    if (in_quotes) continue;
-    if (c != '\n' && c != '\r') {
-      unquoted += c;
-    } else if (!unquoted.empty()) {
-      ++lines;
-      for (std::size_t i = 0; i < candidates.size(); ++i)
-        lines_with[i] += unquoted.find(candidates[i]) != std::string::npos ? 1 : 0;
-      unquoted.clear();
-    }
-  }
-  const auto* most = std::ranges::max_element(lines_with);
-  return *most > 0 && 2 * *most >= lines ? candidates[most - lines_with.data()] : blanks;
 }
 
 bool RecordReader::next() {
-  while (!rest_.empty()) {
-    read_record();
-    if (!std::ranges::all_of(cells_, &std::string::empty)) return true;
+  while (position_ < text_.size() || read_more()) {
+    record_start_ = position_;
+    record_line_ = line_;
+    if (!read_record()) {
+      line_ = record_line_;
+      read_more();
+    } else if (!std::ranges::all_of(cells_, &std::string_view::empty)) {
+      return true;
+    }
   }
   return false;
 }
 
-void RecordReader::skip_padding() {
-  while (!rest_.empty() && is_padding(rest_[0])) rest_.remove_prefix(1);
-}
-
-void RecordReader::skip_line_end() {
-  rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest_.size(), 1));
+bool RecordReader::end_line(const char* at) {
+  const char* end = text_.data() + text_.size();
+  if (end - at <= (*at == '\r' ? 1 : 0) && !is_at_end_) return false;
+  position_ = at - text_.data() + (at == end ? 0 : at[0] == '\r' && at[1] == '\n' ? 2 : 1);
   ++line_;
+  return true;
 }
 
-void RecordReader::read_record() {
+bool RecordReader::read_record() {
   cells_.clear();
-  record_line_ = line_;
+  if (!unescaped_.empty()) unescaped_.clear();
+  const char* at = text_.data() + position_;
   while (true) {
-    skip_padding();
-    if (rest_.starts_with('"')) {
-      cells_.push_back(read_quoted());
+    while (is_padding(*at)) ++at;
+    if (*at == '"') {
+      if (!read_quoted(at)) return false;
     } else {
-      cells_.emplace_back(read_plain());
+      const char* first = at;
+      while (!ends_cell_[static_cast<unsigned char>(*at)]) ++at;
+      const char* last = at;
+      while (last != first && is_padding(last[-1])) --last;
+      cells_.emplace_back(first, last - first);
     }
-    skip_padding();
-    if (at_line_end()) return skip_line_end();
+    while (is_padding(*at)) ++at;
+    if (*at == '\0' || *at == '\n' || *at == '\r') return end_line(at);
+    if (cells_.size() == most_columns)
+      reject("{}, line {} has more than the limit of {} cells", source(), line_, most_columns);
     if (separator_ == blanks) continue;
-    require(rest_[0] == separator_, "{}, line {}, column {}: there is more text after the closing quote",
-            source_, line_, cells_.size());
-    rest_.remove_prefix(1);
+    if (*at++ != separator_)
+      reject(
+          "{}, line {}, column {}: there is more text after the closing quote; inside quotes, write a quote "
+          "twice",
+          source(), line_, cells_.size());
   }
 }
 
-std::string_view RecordReader::read_plain() {
-  std::string_view cell(rest_.begin(), std::ranges::find_if(rest_, [&](char c) { return ends_cell(c); }));
-  rest_.remove_prefix(cell.size());
-  while (!cell.empty() && is_padding(cell.back())) cell.remove_suffix(1);
-  return cell;
-}
-
-std::string RecordReader::read_quoted() {
-  std::string cell;
-  // Each turn starts at a quote: the opening one, or the second of a pair that stands for one.
-  for (bool first = true; rest_.starts_with('"'); first = false) {
-    const std::size_t closing = rest_.find('"', 1);
-    require(closing != std::string_view::npos, "{}, line {}, column {}: a quote is never closed", source_,
-            line_, cells_.size() + 1);
-    cell.append(rest_.begin() + (first ? 1 : 0), rest_.begin() + closing);
-    rest_.remove_prefix(closing + 1);
+bool RecordReader::read_quoted(const char*& at) {
+  const char* closing = std::strchr(at + 1, '"');
+  bool has_pairs = false;
+  for (; closing != nullptr && closing[1] == '"'; closing = std::strchr(closing + 2, '"')) has_pairs = true;
+  if (closing == nullptr) {
+    require(!is_at_end_, "{}, line {}, column {}: a quote is never closed", source(), line_,
+            cells_.size() + 1);
+    return false;
   }
+  std::string_view cell(at + 1, closing);
+  at = closing + 1;
   line_ += std::ranges::count(cell, '\n');
-  cell.erase(cell.find_last_not_of(" \t") + 1);
-  return cell.erase(0, cell.find_first_not_of(" \t"));
+  if (has_pairs) {
+    std::string& plain = unescaped_.emplace_back();
+    for (std::size_t k = 0; k < cell.size(); k += cell[k] == '"' ? 2 : 1) plain += cell[k];
+    cell = plain;
+  }
+  cell.remove_prefix(std::min(cell.find_first_not_of(" \t"), cell.size()));
+  cells_.push_back(cell.substr(0, cell.find_last_not_of(" \t") + 1));
+  return true;
 }
 
 }  // namespace hf

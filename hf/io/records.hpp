@@ -1,51 +1,63 @@
 #pragma once
 
+#include <array>
+#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "hf/core/types.hpp"
+#include "hf/io/text_encoding.hpp"
 
 namespace hf {
 
-/// Cuts delimited text into records of cells. Quoting follows RFC 4180. The separator is a tab, a semicolon
-/// or a comma if most of the first lines have one, and otherwise any run of spaces and tabs.
-/// Spaces around a cell, records with only empty cells, and comment lines (#) before the first record are
-/// skipped.
+inline constexpr std::size_t most_columns = std::size_t{1} << 20;
+
+/// Cuts delimited text into records of cells, and holds little more of it than one record. Quoting follows
+/// RFC 4180. Spaces around a cell are dropped, and so are records with only empty cells.
 class RecordReader {
  public:
-  /// The text must outlive the reader. `source` names it in messages.
-  RecordReader(std::string_view text, std::string source);
+  /// As a separator: any run of spaces and tabs.
+  static constexpr char blanks = ' ';
+  /// As a separator: a line is one cell.
+  static constexpr char none = '\n';
+
+  explicit RecordReader(TextStream& stream);
+
+  const std::string& source() const { return stream_.name(); }
+  /// The start of the text, or all of it.
+  std::string_view opening() const { return text_; }
+
+  /// Goes back to the start, and on past that many lines. It can, until `stop_holding` is called.
+  void restart(char separator, Index skipped_lines);
+  void stop_holding() { is_holding_ = false; }
 
   /// Moves to the next record. False at the end.
   bool next();
-
-  const std::vector<std::string>& cells() const { return cells_; }
+  /// Valid until the next call.
+  const std::vector<std::string_view>& cells() const { return cells_; }
   /// Where the record starts, from 1.
   Index line() const { return record_line_; }
+  /// Whether it starts with # outside quotes.
+  bool starts_with_hash() const { return text_[record_start_] == '#'; }
 
  private:
-  static constexpr char blanks = ' ';
-
-  void skip_comments();
-  char guess_separator() const;
-  bool at_line_end() const { return rest_.empty() || rest_[0] == '\n' || rest_[0] == '\r'; }
   bool is_padding(char c) const { return c == ' ' || (c == '\t' && separator_ != '\t'); }
-  bool ends_cell(char c) const {
-    return c == '\n' || c == '\r' || c == separator_ || (separator_ == blanks && c == '\t');
-  }
-  void skip_padding();
-  void skip_line_end();
-  void read_record();
-  std::string_view read_plain();
-  std::string read_quoted();
+  bool read_more();
+  // These return false if they need more text.
+  bool read_record();
+  bool read_quoted(const char*& at);
+  bool end_line(const char* at);
 
-  std::string_view rest_;
-  std::string source_;
+  TextStream& stream_;
+  std::string text_;
+  std::size_t position_ = 0, record_start_ = 0;
+  bool is_holding_ = true, is_at_end_ = false;
   char separator_ = ',';
-  std::vector<std::string> cells_;
-  Index line_ = 1;
-  Index record_line_ = 0;
+  std::array<bool, 256> ends_cell_{};
+  std::vector<std::string_view> cells_;
+  std::deque<std::string> unescaped_;
+  Index line_ = 1, record_line_ = 0;
 };
 
 }  // namespace hf

@@ -8,16 +8,26 @@
 
 namespace hf {
 
+/// What is left out follows from the file's first lines.
 struct ReadOptions {
   /// Whether the first row holds names. Default: it does if it has text where the other rows have numbers.
   std::optional<bool> header{};
+  std::optional<char> separator{};     ///< A space stands for any run of spaces and tabs.
+  std::optional<char> decimal_mark{};  ///< '.' or ','
+  Index skipped_lines = 0;             ///< At the start.
+  /// Of an .npz file: the arrays that make the table, side by side. Default: all.
+  std::vector<std::string> arrays{};
+  /// A second file with a row for each row, such as MNIST's labels. Its columns come last, and are the
+  /// default targets.
+  std::optional<std::filesystem::path> labels{};
 };
 
-/// Reads cells separated by commas, semicolons, tabs or spaces, from a plain or gzip file.
-/// Throws an InputError that names the line and the cause.
+/// Reads delimited text, .npy, .npz or IDX, plain or gzip, whatever the file's name. "-" is standard input.
+/// Throws an InputError that names the place and the cause.
 Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
 
-/// Writes CSV with a header, and numbers that read back exactly.
+/// Writes CSV with a header, and numbers that read back exactly. Text that a spreadsheet would take for a
+/// formula gets an apostrophe in front, which read_table takes off.
 void write_table(const Table& table, std::ostream& out);
 
 }  // namespace hf

@@ -1,11 +1,13 @@
 #include "hf/model/columns.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <unordered_map>
 
 #include "hf/core/require.hpp"
+#include "hf/model/column_kind.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/text.hpp"
 #include "hf/model/time_column.hpp"
@@ -46,33 +48,53 @@ class NameIndex {
          table.has_header ? "are: " + short_list(names) : "have no names, so give a position from 1");
 }
 
-std::vector<Index> resolve(const TableData& table, const NameIndex& names,
-                           const std::vector<std::string>& wanted) {
+std::vector<Index> columns_of_group(const TableData& table, const std::string& group) {
   std::vector<Index> columns;
-  for (const std::string& name : wanted) {
-    Index position = 0;
-    const char* end = name.data() + name.size();
-    if (const auto found = names.find(name)) {
-      position = *found + 1;
-    } else if (std::from_chars(name.data(), end, position).ptr != end || position < 1 ||
-               position > std::ssize(table.columns)) {
-      reject_unknown(table, name);
-    }
-    if (std::ranges::count(columns, position - 1) > 0)
-      reject("{} is given twice", table.locate(position - 1));
-    columns.push_back(position - 1);
+  for (Index col = 0; col < std::ssize(table.columns) && !group.empty(); ++col) {
+    if (table.columns[col].group == group) columns.push_back(col);
   }
   return columns;
 }
 
-/// What pandas and R write before the data: a first column with no name, of whole numbers that never repeat.
-bool is_row_index(const TableData& table, Index col) {
-  const Column& column = table.columns[col];
-  if (col > 0 || !table.has_header || column.is_named) return false;
-  std::vector<double> numbers = column.numbers;
-  if (!std::ranges::all_of(numbers, [](double x) { return x == std::floor(x); })) return false;
-  std::ranges::sort(numbers);
-  return std::ranges::adjacent_find(numbers) == numbers.end();
+/// A name of a column or of an array, or a position.
+std::vector<Index> resolve_one(const TableData& table, const NameIndex& names, const std::string& name) {
+  if (const auto found = names.find(name)) return {*found};
+  if (std::vector<Index> group = columns_of_group(table, name); !group.empty()) return group;
+  Index position = 0;
+  const char* end = name.data() + name.size();
+  if (std::from_chars(name.data(), end, position).ptr != end || position < 1 ||
+      position > std::ssize(table.columns))
+    reject_unknown(table, name);
+  return {position - 1};
+}
+
+std::vector<Index> resolve(const TableData& table, const NameIndex& names,
+                           const std::vector<std::string>& wanted) {
+  std::vector<Index> columns;
+  for (const std::string& name : wanted) {
+    for (const Index col : resolve_one(table, names, name)) {
+      if (std::ranges::count(columns, col) > 0) reject("{} is given twice", table.locate(col));
+      columns.push_back(col);
+    }
+  }
+  return columns;
+}
+
+/// The last of the candidates or, of several arrays, all of the one that is named like a target, or else of
+/// the last.
+std::vector<Index> default_targets(const TableData& table, const std::vector<Index>& candidates) {
+  constexpr std::array<std::string_view, 6> usual{"y", "label", "labels", "target", "targets", "outputs"};
+  const auto is_usual = [&](Index col) {
+    return std::ranges::count(usual, lower_case(table.columns[col].group)) > 0;
+  };
+  const auto named = std::ranges::find_if(candidates, is_usual);
+  const std::string& group = table.columns[named != candidates.end() ? *named : candidates.back()].group;
+  if (group.empty()) return {candidates.back()};
+  std::vector<Index> targets = candidates;
+  std::erase_if(targets, [&](Index col) { return table.columns[col].group != group; });
+  require(named != candidates.end() || 2 * targets.size() <= candidates.size(),
+          "{}: it is not clear which array holds the targets; name it (--target)", table.source);
+  return targets;
 }
 
 std::vector<Index> indices_of(const std::vector<Variable>& variables) {
@@ -119,6 +141,7 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
   const NameIndex names(table);
   ColumnRoles roles{{}, resolve(table, names, options.targets)};
   const std::vector<Index> ignored = resolve(table, names, options.ignore);
+  roles.categorical = resolve(table, names, options.categorical);
   if (options.sequence) {
     roles.sequence = resolve(table, names, {*options.sequence}).front();
     require(std::ranges::count(roles.targets, *roles.sequence) == 0,
@@ -129,33 +152,33 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
     const bool is_target = std::ranges::count(roles.targets, col) > 0,
                is_ignored = std::ranges::count(ignored, col) > 0;
     if (is_target && is_ignored) reject("{} cannot be both a target and ignored", table.locate(col));
-    if (is_target || is_ignored || col == roles.sequence) continue;
-    if (is_row_index(table, col)) {
-      notes.push_back(table.locate(col) + " is left out: it only numbers the rows");
-    } else {
-      roles.inputs.push_back(col);
-    }
+    if (!is_target && !is_ignored && col != roles.sequence) roles.inputs.push_back(col);
   }
   if (roles.targets.empty() && !roles.inputs.empty()) {
-    roles.targets.push_back(roles.inputs.back());
-    roles.inputs.pop_back();
+    roles.targets = default_targets(table, roles.inputs);
+    std::erase_if(roles.inputs, [&](Index col) { return std::ranges::binary_search(roles.targets, col); });
+    const std::string reason = reason_to_leave_out(table, roles.targets.back());
+    require(reason.empty() || table.columns[roles.targets.back()].has_words(),
+            "{} is the default target, but {}; name the target (--target)",
+            table.locate(roles.targets.back()), reason);
   }
   // As an input, the time would leave the range that the net has seen as soon as the training data ends.
   const bool extends_in_time = cell_of(options) != Cell::none && (!roles.sequence || options.horizon > 0);
   const std::vector<RowList> sequences =
       extends_in_time ? find_sequences(table, roles.sequence) : std::vector<RowList>();
   std::erase_if(roles.inputs, [&](Index col) {
-    const char* reason = table.columns[col].is_empty()                ? "it is empty"
-                         : counts_time(table.columns[col], sequences) ? "it only counts time"
-                                                                      : nullptr;
-    if (reason != nullptr) notes.push_back(table.locate(col) + " is left out: " + reason);
-    return reason != nullptr;
+    const std::string reason = table.columns[col].is_empty()                    ? "it is empty"
+                               : std::ranges::count(roles.categorical, col) > 0 ? ""
+                               : counts_time(table.columns[col], sequences)     ? "it only counts time"
+                                                                            : reason_to_leave_out(table, col);
+    if (!reason.empty()) notes.push_back(table.locate(col) + " is left out: " + reason);
+    return !reason.empty();
   });
   require(!roles.targets.empty(), "{} has no column left to be the target", table.source);
   require(!roles.inputs.empty() || options.horizon > 0,
-          "{} has {} column(s), which leaves no input beside the target; to forecast it from its own past, "
+          "{} has {} column(s), which leaves no input beside the target{}; to forecast it from its own past, "
           "give a horizon",
-          table.source, table.columns.size());
+          table.source, table.columns.size(), notes.empty() ? "" : " (" + notes.back() + ")");
   // Later tables are matched by these names, so they must be told apart.
   for (const Index col : roles.inputs) names.find(table.columns[col].name);
   for (const Index col : roles.targets) names.find(table.columns[col].name);

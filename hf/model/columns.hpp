@@ -14,6 +14,7 @@ struct ColumnRoles {
   std::vector<Index> inputs;
   std::vector<Index> targets;
   std::optional<Index> sequence{};
+  std::vector<Index> categorical{};  ///< Those that the user named so.
 };
 
 /// For a training table. Adds a note for each column that it leaves out unasked.

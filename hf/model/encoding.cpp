@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
 
 #include "hf/core/backend_access.hpp"
+#include "hf/core/memory_limit.hpp"
 #include "hf/core/require.hpp"
 #include "hf/core/tensor.hpp"
+#include "hf/model/column_kind.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/text.hpp"
 #include "hf/model/time_column.hpp"
@@ -14,49 +15,108 @@
 namespace hf {
 namespace {
 
-/// Fills one column of `encoded`, with NaN for missing cells.
-void encode_column(const TableData& table, Index col, const Variable& variable, DType dtype, Matrix& encoded,
-                   Index slot) {
-  const Column& column = table.columns[col];
-  std::unordered_map<std::string_view, double> positions;
-  for (const std::string& name : variable.classes)
-    positions.emplace(name, static_cast<double>(&name - variable.classes.data()));
-  if (positions.empty()) require_numbers(table, col);
-  for (Index row = 0; row < table.rows(); ++row) {
-    double& cell = encoded(row, slot);
-    if (column.is_missing(row)) {
-      cell = column.numbers[row];
-    } else if (positions.empty()) {
-      cell = variable.standardise(column.numbers[row]);
-      if (std::abs(cell) <= largest_finite(dtype)) continue;
-      reject("{}: {} is too far from the training data for {}", table.locate(row, col), column.numbers[row],
-             to_string(dtype));
-    } else if (const auto found = positions.find(column.text(row)); found != positions.end()) {
-      cell = found->second;
-    } else {
-      reject("{}: '{}' is not among the model's classes: {}", table.locate(row, col), column.text(row),
-             short_list(variable.classes));
+/// Turns some columns of a table into a net's numbers, and reports what it could not use.
+class ColumnEncoder {
+ public:
+  ColumnEncoder(const Model& model, const TableData& table) : model_(model), table_(table) {}
+
+  Matrix inputs(const std::vector<Index>& columns) {
+    const Preprocessing& preprocessing = ModelAccess::preprocessing(model_);
+    require_host_memory(static_cast<double>(table_.rows()) *
+                            static_cast<double>(preprocessing.encoded_inputs()) * sizeof(double),
+                        "encoding " + table_.source,
+                        "use fewer rows, or leave out a column with many categories");
+    Matrix encoded(table_.rows(), preprocessing.encoded_inputs());
+    for (Index slot = 0, k = 0; const Variable& variable : preprocessing.inputs) {
+      const Index col = columns[k++];
+      variable.classes.empty() ? add_numbers(col, variable, encoded, slot)
+                               : add_categories(col, variable, encoded, slot);
+      slot += variable.input_width();
+    }
+    report_missing(columns, preprocessing.inputs, "inputs get the training mean");
+    return encoded;
+  }
+
+  Matrix targets(const std::vector<Index>& columns) {
+    const Preprocessing& preprocessing = ModelAccess::preprocessing(model_);
+    Matrix encoded(table_.rows(), std::ssize(columns));
+    for (Index k = 0; k < encoded.cols(); ++k) {
+      const Variable& variable = preprocessing.targets[k];
+      variable.classes.empty() ? add_numbers(columns[k], variable, encoded, k)
+                               : add_classes(columns[k], variable, encoded, k);
+    }
+    report_missing(columns, preprocessing.targets,
+                   preprocessing.horizon > 0 ? "targets are not scored, and as inputs repeat the last one"
+                                             : "targets are not scored");
+    return encoded;
+  }
+
+ private:
+  void log(const std::string& message) const { BackendAccess::log(model_.network().backend(), message); }
+
+  /// A missing cell stays NaN.
+  void add_numbers(Index col, const Variable& variable, Matrix& encoded, Index slot) const {
+    require_numbers(table_, col);
+    const DType dtype = model_.network().dtype();
+    for (Index row = 0; const double value : table_.columns[col].numbers) {
+      encoded(row, slot) = std::isnan(value) ? value : variable.standardise(value);
+      if (std::abs(encoded(row, slot)) > largest_finite(dtype))
+        reject("{}: {} is too far from the training data for {}", table_.locate(row, col), value,
+               to_string(dtype));
+      ++row;
     }
   }
-}
 
-Matrix encode_columns(const Model& model, const TableData& table, const std::vector<Index>& columns,
-                      const std::vector<Variable>& variables, std::string_view fate_of_missing) {
-  Matrix encoded(table.rows(), std::ssize(columns));
-  std::vector<std::string> gaps;
-  for (Index slot = 0; slot < encoded.cols(); ++slot) {
-    encode_column(table, columns[slot], variables[slot], model.network().dtype(), encoded, slot);
-    Index missing = 0;
-    for (Index row = 0; row < table.rows(); ++row)
-      missing += table.columns[columns[slot]].is_missing(row) ? 1 : 0;
-    if (missing > 0) gaps.push_back(fmt::format("{} in {}", missing, variables[slot].name));
+  void add_classes(Index col, const Variable& variable, Matrix& encoded, Index slot) const {
+    const Column& column = table_.columns[col];
+    const ClassIndex positions(variable.classes);
+    for (Index row = 0; row < table_.rows(); ++row) {
+      const std::optional<Index> position = positions.find(column.text(row));
+      if (!position && !column.is_missing(row)) {
+        reject("{}: '{}' is not among the model's classes: {}", table_.locate(row, col),
+               excerpt(column.text(row)), short_list(variable.classes));
+      }
+      encoded(row, slot) = position ? static_cast<double>(*position) : NAN;
+    }
   }
-  if (!gaps.empty()) {
-    BackendAccess::log(model.network().backend(),
-                       fmt::format("{}: missing {}: {}", table.source, fate_of_missing, short_list(gaps)));
+
+  /// A missing or unseen category leaves zeros, which are the training mean.
+  void add_categories(Index col, const Variable& variable, Matrix& encoded, Index slot) const {
+    const Column& column = table_.columns[col];
+    const ClassIndex positions(variable.classes);
+    RowList unseen;
+    for (Index row = 0; row < table_.rows(); ++row) {
+      if (column.is_missing(row)) continue;
+      if (const std::optional<Index> position = positions.find(column.text(row))) {
+        std::ranges::transform(variable.shares, &encoded(row, slot), std::negate());
+        encoded(row, slot + *position) += 1;
+      } else {
+        unseen.push_back(row);
+      }
+    }
+    if (unseen.empty()) return;
+    log(
+        fmt::format("{}: the category '{}' was not in the training data; it counts as missing, as do all "
+                    "unseen ones ({} row{})",
+                    table_.locate(unseen.front(), col), excerpt(column.text(unseen.front())), unseen.size(),
+                    unseen.size() == 1 ? "" : "s"));
   }
-  return encoded;
-}
+
+  void report_missing(const std::vector<Index>& columns, const std::vector<Variable>& variables,
+                      std::string_view fate) const {
+    std::vector<std::string> gaps;
+    for (std::size_t k = 0; k < columns.size(); ++k) {
+      Index missing = 0;
+      for (Index row = 0; row < table_.rows(); ++row)
+        missing += table_.columns[columns[k]].is_missing(row) ? 1 : 0;
+      if (missing > 0) gaps.push_back(fmt::format("{} in {}", missing, variables[k].name));
+    }
+    if (!gaps.empty()) log(fmt::format("{}: missing {}: {}", table_.source, fate, short_list(gaps)));
+  }
+
+  const Model& model_;
+  const TableData& table_;
+};
 
 /// A softmax has an output for each class of the one target. A logistic output is the second class's chance.
 class Classifier {
@@ -82,28 +142,14 @@ class Classifier {
 
 }  // namespace
 
-void require_numbers(const TableData& table, Index col) {
-  const Column& column = table.columns[col];
-  for (Index row = 0; row < table.rows(); ++row) {
-    if (std::isinf(column.numbers[row])) reject("{}: the value is infinite", table.locate(row, col));
-    if (!column.is_word(row)) continue;
-    reject(
-        "{}: '{}' is not a number; write numbers like -1234.5, leave a missing one empty, or ignore the "
-        "column",
-        table.locate(row, col), column.words[row].substr(0, 60));
-  }
-}
-
 Encoded encode(const Model& model, const TableData& table, Targets targets) {
   const Preprocessing& preprocessing = ModelAccess::preprocessing(model);
   const ColumnRoles roles =
       match_columns(table, preprocessing, preprocessing.horizon > 0 ? Targets::needed : targets);
-  Encoded data{
-      encode_columns(model, table, roles.inputs, preprocessing.inputs, "inputs get the training mean"),
-      encode_columns(model, table, roles.targets, preprocessing.targets,
-                     preprocessing.horizon > 0 ? "targets are not scored, and as inputs repeat the last one"
-                                               : "targets are not scored"),
-      Matrix(table.rows(), std::ssize(roles.targets))};
+  for (const std::string& note : table.notes) BackendAccess::log(model.network().backend(), note);
+  ColumnEncoder encoder(model, table);
+  Encoded data{encoder.inputs(roles.inputs), encoder.targets(roles.targets),
+               Matrix(table.rows(), std::ssize(roles.targets))};
   for (Index row = 0; row < table.rows(); ++row) {
     for (Index k = 0; k < data.targets.cols(); ++k)
       data.raw_targets(row, k) = table.columns[roles.targets[k]].numbers[row];
@@ -127,7 +173,7 @@ Encoded encode(const Model& model, const TableData& table, Targets targets) {
 TableData decode(const Model& model, const Matrix& predictions) {
   const std::vector<Variable> targets = ModelAccess::preprocessing(model).answers();
   const Classifier classifier(model, predictions);
-  TableData answers{.source = "the predictions", .has_header = true, .columns = {}, .lines = {}};
+  TableData answers{.source = "the predictions", .has_header = true};
   const auto add_column = [&](const std::string& name, auto add_cell) {
     Column& column = answers.columns.emplace_back(Column::named(name, std::ssize(answers.columns)));
     for (Index row = 0; row < predictions.rows(); ++row) add_cell(column, row);

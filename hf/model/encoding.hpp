@@ -7,10 +7,7 @@
 
 namespace hf {
 
-/// Throws an InputError that locates the column's first cell that is text or infinite, if it has one.
-void require_numbers(const TableData& table, Index col);
-
-/// Tells the model's log how many cells were missing.
+/// Tells the model's log what the reader skipped, and which cells were missing or unseen.
 Encoded encode(const Model& model, const TableData& table, Targets targets);
 
 /// The table that Model::predict describes, from the net's predictions.

@@ -39,7 +39,10 @@ Model untrained_model(const BackendHandle& backend, const TableData& table, cons
 std::string names_of(const std::vector<Variable>& variables) {
   std::vector<std::string> names;
   names.reserve(variables.size());
-  for (const Variable& variable : variables) names.push_back(variable.name);
+  for (const Variable& variable : variables)
+    names.push_back(variable.shares.empty()
+                        ? variable.name
+                        : fmt::format("{} ({} categories)", variable.name, variable.shares.size()));
   return short_list(names);
 }
 

@@ -39,6 +39,10 @@ struct ModelOptions {
   /// As in Layer, for every hidden layer. Default: as hf::rnn chooses.
   std::vector<double> time_constants{};
   bool learns_initial_state = false;
+
+  /// Columns whose values are categories or classes, even if they are numbers, dates or very many. Other text
+  /// is so by itself.
+  std::vector<std::string> categorical{};
 };
 
 struct Metrics {

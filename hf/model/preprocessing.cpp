@@ -6,6 +6,26 @@
 
 namespace hf {
 
+ClassIndex::ClassIndex(const std::vector<std::string>& classes) {
+  for (Index position = 0; position < std::ssize(classes); ++position) {
+    exact_.emplace(classes[position], position);
+    if (const auto [found, is_new] = folded_.emplace(lower_case(classes[position]), position); !is_new)
+      found->second = -1;
+  }
+}
+
+std::optional<Index> ClassIndex::find(const std::string& name) const {
+  if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
+  const auto found = folded_.find(lower_case(name));
+  return found != folded_.end() && found->second >= 0 ? std::optional(found->second) : std::nullopt;
+}
+
+Index Preprocessing::encoded_inputs() const {
+  Index count = 0;
+  for (const Variable& input : inputs) count += input.input_width();
+  return count;
+}
+
 bool Preprocessing::fits(const Architecture& architecture) const {
   const bool is_possible_horizon =
       horizon == 0 || (horizon > 0 && !rule_of(architecture.loss).takes_logits() &&
@@ -21,7 +41,9 @@ bool Preprocessing::fits(const Architecture& architecture) const {
     if (loss == softmax_loss()) return targets.size() == 1;
     return target.classes.size() == (loss == logistic_loss() && is_classification() ? 2 : 0);
   };
-  return std::ranges::adjacent_find(positions) == positions.end() && net_inputs() == architecture.inputs &&
+  const auto input_fits = [](const Variable& input) { return input.shares.size() == input.classes.size(); };
+  return std::ranges::all_of(inputs, input_fits) &&
+         std::ranges::adjacent_find(positions) == positions.end() && net_inputs() == architecture.inputs &&
          outputs(loss) == architecture.layers.back().width && std::ranges::all_of(targets, target_fits);
 }
 

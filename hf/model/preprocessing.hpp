@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "hf/model/model.hpp"
@@ -15,10 +16,25 @@ struct Variable {
   Index index = 0;  ///< In the training table, from 0.
   double mean = 0;
   double scale = 1;  ///< 0 if the column is constant: it then teaches nothing, and the net always gets 0.
-  std::vector<std::string> classes{};  ///< If the column is a class, which the net gets as a position here.
+  /// A target's classes, of which the net gets a position, or an input's categories.
+  std::vector<std::string> classes{};
+  /// Of each category in the training rows. The net has an input for each, which is 1 or 0 less this share.
+  std::vector<double> shares{};
+
+  Index input_width() const { return std::max<Index>(std::ssize(classes), 1); }
 
   double standardise(double value) const { return scale == 0 ? 0 : (value - mean) / scale; }
   double restore(double output) const { return mean + scale * output; }
+};
+
+/// Finds a class by its name or, failing that, in any letter case, since spreadsheets turn true into TRUE.
+class ClassIndex {
+ public:
+  explicit ClassIndex(const std::vector<std::string>& classes);
+  std::optional<Index> find(const std::string& name) const;
+
+ private:
+  std::unordered_map<std::string, Index> exact_, folded_;
 };
 
 struct Preprocessing {
@@ -40,7 +56,8 @@ struct Preprocessing {
   }
 
   /// A forecasting net gets the targets too, after the inputs.
-  Index net_inputs() const { return std::ssize(inputs) + (horizon > 0 ? std::ssize(targets) : 0); }
+  Index net_inputs() const { return encoded_inputs() + (horizon > 0 ? std::ssize(targets) : 0); }
+  Index encoded_inputs() const;
 
   bool fits(const Architecture& architecture) const;
 

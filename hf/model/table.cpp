@@ -38,7 +38,7 @@ std::optional<double> parse_cell(std::string_view text) {
   if (!digits.empty() && end == digits.data() + digits.size()) {
     if (error == std::errc()) return number;
     const bool is_tiny = lower_case(digits).find("e-") != std::string::npos;
-    return is_tiny ? 0 : std::numeric_limits<double>::infinity();
+    return is_tiny ? 0 : (digits[0] == '-' ? -1 : 1) * std::numeric_limits<double>::infinity();
   }
   constexpr std::array<std::string_view, 5> marks{"na", "n/a", "#n/a", "null", "?"};
   if (text.size() <= 4 && std::ranges::count(marks, lower_case(text)) > 0) return missing;
@@ -49,34 +49,47 @@ std::optional<double> parse_cell(std::string_view text) {
 std::string number_as_text(double number) { return fmt::format("{}", number + 0.0); }
 
 Column Column::named(std::string_view name, Index index) {
-  return {name.empty() ? fmt::format("column{}", index + 1) : std::string(name), !name.empty(), {}, {}};
+  return {name.empty() ? fmt::format("column{}", index + 1) : std::string(name), !name.empty()};
 }
-
-bool Column::is_missing(Index row) const { return std::isnan(numbers[row]) && !is_word(row); }
 
 bool Column::is_empty() const {
   return !has_words() && std::ranges::all_of(numbers, [](double x) { return std::isnan(x); });
 }
 
 std::string Column::text(Index row) const {
-  if (is_word(row)) return words[row];
+  if (is_word(row)) return std::string(words[row]);
   return is_missing(row) ? "" : number_as_text(numbers[row]);
 }
 
+std::string Column::identity(Index row) const {
+  const bool is_long = row < std::ssize(last_digits) && last_digits[row] > 0;
+  return is_long ? fmt::format("{} {}", text(row), last_digits[row]) : text(row);
+}
+
 void Column::add_cell(std::string_view text) {
-  if (text.size() > 15 && text.find_first_not_of("-0123456789") == std::string_view::npos)
-    long_integers.emplace(std::ssize(numbers), text);
   const std::optional<double> number = parse_cell(text);
-  if (!number) {
-    words.resize(numbers.size());
-    words.emplace_back(text);
-  }
-  numbers.push_back(number.value_or(missing));
+  number ? add_number(*number, text) : add_word(std::string(text));
+}
+
+void Column::add_word(const std::string& word) {
+  words.add(std::ssize(numbers), word);
+  numbers.push_back(missing);
+}
+
+void Column::keep_last_digits(std::string_view text) {
+  if (text.size() < 9 || text.find_first_not_of("-0123456789") != std::string_view::npos) return;
+  last_digits.resize(numbers.size() + 1);
+  std::from_chars(text.data() + text.size() - 9, text.data() + text.size(), last_digits.back());
+}
+
+Index RowLines::operator[](Index row) const {
+  const Start& start = *std::prev(std::ranges::upper_bound(starts, row, {}, &Start::row));
+  return start.line + row - start.row;
 }
 
 std::string TableData::locate(Index row, Index col) const {
   const std::string place =
-      lines.empty() ? fmt::format("row {}", row + 1) : fmt::format("line {}", lines[row]);
+      lines.starts.empty() ? fmt::format("row {}", row + 1) : fmt::format("line {}", lines[row]);
   return fmt::format("{}, {}, {}", source, place, describe_column(*this, col));
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
-#include <map>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "hf/model/table.hpp"
+#include "hf/model/text.hpp"
+#include "hf/model/words.hpp"
 
 namespace hf {
 
@@ -20,33 +22,54 @@ std::string number_as_text(double number);
 struct Column {
   std::string name;
   bool is_named = false;
-  std::vector<double> numbers;     ///< NaN where a cell is missing or text.
-  std::vector<std::string> words;  ///< The cells that are text, by row. It ends at the last of them.
-  std::map<Index, std::string>
-      long_integers{};  ///< By row: identifiers with more digits than a double keeps.
+  std::vector<double> numbers{};  ///< NaN where a cell is missing or text.
+  Words words{};
+  /// By row, up to the last such: the last 9 digits of integers with more digits than a double keeps.
+  std::vector<std::uint32_t> last_digits{};
+  std::string group{};  ///< The array or the file of labels that it comes from, if the table has several.
 
   /// An empty name is replaced by one made from the position.
   static Column named(std::string_view name, Index index);
 
   bool has_words() const { return !words.empty(); }
-  bool is_word(Index row) const { return row < std::ssize(words) && !words[row].empty(); }
-  bool is_missing(Index row) const;
+  bool is_word(Index row) const { return !words[row].empty(); }
+  bool is_missing(Index row) const { return std::isnan(numbers[row]) && !is_word(row); }
   bool is_empty() const;
   std::string text(Index row) const;
-  /// As `text`, but never the same for two different whole numbers.
-  std::string identity(Index row) const {
-    return long_integers.contains(row) ? long_integers.at(row) : text(row);
-  }
+  /// As `text`, but not the same for two identifiers that round to one number.
+  std::string identity(Index row) const;
 
   /// Appends a cell, which is a number, a word or missing as `parse_cell` says.
   void add_cell(std::string_view text);
+  void add_word(const std::string& word);
+  void add_number(double number, std::string_view text) {
+    if (std::abs(number) >= 1e15) keep_last_digits(text);
+    numbers.push_back(number);
+  }
+
+ private:
+  void keep_last_digits(std::string_view text);
+};
+
+/// Each row's line in a file. It notes only the rows that are not on the line after the row before.
+struct RowLines {
+  struct Start {
+    Index row, line;
+  };
+  std::vector<Start> starts;
+
+  void add(Index row, Index line) {
+    if (starts.empty() || line - starts.back().line != row - starts.back().row) starts.push_back({row, line});
+  }
+  Index operator[](Index row) const;
 };
 
 struct TableData {
   std::string source = "the table";
   bool has_header = false;
-  std::vector<Column> columns;
-  std::vector<Index> lines;  ///< Each row's line in the file, if there was a file.
+  std::vector<Column> columns{};
+  RowLines lines{};                  ///< Empty unless it was text.
+  std::vector<std::string> notes{};  ///< What the reader skipped or decided.
 
   static const TableData& of(const Table& table) { return *table.data_; }
   Table share() && { return Table(std::make_shared<const TableData>(std::move(*this))); }

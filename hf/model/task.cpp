@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "hf/core/require.hpp"
+#include "hf/model/column_kind.hpp"
 #include "hf/model/columns.hpp"
 #include "hf/model/encoding.hpp"
 #include "hf/model/series.hpp"
@@ -12,48 +12,6 @@
 
 namespace hf {
 namespace {
-
-std::vector<double> present_numbers(const Column& column) {
-  std::vector<double> numbers;
-  std::ranges::copy_if(column.numbers, std::back_inserter(numbers), [](double x) { return !std::isnan(x); });
-  return numbers;
-}
-
-std::vector<double> distinct_numbers(const Column& column) {
-  std::vector<double> numbers = present_numbers(column);
-  std::ranges::sort(numbers);
-  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
-  return numbers;
-}
-
-/// Numbers first and in their own order, so that whole numbers from 0 are their own positions.
-std::vector<std::string> classes_of(const Column& column) {
-  std::vector<std::string> classes;
-  for (const double number : distinct_numbers(column)) classes.push_back(number_as_text(number));
-  std::set<std::string> words(column.words.begin(), column.words.end());
-  words.erase("");
-  classes.insert(classes.end(), words.begin(), words.end());
-  return classes;
-}
-
-/// A class needs more than a row or two to be learned. A column like this is an identifier or a measurement.
-bool has_too_many_classes(std::size_t classes, const Column& column) {
-  return classes > 20 && 2 * classes > column.numbers.size();
-}
-
-/// Such as "1,5", "12%" or "$3": most likely a number in a form that was not read as one.
-bool resembles_number(std::string_view word) {
-  return word.find_first_not_of("0123456789.,+-%$' ") == std::string_view::npos &&
-         word.find_first_of(",%$' ") != std::string_view::npos;
-}
-
-/// Text is only taken for classes when it cannot be a slip in a column of numbers.
-void require_deliberate_text(const TableData& table, Index col) {
-  const Column& column = table.columns[col];
-  const auto plain_words = std::ranges::count_if(
-      column.words, [](const std::string& word) { return !word.empty() && !resembles_number(word); });
-  if (plain_words <= std::ssize(present_numbers(column))) require_numbers(table, col);
-}
 
 bool looks_like_classes(const TableData& table, Index col, std::vector<std::string>& notes) {
   const Column& column = table.columns[col];
@@ -65,16 +23,18 @@ bool looks_like_classes(const TableData& table, Index col, std::vector<std::stri
   for (std::size_t k = 0; k < values.size(); ++k) {
     if (values[k] != static_cast<double>(k)) return false;
   }
-  if (!has_too_many_classes(values.size(), column)) return values.size() >= 2;
+  if (!has_too_many_classes(std::ssize(values), column)) return values.size() >= 2;
   notes.push_back(table.locate(col) + " is taken as a quantity: as classes, most would have only one row");
   return false;
 }
 
-Loss choose_loss(const TableData& table, const std::vector<Index>& targets, std::vector<std::string>& notes) {
-  if (targets.size() == 1)
-    return looks_like_classes(table, targets[0], notes) ? softmax_loss() : squared_loss();
-  const bool all_yes_or_no = std::ranges::all_of(targets, [&](Index col) {
-    return looks_like_classes(table, col, notes) && classes_of(table.columns[col]).size() == 2;
+Loss choose_loss(const TableData& table, const ColumnRoles& roles, std::vector<std::string>& notes) {
+  const auto has_classes = [&](Index col) {
+    return std::ranges::count(roles.categorical, col) > 0 || looks_like_classes(table, col, notes);
+  };
+  if (roles.targets.size() == 1) return has_classes(roles.targets[0]) ? softmax_loss() : squared_loss();
+  const bool all_yes_or_no = std::ranges::all_of(roles.targets, [&](Index col) {
+    return has_classes(col) && classes_of(table.columns[col]).size() == 2;
   });
   return all_yes_or_no ? logistic_loss() : squared_loss();
 }
@@ -93,11 +53,49 @@ Variable standardised(const TableData& table, Index col) {
   return {table.columns[col].name, col, mean * unit, std::sqrt(variance) * unit};
 }
 
+Variable categories(const TableData& table, Index col) {
+  constexpr std::size_t most_categories = 10'000;
+  const Column& column = table.columns[col];
+  Variable variable{.name = column.name, .index = col, .classes = classes_of(column)};
+  require(variable.classes.size() <= most_categories,
+          "{} has {} categories, but the limit is {}; group them, or leave it out", table.locate(col),
+          variable.classes.size(), most_categories);
+  const ClassIndex positions(variable.classes);
+  variable.shares.resize(variable.classes.size());
+  double present = 0;
+  for (Index row = 0; row < table.rows(); ++row) {
+    if (column.is_missing(row)) continue;
+    ++variable.shares[positions.find(column.text(row)).value()];
+    ++present;
+  }
+  for (double& share : variable.shares) share /= present;
+  return variable;
+}
+
+Variable input_variable(const TableData& table, Index col, const ColumnRoles& roles) {
+  if (std::ranges::count(roles.categorical, col) > 0) return categories(table, col);
+  if (!table.columns[col].has_words()) return standardised(table, col);
+  require_deliberate_text(table, col);
+  return categories(table, col);
+}
+
+void note_outliers(const TableData& table, const std::vector<Variable>& variables,
+                   std::vector<std::string>& notes) {
+  constexpr int most_notes = 3;
+  for (int count = 0; const Variable& variable : variables) {
+    if (!variable.classes.empty() || count == most_notes) continue;
+    if (std::string note = note_on_outlier(table, variable.index); !note.empty()) {
+      notes.push_back(std::move(note));
+      ++count;
+    }
+  }
+}
+
 Variable target_variable(const TableData& table, Index col, const Loss& loss) {
   if (!rule_of(loss).takes_logits()) return standardised(table, col);
   const Column& column = table.columns[col];
   Variable variable{.name = column.name, .index = col, .classes = classes_of(column)};
-  const std::size_t count = variable.classes.size();
+  const Index count = std::ssize(variable.classes);
   if (loss == logistic_loss()) {
     const auto all_numbers = [&](auto holds) {
       return !column.has_words() && std::ranges::all_of(present_numbers(column), holds);
@@ -177,19 +175,21 @@ Task infer_task(const TableData& table, const ModelOptions& options) {
     require(!table.columns[col].is_empty(), "{} is the target, but is empty", table.locate(col));
   }
   task.loss = options.loss || options.horizon > 0 ? options.loss.value_or(squared_loss())
-                                                  : choose_loss(table, roles.targets, task.notes);
+                                                  : choose_loss(table, roles, task.notes);
   require(task.loss != softmax_loss() || roles.targets.size() == 1,
           "the softmax loss takes one target column of classes, not {} columns", roles.targets.size());
 
   Preprocessing& preprocessing = task.preprocessing;
   preprocessing.table_columns = std::ssize(table.columns);
   preprocessing.has_names = table.has_header;
-  for (const Index col : roles.inputs) preprocessing.inputs.push_back(standardised(table, col));
+  for (const Index col : roles.inputs) preprocessing.inputs.push_back(input_variable(table, col, roles));
   for (const Index col : roles.targets) {
     const Variable& target = preprocessing.targets.emplace_back(target_variable(table, col, task.loss));
     require(target.classes.empty() != preprocessing.is_classification(),
             "{}: the targets must be all classes or all probabilities", table.locate(col));
   }
+  note_outliers(table, preprocessing.targets, task.notes);
+  note_outliers(table, preprocessing.inputs, task.notes);
   if (cell_of(options) != Cell::none) choose_timing(table, roles, options, task);
   return task;
 }

@@ -19,15 +19,19 @@ bool is_named_like_time(const Column& column) {
   return std::ranges::count(words, name.substr(0, name.find_first_not_of("abcdefghijklmnopqrstuvwxyz"))) > 0;
 }
 
+bool is_year_first(std::string_view word) {
+  return word.size() >= 7 && word.find_first_not_of("0123456789") == 4 && (word[4] == '-' || word[4] == '/');
+}
+
 /// Over so few steps, any column might move one way by chance.
 constexpr Index fewest_steps = 6;
 
-template <class Order>
-bool always(Order order, const Column& column, const std::vector<RowList>& sequences) {
+template <class Order, class Values>
+bool always(Order order, const Values& values, const std::vector<RowList>& sequences) {
   Index steps = 0;
   for (const RowList& rows : sequences) {
     for (std::size_t k = 1; k < rows.size(); ++k, ++steps) {
-      if (!order(column.numbers[rows[k - 1]], column.numbers[rows[k]])) return false;
+      if (!order(values[rows[k - 1]], values[rows[k]])) return false;
     }
   }
   return steps >= fewest_steps;
@@ -36,7 +40,7 @@ bool always(Order order, const Column& column, const std::vector<RowList>& seque
 }  // namespace
 
 bool counts_time(const Column& column, const std::vector<RowList>& sequences) {
-  return always(std::less(), column, sequences) &&
+  return always(std::less(), column.numbers, sequences) &&
          (is_named_like_time(column) ||
           std::ranges::all_of(column.numbers, [](double x) { return x == std::floor(x); }));
 }
@@ -44,17 +48,20 @@ bool counts_time(const Column& column, const std::vector<RowList>& sequences) {
 void require_time_order(const TableData& table, const std::vector<RowList>& sequences) {
   for (Index col = 0; col < std::ssize(table.columns); ++col) {
     const Column& column = table.columns[col];
-    require(!is_named_like_time(column) || !always(std::greater(), column, sequences),
+    // With the year first, dates are in the order of their text.
+    const bool counts_down =
+        column.has_words() ? is_year_first(column.words[0]) && always(std::greater(), column.words, sequences)
+                           : is_named_like_time(column) && always(std::greater(), column.numbers, sequences);
+    require(!counts_down,
             "{} counts down, but the rows must run from the past to the future; reverse them or, if this "
             "column is not the time, rename it",
             table.locate(col));
   }
   // Readers skip blank lines, but in a table of one column that is also how a missing value looks.
-  const auto gap =
-      std::ranges::adjacent_find(table.lines, [](Index line, Index next) { return next > line + 1; });
-  if (table.columns.size() == 1 && gap != table.lines.end()) {
+  const std::vector<RowLines::Start>& starts = table.lines.starts;
+  if (table.columns.size() == 1 && starts.size() > 1) {
     reject("{}, line {} is blank; write NA if it is a step without a value, and otherwise delete it",
-           table.source, *gap + 1);
+           table.source, table.lines[starts[1].row - 1] + 1);
   }
 }
 

@@ -76,7 +76,8 @@ TEST_SUITE("host") {
     rejects("a,b\n\"x\ny\",2\n3,4,5\n", {"line 4 has 3 cells"});
     rejects("a,b\n1,2\n3,\"4\n", {"line 3", "column 2", "never closed"});
     rejects("a,b\n\"1\"x,2\n", {"line 2", "after the closing quote"});
-    rejects(std::string("PK\3\4\0\0", 6), {"not a text file"});
+    rejects(std::string("PAR1\0\0", 6), {"not a text file"});
+    rejects(std::string("PK\3\4\0\0", 6), {"cut short or damaged"});
     rejects(gzipped("a,b\n1,2\n3,4\n").substr(0, 20), {"cut short"});
     const Folder folder;
     check_rejected([&] { read_table(folder.path("absent.csv")); }, {"absent.csv", "No such file"});

@@ -1,13 +1,12 @@
-#include "hf/io/files.hpp"
+#include "hf/io/output_file.hpp"
 
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
-#include <memory>
 #include <system_error>
 
+#include <fcntl.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "hf/core/require.hpp"
 
@@ -52,10 +51,19 @@ class Replacement {
       done = fsync(fileno(file_)) == 0 && std::rename(temporary_.c_str(), destination_.c_str()) == 0;
     }
     if (!done) throw Error(fmt::format("writing {} failed: {}", name_, last_error()));
+    if (!temporary_.empty()) sync_folder();
     temporary_.clear();
   }
 
  private:
+  // So that the new name survives a loss of power. If that fails, either file is still whole.
+  void sync_folder() const {
+    const int folder = open((destination_.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC);
+    if (folder < 0) return;
+    fsync(folder);
+    close(folder);
+  }
+
   std::string name_;
   fs::path destination_;
   fs::path temporary_;
@@ -63,26 +71,6 @@ class Replacement {
 };
 
 }  // namespace
-
-// zlib passes a file that is not gzip through unchanged.
-std::string read_file(const fs::path& path) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) reject("cannot read {}: {}", path.string(), last_error());
-  constexpr unsigned block = 1U << 18;
-  std::string bytes;
-  for (int count = 1; count > 0;) {
-    const std::size_t size = bytes.size();
-    bytes.resize(size + block);
-    count = gzread(file.get(), bytes.data() + size, block);
-    bytes.resize(size + std::max(count, 0));
-  }
-  int status = Z_OK;
-  gzerror(file.get(), &status);
-  if (status == Z_ERRNO) reject("cannot read {}: {}", path.string(), last_error());
-  require(status == Z_OK, "cannot read {}: its gzip data is {}", path.string(),
-          status == Z_BUF_ERROR ? "cut short" : "damaged");
-  return bytes;
-}
 
 void write_file(const fs::path& path, std::string_view bytes) { Replacement(path).commit(bytes); }
 

@@ -1,13 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
 #include <string_view>
 
 namespace hf {
-
-/// The file's bytes, decompressed if it is gzip. Throws InputError with the path and the cause.
-std::string read_file(const std::filesystem::path& path);
 
 /// Replaces the file in one step, so that a crash or a full disk leaves the old one as it was.
 void write_file(const std::filesystem::path& path, std::string_view bytes);

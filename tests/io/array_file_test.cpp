@@ -4,7 +4,7 @@ namespace hf::test {
 namespace {
 
 Matrix read_bytes(const std::vector<unsigned char>& bytes) {
-  return read_idx(Folder().write("a.idx", {bytes.begin(), bytes.end()}));
+  return read_array(Folder().write("a.idx", {bytes.begin(), bytes.end()}));
 }
 
 }  // namespace
@@ -20,7 +20,7 @@ TEST_CASE("IDX arrays of each kind" * doctest::test_suite("host")) {
 }
 
 TEST_CASE("a damaged IDX file is refused before anything is allocated" * doctest::test_suite("host")) {
-  check_rejected([] { read_bytes({'a', ',', 'b', '\n'}); }, {"not an IDX file"});
+  check_rejected([] { read_bytes({'a', ',', 'b', '\n'}); }, {"not an .npy, .npz or IDX file"});
   check_rejected([] { read_bytes({0, 0, 7, 1, 0, 0, 0, 0}); }, {"type code 7"});
   check_rejected([] { read_bytes({0, 0, 8, 2, 0, 0, 0, 1}); }, {"cut short"});
   check_rejected([] { read_bytes({0, 0, 8, 1, 0, 0, 0, 3, 1, 2}); }, {"has 2 bytes", "promises 3"});
@@ -28,10 +28,10 @@ TEST_CASE("a damaged IDX file is refused before anything is allocated" * doctest
 }
 
 TEST_CASE("MNIST's test set" * doctest::test_suite("data")) {
-  const Matrix images = read_idx(data_file("mnist/t10k-images-idx3-ubyte.gz"));
+  const Matrix images = read_array(data_file("mnist/t10k-images-idx3-ubyte.gz"));
   CHECK(images.rows() == 10000);
   CHECK(images.cols() == 784);
-  CHECK(read_idx(data_file("mnist/t10k-labels-idx1-ubyte.gz")).rows() == 10000);
+  CHECK(read_array(data_file("mnist/t10k-labels-idx1-ubyte.gz")).rows() == 10000);
 }
 
 }  // namespace hf::test

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hf/core/types.hpp"
+
+namespace hf {
+
+/// One number or word within an array's element. Most arrays have one, and NumPy's records several.
+struct Field {
+  std::string name;
+  char kind = 'f';  ///< NumPy's: b for bool, i, u, f, S for bytes and U for UTF-32.
+  std::size_t size = 8;
+  bool is_big_endian = false;
+  std::size_t offset = 0;
+
+  bool is_text() const { return kind == 'S' || kind == 'U'; }
+  double number(const char* element) const;
+  /// Also for an integer, with all its digits.
+  std::string text(const char* element) const;
+};
+
+/// An array among the bytes of a file. Its first dimension is the rows, and the others together the columns,
+/// with the last changing fastest.
+class StoredArray {
+ public:
+  /// Throws InputError unless the data has exactly the size that the rest promises, and is not empty.
+  StoredArray(const std::string& source, std::vector<std::uint64_t> shape, bool is_column_major,
+              std::vector<Field> fields, std::size_t element_size, std::string_view data);
+
+  Index rows() const { return static_cast<Index>(shape_.front()); }
+  /// Of elements, each of which has all the fields.
+  Index cols() const { return cols_; }
+  const std::vector<Field>& fields() const { return fields_; }
+
+  /// The element of that column in the first row. Each later row's is `row_step()` further.
+  const char* top_of(Index col) const;
+  std::size_t row_step() const { return element_size_ * (is_column_major_ ? 1 : cols_); }
+
+ private:
+  std::vector<std::uint64_t> shape_;
+  bool is_column_major_;
+  std::vector<Field> fields_;
+  std::size_t element_size_;
+  std::string_view data_;
+  Index cols_ = 1;
+};
+
+/// An unsigned integer of up to 8 bytes.
+std::uint64_t load_integer(const char* first, std::size_t size, bool is_big_endian);
+
+// Both throw an InputError that starts with `source`.
+StoredArray parse_npy(std::string_view bytes, const std::string& source);
+StoredArray parse_idx(std::string_view bytes, const std::string& source);
+
+}  // namespace hf

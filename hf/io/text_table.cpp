@@ -1,0 +1,67 @@
+#include "hf/io/text_table.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hf/core/memory_limit.hpp"
+#include "hf/core/require.hpp"
+#include "hf/io/text_layout.hpp"
+
+namespace hf {
+namespace {
+
+std::string_view without_apostrophe(std::string_view word) {
+  return word.starts_with('\'') && looks_like_formula(word.substr(1)) ? word.substr(1) : word;
+}
+
+/// A file's size tells how many rows are to come, so that the columns seldom move. Pages that are never
+/// written take no memory.
+void make_room(TableData& table, const InputFile& file) {
+  const auto rows = static_cast<double>(table.rows());
+  const double row_bytes = static_cast<double>(table.columns.size()) * sizeof(double);
+  require_host_memory(1.25 * rows * row_bytes, "reading " + file.name(), "use a part of it");
+  const double expected = std::min(1.02 * rows / file.share_read().value_or(1), host_memory() / row_bytes);
+  for (Column& column : table.columns)
+    column.numbers.reserve(static_cast<std::size_t>(std::max(1.25 * rows + 4, expected)));
+}
+
+}  // namespace
+
+TableData read_text_table(InputFile& file, const ReadOptions& options) {
+  TextStream stream(file);
+  RecordReader reader(stream);
+  TextLayout layout = find_layout(reader, options);
+  TableData table{.source = file.name(), .has_header = layout.has_header, .notes = std::move(layout.notes)};
+  for (const std::string& name : layout.names)
+    table.columns.push_back(Column::named(without_apostrophe(name), std::ssize(table.columns)));
+
+  const std::size_t width = table.columns.size();
+  reader.restart(layout.separator, layout.lines_before_rows);
+  reader.stop_holding();
+  while (reader.next()) {
+    const std::vector<std::string_view>& cells = reader.cells();
+    if (cells.size() < layout.fewest_cells || filled_width(cells) > width) {
+      if (reader.starts_with_hash()) continue;
+      reject(
+          "{}, line {} has {} cells, but line {} has {}; mend or delete it, and quote any cell that holds "
+          "the separator",
+          table.source, reader.line(), cells.size(), layout.measured_line, width);
+    }
+    if (table.columns[0].numbers.size() == table.columns[0].numbers.capacity()) make_room(table, file);
+    table.lines.add(table.rows(), reader.line());
+    for (std::size_t col = 0; col < width; ++col) {
+      const std::string_view cell = col < cells.size() ? cells[col] : std::string_view();
+      if (const std::optional<double> number = parse_cell(cell, layout.marks[col])) {
+        table.columns[col].add_number(*number, cell);
+      } else {
+        table.columns[col].add_word(as_utf8(without_apostrophe(cell)));
+      }
+    }
+  }
+  require(table.rows() > 0, "{} has a header but no rows", table.source);
+  while (table.columns.size() > 1 && !table.columns.back().is_named && table.columns.back().is_empty())
+    table.columns.pop_back();
+  return table;
+}
+
+}  // namespace hf

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "hf/io/input_file.hpp"
+#include "hf/io/table_file.hpp"
+#include "hf/model/table_data.hpp"
+
+namespace hf {
+
+/// Reads delimited text in one pass, straight into the columns.
+TableData read_text_table(InputFile& file, const ReadOptions& options);
+
+/// Whether a spreadsheet would take the word for a formula. Such a word is written after an apostrophe, which
+/// reading takes off again.
+inline bool looks_like_formula(std::string_view word) {
+  return word.size() > 1 && std::string_view("=+-@\t\r").find(word[0]) != std::string_view::npos;
+}
+
+}  // namespace hf
