@@ -35,11 +35,11 @@ void add_model_flags(Flags& flags, ModelOptions& model) {
   flags.value("activation", "NAME", model.activation,
               "tanh, logistic, relu, gelu, silu, softplus, sine, gaussian, soft_lif, exponential, softmax or "
               "linear (tanh)");
-  flags.value("loss", "NAME", model.loss, "squared, huber, absolute, softmax or logistic (from the target)");
-  flags.action("huber", "DELTA", "the Huber loss, straight beyond this many of the target's deviations (1)",
+  flags.action("loss", "NAME", "squared, huber[:DELTA], absolute, softmax or logistic (from the target)",
                [&](const std::string& text) {
+                 if (!text.starts_with("huber:")) return parse_value(text, model.loss);
                  double delta = 0;
-                 parse_value(text, delta);
+                 parse_value(text.substr(6), delta);
                  model.loss = huber_loss(delta);
                });
   flags.choice("dtype", model.network.dtype, {{"f32", DType::f32}, {"f64", DType::f64}},

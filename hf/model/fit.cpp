@@ -8,7 +8,7 @@
 #include "hf/model/refit.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/split.hpp"
-#include "hf/net/network_state.hpp"
+#include "hf/net/loss_rule.hpp"
 #include "hf/net/sequences.hpp"
 #include "hf/net/train.hpp"
 
@@ -112,7 +112,7 @@ Fit fit(Model& model, const Table& table, const FitOptions& options) {
   constexpr Index fewest_rows_to_tune = 30;
   const Index rows = std::ssize(split.training.rows_with_a_target());
   const bool tunes = training.tunes_weight_decay.value_or(
-      !in_time && state_of(model.network()).layout.has_likelihood() && !training.weight_decay &&
+      !in_time && !rule_of(model.network().architecture().loss).is_custom() && !training.weight_decay &&
       training.method == Method::hessian_free && rows >= fewest_rows_to_tune);
   training.tunes_weight_decay = tunes;
   training.weight_decay =

@@ -53,6 +53,25 @@ Variable standardised(const TableData& table, Index col) {
   return {table.columns[col].name, col, mean * unit, std::sqrt(variance) * unit};
 }
 
+/// Outliers would widen a deviation until every other error is within Huber's delta. So this takes the
+/// median, and the median distance from it, times the factor that makes that a normal distribution's
+/// deviation.
+Variable robustly_standardised(const TableData& table, Index col) {
+  Variable variable = standardised(table, col);
+  std::vector<double> values = present_numbers(table.columns[col]);
+  const auto median = [&] {
+    std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
+    return values[values.size() / 2];
+  };
+  const double middle = median();
+  for (double& value : values) value = std::abs(value - middle);
+  if (const double scale = 1.4826 * median(); scale > 0 && scale < variable.scale) {
+    variable.mean = middle;
+    variable.scale = scale;
+  }
+  return variable;
+}
+
 Variable categories(const TableData& table, Index col) {
   constexpr std::size_t most_categories = 10'000;
   const Column& column = table.columns[col];
@@ -92,6 +111,7 @@ void note_outliers(const TableData& table, const std::vector<Variable>& variable
 }
 
 Variable target_variable(const TableData& table, Index col, const Loss& loss) {
+  if (rule_of(loss).is_robust()) return robustly_standardised(table, col);
   if (!rule_of(loss).takes_logits()) return standardised(table, col);
   const Column& column = table.columns[col];
   Variable variable{.name = column.name, .index = col, .classes = classes_of(column)};

@@ -10,6 +10,14 @@
 #include "hf/net/layout.hpp"
 
 namespace hf {
+namespace {
+
+std::string describe(const Loss& loss) {
+  const LossRule& rule = rule_of(loss);
+  return rule.kind == LossKind::huber ? fmt::format("huber({}) loss", rule.delta) : rule.name + " loss";
+}
+
+}  // namespace
 
 Architecture mlp(const std::vector<Index>& widths, const Activation& hidden, const Loss& loss) {
   require(widths.size() >= 2, "a net needs at least two widths, the inputs and the outputs, but got {}",
@@ -49,13 +57,15 @@ std::string to_string(const Architecture& architecture) {
   for (const Layer& layer : whole.layers) {
     if (!is_chain) text += fmt::format("; {}: {}", layer.name, fmt::join(layer.from, ", "));
     text += fmt::format(" -> {}", layer.width);
-    for (const std::string& addend : layer.adds) text += " + " + addend;
+
     if (shape_of(layer.cell).gates == 1) text += fmt::format(" {}", layer.activation.name());
     if (layer.cell != Cell::none) text += fmt::format(" {}", to_string(layer.cell));
+    if (!layer.adds.empty()) text += fmt::format(" (adds {})", fmt::join(layer.adds, ", "));
   }
-  text += fmt::format("{} {} loss", is_chain ? "," : ";", whole.loss.name());
+  text += fmt::format("{} {}", is_chain ? "," : ";", describe(whole.loss));
   for (const LossTerm& term : whole.terms)
-    text += fmt::format(" + {} {} loss on {}", term.weight, term.loss.name(), term.layer);
+    text += fmt::format(" + {} {} on {}{}", term.weight, describe(term.loss), term.layer,
+                        term.level ? fmt::format(" from {}", *term.level) : "");
   return text;
 }
 

@@ -33,7 +33,7 @@ struct Layer {
 
 /// A further part of what training lowers: a multiple of a loss on any layer's outputs.
 struct LossTerm {
-  std::string layer{};  ///< Default: the last.
+  std::string layer{};  ///< Default: the last. In a closed loop, "plant" stands for its states.
   Loss loss{};
   double weight = 1;
   /// The target of every output. Without it, the targets come with the Dataset.

@@ -112,15 +112,23 @@ class Differences {
     const Rows rows = batch_.rows();
     const TraceView trace = trace_.over(rows.inputs);
     const LossFunction loss = head_.function(term, trace.values, rows);
-    Slope slope{Buffer::like(backend_, loss.outputs)};
-    for (const double length : {step_, -step_}) {
-      Sweeps{backend_, layout_, moved(length, direction), trace}.forward(Keep::all_outputs);
-      slope.noise = rounding * norm(loss.outputs) / step_;
-      if (of_loss_gradient) loss.score(head_.column(rows.count()), loss.outputs);
-      slope.noise = std::max(slope.noise, rounding * norm(loss.outputs) / step_);
-      backend_.run(op::Scale{loss.outputs, op::add_to(slope.values), 1 / (2 * length)});
-    }
-    return slope;
+    double rounded = 0;
+    const auto difference = [&](double step) {
+      Buffer sum = Buffer::like(backend_, loss.outputs);
+      for (const double length : {step, -step}) {
+        Sweeps{backend_, layout_, moved(length, direction), trace}.forward(Keep::all_outputs);
+        rounded = std::max(rounded, rounding * norm(loss.outputs));
+        if (of_loss_gradient) loss.score(head_.column(rows.count()), loss.outputs);
+        rounded = std::max(rounded, rounding * norm(loss.outputs));
+        backend_.run(op::Scale{loss.outputs, op::add_to(sum), 1 / (2 * length)});
+      }
+      return sum;
+    };
+    // As in CheckTable::slope.
+    Buffer near = difference(step_);
+    const Buffer excess = difference(2 * step_);
+    backend_.run(op::Scale{near, op::add_to(excess), -1});
+    return {std::move(near), rounded / step_ + norm(excess)};
   }
 
   Backend& backend_;

@@ -9,10 +9,11 @@
 
 namespace hf {
 
-/// The targets of the loss terms on one layer, in the form of Dataset::targets.
+/// The targets of the loss terms on one layer, in the forms that Dataset has for the last.
 struct LayerTargets {
   std::string layer;
   ConstView targets;
+  ConstView output_weights{};
 };
 
 /// Views of the cases to learn from. The library copies them to its backend when a call begins.

@@ -42,6 +42,10 @@ struct Tally {
 
 void count_answers(const LossRule& loss, std::span<const double> outputs, std::span<const double> targets,
                    double weight, Tally& tally) {
+  for (const double target : targets) {
+    require(targets.size() < outputs.size() || !(target < 0 || target > 1),
+            "a target is {}, but those of classes must be from 0 to 1", target);
+  }
   if (loss.kind != LossKind::logistic && outputs.size() > 1) {
     const Index target = targets.size() == 1 ? static_cast<Index>(targets[0]) : most_likely(targets);
     return tally.add(weight, most_likely(outputs) == target);
@@ -63,7 +67,7 @@ double mean_loss(const Network& network, const Dataset& data) {
 
 double mean_output_loss(const Network& network, const Dataset& data) {
   const NetworkState& net = state_of(network);
-  const Layout layout = net.layout.without_further_terms();
+  const Layout layout = net.layout.with_one_term(0);
   return loss_on(net.backend, layout, net.parameters, upload(net.backend, layout, data, "data"));
 }
 
@@ -77,21 +81,30 @@ std::vector<double> loss_gradient(const Network& network, const Dataset& data) {
   return layout.read(net.backend, gradient);
 }
 
-double classification_error(const Network& network, const Dataset& data) {
+double classification_error(const Network& network, const Dataset& data, std::string_view layer) {
   const NetworkState& net = state_of(network);
-  const Layout layout = net.layout.without_further_terms().around(data.plant);
-  require(!layout.has_plant(), "a closed loop has no classes");
+  require(!net.layout.around(data.plant).has_plant(), "a closed loop has no classes");
+  const Node node = layer.empty() ? net.layout.last_layer()
+                                  : net.layout.graph().find_layer(layer, "classification_error asks for");
+  const std::vector<Term>& terms = net.layout.terms();
+  const auto term = std::ranges::find_if(
+      terms, [&](const Term& each) { return each.node == node && each.takes_targets(); });
+  const auto given = std::ranges::find(data.layer_targets, layer, &LayerTargets::layer);
+  require(term != terms.end() && (node == net.layout.last_layer() || given != data.layer_targets.end()),
+          "{} has no loss with targets, so it has no classes", net.layout.graph().label_of(node));
   Dataset answers = data;
+  if (node != net.layout.last_layer()) answers.targets = given->targets;
   answers.layer_targets.clear();
   answers.output_weights = {};
+  const Layout layout = net.layout.with_one_term(term - terms.begin());
   const Batch batch = upload(net.backend, layout, answers, "data");
   const TargetBatch& known = batch.targets.front();
-  require(known.values.cols == 1 || known.values.cols == layout.outputs(),
+  require(known.values.cols == 1 || known.values.cols == layout.width_of(node),
           "classes need a column of targets for each of the {} outputs, or one of class numbers",
-          layout.outputs());
+          layout.width_of(node));
   Tally tally;
   sweep_forward(net, layout, batch, [&](Chunk chunk, const NetRoom& values) {
-    Matrix outputs = to_matrix(net.backend, values[layout.last_layer()]);
+    Matrix outputs = to_matrix(net.backend, values[node]);
     Matrix targets = read_block(net.backend, known.values, chunk);
     const Matrix weights = read_block(net.backend, known.weights, chunk);
     for (Index row = 0; row < chunk.rows; ++row)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hf/net/sweeps.hpp"
+#include "hf/solver/vectors.hpp"
 
 namespace hf {
 
@@ -57,8 +58,7 @@ double Evaluator::gradient(const Tensor& parameters, const Batch& batch, const T
   const Keep keep = gradient                     ? Keep::everything
                     : layout_.terms().size() > 1 ? Keep::all_outputs
                                                  : Keep::last_outputs;
-  for (const Chunk chunk :
-       chunks(batch.inputs.rows, chunk_rows_ - (layout_.has_memory() ? chunk_rows_ % batch.steps : 0))) {
+  for (const Chunk chunk : chunks_of(batch)) {
     const bool add = chunk.first > 0;
     const Rows rows = batch.rows().slice(chunk);
     const TraceView trace = trace_->over(rows.inputs);
@@ -78,6 +78,36 @@ double Evaluator::gradient(const Tensor& parameters, const Batch& batch, const T
     }
   }
   return per_case * backend_.read(total_);
+}
+
+std::vector<Chunk> Evaluator::chunks_of(const Batch& batch) const {
+  return chunks(batch.inputs.rows, chunk_rows_ - (layout_.has_memory() ? chunk_rows_ % batch.steps : 0));
+}
+
+// A fit by any loss scatters as a least-squares fit would with a noise of E[loss'^2] / E[loss''], on that
+// loss's scale. Unlike the loss itself, that stays bounded however far the outliers lie.
+double Evaluator::equivalent_squared_loss(const Tensor& parameters, const Batch& batch) {
+  const Vectors vectors(backend_);
+  const auto room = [&] { return Buffer(backend_, layout_.dtype(), chunk_rows_, layout_.outputs()); };
+  const Buffer weighted = room(), plain = room(), curvature = room();
+  double squares = 0, curvatures = 0, weights = 0;
+  for (const Chunk chunk : chunks_of(batch)) {
+    const Rows rows = batch.rows().slice(chunk);
+    const TraceView trace = trace_->over(rows.inputs);
+    Sweeps{backend_, layout_, parameters, trace}.forward(Keep::last_outputs);
+    const LossFunction loss = head_.function(0, trace.values, rows);
+    const Tensor column = head_.column(chunk.rows), bends = curvature.top(chunk.rows);
+    loss.expand(column, weighted.top(chunk.rows), bends, LossCurvatureKind::bound);
+    curvatures += vectors.dot(bends, {});
+    LossFunction{backend_, loss.rule, loss.outputs, {loss.targets.values}}.score(column,
+                                                                                 plain.top(chunk.rows));
+    squares += vectors.dot(weighted.top(chunk.rows), plain.top(chunk.rows));
+    // The curvature of squared error is each target's weight.
+    LossFunction{backend_, rule_of(squared_loss()), loss.outputs, loss.targets}.expand(
+        column, {}, bends, LossCurvatureKind::bound);
+    weights += vectors.dot(bends, {});
+  }
+  return squares * weights / curvatures / (2 * static_cast<double>(batch.cases()));
 }
 
 void Evaluator::whole_adjoint(const op::Mlp& net, const Tensor& deltas, double factor,

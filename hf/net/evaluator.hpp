@@ -27,7 +27,11 @@ class Evaluator {
   double gradient(const Tensor& parameters, const Batch& batch, const Tensor& gradient,
                   const Tensor& squares);
 
+  /// As in Objective, for a first term that works output by output.
+  double equivalent_squared_loss(const Tensor& parameters, const Batch& batch);
+
  private:
+  std::vector<Chunk> chunks_of(const Batch& batch) const;
   void go_layer_by_layer();
   void whole_adjoint(const op::Mlp& net, const Tensor& deltas, double factor, const op::Out& gradient);
 

@@ -72,6 +72,11 @@ Node Graph::find_layer(std::string_view name, std::string_view who) const {
   return find(name, who);
 }
 
+Node Graph::node_of(const LossTerm& term) const {
+  if (term.layer.empty()) return std::ssize(vertices_) - 1;
+  return term.layer == plant_name ? plant_node : find_layer(term.layer, "a loss term is on");
+}
+
 std::vector<Node> Graph::find_each(const std::vector<std::string>& names, const std::string& who) const {
   std::vector<Node> nodes;
   for (const std::string& name : names) {
@@ -130,7 +135,9 @@ void Graph::reject_cycle(const std::vector<Index>& waiting) const {
 void Graph::require_all_used(const std::vector<LossTerm>& terms) const {
   std::vector<bool> is_used(vertices_.size());
   is_used.back() = true;
-  for (const LossTerm& term : terms) is_used[find_layer(term.layer, "a loss term is on")] = true;
+  for (const LossTerm& term : terms) {
+    if (const Node node = node_of(term); node != plant_node) is_used[node] = true;
+  }
   for (auto layer = order_.rbegin(); layer != order_.rend(); ++layer) {
     require(is_used[*layer],
             "{} leads nowhere: no layer reads it, it is not the last, and it has no loss term",

@@ -41,7 +41,11 @@ class Graph {
   /// As `find`, but the input is no layer.
   Node find_layer(std::string_view name, std::string_view who) const;
 
-  std::string label_of(Node node) const { return node == input_node ? "the input" : vertices_[node].label; }
+  Node node_of(const LossTerm& term) const;
+
+  std::string label_of(Node node) const {
+    return node == input_node ? "the input" : node == plant_node ? "the plant" : vertices_[node].label;
+  }
 
  private:
   std::vector<Node> find_each(const std::vector<std::string>& names, const std::string& who) const;

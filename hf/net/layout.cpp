@@ -55,9 +55,8 @@ Layout::Layout(const Architecture& architecture, DType dtype)
                         layer.addends.empty() && layer.activation.can_be_fused();
   }
   terms_.push_back({last_layer(), rule_of(architecture.loss)});
-  for (const LossTerm& term : spelled_out(architecture).terms)
-    terms_.push_back(
-        {graph_.find(term.layer, "a loss term is on"), rule_of(term.loss), term.weight, term.level});
+  for (const LossTerm& term : architecture.terms)
+    terms_.push_back({graph_.node_of(term), rule_of(term.loss), term.weight, term.level});
 }
 
 Layout Layout::around(const Plant& plant) const {
@@ -79,9 +78,10 @@ Layout Layout::around(const Plant& plant) const {
   return closed;
 }
 
-Layout Layout::without_further_terms() const {
+Layout Layout::with_one_term(std::size_t term) const {
   Layout alone = *this;
-  alone.terms_.resize(1);
+  alone.terms_ = {terms_[term]};
+  alone.terms_.front().weight = 1;
   return alone;
 }
 

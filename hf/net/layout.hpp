@@ -19,6 +19,8 @@ struct Term {
   LossRule loss;
   double weight = 1;
   std::optional<double> level{};
+
+  bool takes_targets() const { return !level && loss.target_count != 0; }
 };
 
 /// A checked architecture, with the places of its parameters. Users see a flat vector in PyTorch's order.
@@ -31,8 +33,8 @@ class Layout {
 
   /// The same net, in a closed loop if there is a plant. Throws InputError if the two do not fit.
   Layout around(const Plant& plant) const;
-  /// With the first term alone. It is fit only for forward sweeps.
-  Layout without_further_terms() const;
+  /// It is fit only for forward sweeps.
+  Layout with_one_term(std::size_t term) const;
 
   const Graph& graph() const { return graph_; }
   const std::vector<LayerLayout>& layers() const { return layers_; }
@@ -43,11 +45,6 @@ class Layout {
   /// The first is the architecture's own loss, on the last layer or on the plant.
   const std::vector<Term>& terms() const { return terms_; }
   const LossRule& loss() const { return terms_.front().loss; }
-
-  /// As ProblemShape::is_likelihood.
-  bool has_likelihood() const {
-    return terms_.size() == 1 && (loss().is_quadratic_near_target() || loss().takes_logits());
-  }
 
   Index inputs() const { return inputs_; }
   Index outputs() const { return layers_.back().width; }

@@ -39,9 +39,14 @@ Loss custom_loss(std::string name, OutputLoss function) {
       {.name = std::move(name), .kind = LossKind::custom_output, .of_output = std::move(function)});
 }
 
-Loss custom_loss(std::string name, RowLoss function) {
+Loss custom_loss(std::string name, RowLoss function, std::optional<Index> target_count) {
+  require(target_count.value_or(0) >= 0, "the custom loss '{}' cannot have {} targets", name,
+          target_count.value_or(0));
   require_named_function("loss", name, function != nullptr);
-  return loss_with({.name = std::move(name), .kind = LossKind::custom_row, .of_row = std::move(function)});
+  return loss_with({.name = std::move(name),
+                    .kind = LossKind::custom_row,
+                    .of_row = std::move(function),
+                    .target_count = target_count});
 }
 
 }  // namespace hf

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -64,13 +65,13 @@ struct LossValue {
 /// It is not called for a missing target.
 using OutputLoss = std::function<LossValue(double output, double target)>;
 
-/// Returns one row's loss, and writes its gradient and its Hessian by the outputs, which start as zeros. The
-/// targets may have any number of columns, or none. It is not called for a row whose targets are all missing,
-/// but some may be NaN.
+/// Returns one row's loss, and writes its gradient and its Hessian by the outputs, which start as zeros. It
+/// is not called for a row whose targets are all missing, but some may be NaN.
 using RowLoss = std::function<double(std::span<const double> outputs, std::span<const double> targets,
                                      std::span<double> gradient, Matrix& curvature)>;
 
 Loss custom_loss(std::string name, OutputLoss function);
-Loss custom_loss(std::string name, RowLoss function);
+/// `target_count` is the number of targets in a row, which may be 0. Default: one for each output.
+Loss custom_loss(std::string name, RowLoss function, std::optional<Index> target_count = {});
 
 }  // namespace hf

@@ -13,12 +13,12 @@ struct LossRule {
   double delta = 1;  ///< Of Huber's.
   OutputLoss of_output{};
   RowLoss of_row{};
+  std::optional<Index> target_count{};  ///< Of that, unless it is the number of outputs.
 
   bool is_custom() const { return kind == LossKind::custom_output || kind == LossKind::custom_row; }
   /// Whether it takes the outputs for logits, which prediction turns into probabilities.
   bool takes_logits() const { return kind == LossKind::softmax || kind == LossKind::logistic; }
-  /// Whether it is a log-likelihood once it is divided by the variance of the noise.
-  bool is_quadratic_near_target() const { return kind == LossKind::squared || kind == LossKind::huber; }
+  bool is_robust() const { return kind == LossKind::huber || kind == LossKind::absolute; }
 };
 
 const LossRule& rule_of(const Loss& loss);

@@ -66,10 +66,12 @@ ProblemShape NetworkObjective::shape() const {
                      batch.steps,
                      0,
                      layout_.has_memory(),
-                     layout_.loss().is_quadratic_near_target(),
+                     layout_.loss().kind == LossKind::squared,
                      training_.target_count,
                      training_.mean_weight,
-                     layout_.has_likelihood()};
+                     layout_.loss().is_custom()      ? Likelihood::unknown
+                     : layout_.loss().takes_logits() ? Likelihood::itself
+                                                     : Likelihood::of_errors};
   for (const Term& term : layout_.terms()) shape.outputs += layout_.width_of(term.node);
   for (const LayerLayout& layer : layout_.layers())
     std::ranges::copy(layer.weight_matrices(), std::back_inserter(shape.matrices));
@@ -96,6 +98,12 @@ double NetworkObjective::own_damping_form(const Tensor& vector) {
   return options_.structural_damping > 0
              ? options_.structural_damping * curvature_->matrix.structural_form(vector)
              : 0;
+}
+
+double NetworkObjective::equivalent_squared_loss(const Tensor& parameters, double loss) {
+  if (layout_.loss().takes_logits() || (layout_.terms().size() == 1 && !layout_.loss().is_robust()))
+    return loss;
+  return evaluator_.equivalent_squared_loss(parameters, gradient_cases_.batch());
 }
 
 void NetworkObjective::choose_batches(std::uint64_t seed, Index update) {

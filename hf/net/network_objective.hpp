@@ -27,6 +27,7 @@ class NetworkObjective final : public Objective {
   double own_damping_form(const Tensor& vector) override;
   ProblemShape shape() const override;
   std::unique_ptr<CurvatureSampler> make_sampler(Index cases) override;
+  double equivalent_squared_loss(const Tensor& parameters, double loss) override;
   Index training_cases() const override { return training_.cases(); }
   std::unique_ptr<Objective> in_minibatches(Index cases) override;
 

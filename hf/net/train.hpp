@@ -6,7 +6,7 @@
 namespace hf {
 
 /// Trains the net from its present weights. Unless the options say otherwise, a feed-forward net with 50
-/// targets or more and no loss but a squared, Huber, softmax or logistic one chooses its own weight decay.
+/// targets or more and a built-in loss chooses its own weight decay.
 /// Any other has none.
 Summary train(Network& network, const Dataset& data, const TrainOptions& options = {});
 

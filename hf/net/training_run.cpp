@@ -32,7 +32,7 @@ struct Parts {
 bool is_clearly_lower(double loss, double other, const LossRule& rule, Index cases, double mean_weight) {
   constexpr double least_ratio = 1.3, least_log_likelihood = 3;
   const double gain_of_case =
-      rule.is_quadratic_near_target() ? std::log(other / loss) / 2 : (other - loss) / mean_weight;
+      !rule.takes_logits() ? std::log(other / loss) / 2 : (other - loss) / mean_weight;
   const double gain = static_cast<double>(cases) * gain_of_case;
   return other > least_ratio * loss && gain > least_log_likelihood;
 }

@@ -29,9 +29,6 @@ class Uploader {
   }
 
   Batch with_targets() && {
-    require(!layout_.is_recurrent() || data_.steps > 1 || weights_.size() == 1 ||
-                !is_absent(data_.initial_states),
-            "with cases of one step, a recurrent net would learn no memory; set steps, or use hf::sequences");
     read_weights();
     read_lengths();
     for (Index row = 0; row < data_.inputs.rows; row += data_.steps)
@@ -64,6 +61,8 @@ class Uploader {
             rows);
     require(data_.steps >= 1 && rows % data_.steps == 0, "{} rows cannot be cut into cases of {} steps", rows,
             data_.steps);
+    require(!layout_.is_recurrent() || data_.steps > 1 || rows == 1 || !is_absent(data_.initial_states),
+            "with cases of one step, a recurrent net has no memory; set steps, or use hf::sequences");
     require(data_.warm_up >= 0 && data_.warm_up < data_.steps,
             "warm_up must be 0 or more and below the {} steps of a case, not {}", data_.steps, data_.warm_up);
     require(!layout_.has_plant() || is_absent(data_.lengths),
@@ -72,7 +71,7 @@ class Uploader {
   }
 
   bool needs_layer_targets(const Term& term) const {
-    return !term.level && term.node != layout_.terms().front().node;
+    return term.takes_targets() && term.node != layout_.terms().front().node;
   }
 
   void validate_layer_targets() const {
@@ -94,14 +93,15 @@ class Uploader {
               data_.warm_up > 0 ? ", lies in the warm-up" : "");
       return uploaded;
     };
-    if (term.level) return with({}, {});
+    require(term.node != plant_node || layout_.has_plant(),
+            "the net has a loss term on the plant, but there is no plant");
+    if (!term.takes_targets()) return with({}, {});
     if (!needs_layer_targets(term)) return with(data_.targets, data_.output_weights);
     return in_context("the loss term on " + layout_.graph().label_of(term.node), [&] {
       const auto given =
           std::ranges::find(data_.layer_targets, layout_.graph()[term.node].name, &LayerTargets::layer);
-      if (given != data_.layer_targets.end()) return with(given->targets, {});
-      require(term.loss.kind == LossKind::custom_row, "it has no level, so it needs layer_targets");
-      return with({}, {});
+      require(given != data_.layer_targets.end(), "it has no level, so it needs layer_targets");
+      return with(given->targets, given->output_weights);
     });
   }
 

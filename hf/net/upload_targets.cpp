@@ -31,7 +31,7 @@ class TargetUploader {
   UploadedTargets upload() && {
     std::vector<double>& weights = result_.weights;
     if (!is_absent(scales_)) validate_scales();
-    if (term_.level || (is(LossKind::custom_row) && is_absent(targets_))) {
+    if (!term_.takes_targets()) {
       result_.count = rows_ - std::ranges::count(weights, 0.0);
     } else {
       upload_values();
@@ -70,8 +70,10 @@ class TargetUploader {
   void upload_values() {
     validate_view(backend_, targets_, "targets");
     require(targets_.rows == rows_, "there are {} rows of inputs, but {} of targets", rows_, targets_.rows);
-    require(has_labels_ || targets_.cols == width_ || (is(LossKind::custom_row) && targets_.cols > 0),
-            "{}, but the targets have {} columns", owner_, targets_.cols);
+    const std::optional<Index>& wanted = term_.loss.target_count;
+    require(has_labels_ || targets_.cols == wanted.value_or(width_), "{}, but the targets have {} columns",
+            wanted ? fmt::format("the loss '{}' takes {} targets", term_.loss.name, *wanted) : owner_,
+            targets_.cols);
     TargetBatch& batch = result_.batch;
     batch.values = Buffer(backend_, has_labels_ ? DType::i32 : dtype_, rows_, targets_.cols);
     // A softmax's class weights become part of the rows' weights.

@@ -1,5 +1,7 @@
 #include "hf/net/validate_architecture.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "hf/core/require.hpp"
@@ -65,16 +67,49 @@ void validate(const Loss& loss, const Layer& layer, const std::string& name) {
           "a softmax over the one output of {} is always 1: use two outputs, or the logistic loss", name);
 }
 
-void validate(const LossTerm& term, const Layer& layer, const std::string& name) {
-  validate(term.loss, layer, name);
+void validate(const LossTerm& term, const std::string& name) {
   require(term.weight >= 0 && term.weight <= 1e30,
           "the weight of a loss term on {} must be from 0 to 1e30, not {}", name, term.weight);
   if (!term.level) return;
+  require(!rule_of(term.loss).target_count,
+          "the loss '{}' on {} has its own number of targets, so it takes no level", term.loss.name(), name);
   require(term.loss != softmax_loss(), "the softmax loss on {} needs targets, not a level", name);
   const bool is_chance = term.loss == logistic_loss();
   const double low = is_chance ? 0 : -1e30, high = is_chance ? 1 : 1e30;
   require(*term.level >= low && *term.level <= high,
           "the level of a loss term on {} must be from {} to {}, not {}", name, low, high, *term.level);
+}
+
+/// `value(part)` is what a custom part gives at some argument.
+template <class Part, class Value>
+void require_one_function_for_each_name(std::string_view what, const std::vector<Part>& parts,
+                                        const Value& value) {
+  std::map<std::string_view, const Part*> first;
+  for (const Part& part : parts) {
+    if (!rule_of(part).is_custom()) continue;
+    const Part& known = *first.emplace(part.name(), &part).first->second;
+    const auto agrees_at = [&](double x) {
+      return !(std::abs(value(rule_of(known), x) - value(rule_of(part), x)) > 0);
+    };
+    require(&rule_of(known) == &rule_of(part) ||
+                (known == part && std::ranges::all_of(std::array{-2.7, -0.3, 0.6, 3.1}, agrees_at)),
+            "two different custom {} are both named '{}', and a file could not tell them apart", what,
+            part.name());
+  }
+}
+
+// Functions cannot be compared, but those of single numbers can be tried.
+void require_unique_names(const Architecture& architecture) {
+  std::vector<Activation> activations;
+  std::vector<Loss> losses{architecture.loss};
+  std::ranges::transform(architecture.layers, std::back_inserter(activations), &Layer::activation);
+  std::ranges::transform(architecture.terms, std::back_inserter(losses), &LossTerm::loss);
+  require_one_function_for_each_name("activations", activations, [](const ActivationRule& rule, double x) {
+    return rule.of_unit ? rule.of_unit(x).value : 0;
+  });
+  require_one_function_for_each_name("losses", losses, [](const LossRule& rule, double x) {
+    return rule.of_output ? rule.of_output(x, 1).value : 0;
+  });
 }
 
 }  // namespace
@@ -87,10 +122,14 @@ void validate(const Architecture& architecture, const Graph& graph) {
     validate_connections(architecture, graph, layer);
   }
   validate(architecture.loss, architecture.layers.back(), "the last layer");
-  for (const LossTerm& term : spelled_out(architecture).terms) {
-    const Node layer = graph.find(term.layer, "a loss term is on");
-    validate(term, architecture.layers[layer], graph.label_of(layer));
+  for (const LossTerm& term : architecture.terms) {
+    const Node node = graph.node_of(term);
+    require(node != plant_node || !rule_of(term.loss).takes_logits(),
+            "a loss on the plant's states cannot be {}", term.loss.name());
+    if (node != plant_node) validate(term.loss, architecture.layers[node], graph.label_of(node));
+    validate(term, graph.label_of(node));
   }
+  require_unique_names(architecture);
 }
 
 }  // namespace hf

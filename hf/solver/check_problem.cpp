@@ -31,6 +31,7 @@ class ProblemDifferences {
       : problem_(problem),
         x_(x),
         step_(options.step),
+        tolerance_(options.tolerance),
         table_(options),
         random_(options.seed, Random::Use::probes) {}
 
@@ -42,21 +43,33 @@ class ProblemDifferences {
 
   HostVector random_direction(Index first, Index end) {
     HostVector u = random_vector(std::ssize(x_));
-    for (Index k = 0; k < std::ssize(u); ++k) u[k] *= k < first || k >= end ? 0 : x_[k] == 0 ? 1 : x_[k];
+    for (Index k = 0; k < std::ssize(u); ++k)
+      u[k] *= k < first || k >= end ? 0 : std::isnormal(x_[k]) ? x_[k] : 1;
     return u;
   }
 
   double error(const Estimate& a, const Estimate& b) const { return table_.relative_error(a, b); }
 
-  /// Of `function(x)`, along u.
+  /// Of the slope of `function(x)` along u. A parameter's size may say nothing of how far it must move to
+  /// matter, so if the usual step does not settle it, others are tried, and the sharpest counts.
   template <class Function>
-  Estimate slope(const Function& function, const HostVector& u) const {
+  double slope_error(const Estimate& claimed, const Function& function, const HostVector& u) const {
     const auto along_u = [&](double length) {
       HostVector moved = x_;
       for (std::size_t k = 0; k < u.size(); ++k) moved[k] += length * u[k];
       return function(moved);
     };
-    return CheckTable::slope(along_u, step_);
+    const double size = std::abs(std::ranges::max(u, {}, [](double x) { return std::abs(x); }));
+    Estimate best = CheckTable::slope(along_u, step_);
+    const auto blur = [](const Estimate& slope) {
+      return slope.value == 0 ? INFINITY : slope.noise / std::abs(slope.value);
+    };
+    for (const double step : {step_ / size, step_ / std::sqrt(size), step_ * 1e-3, step_ * 1e-6}) {
+      if (blur(best) <= tolerance_ || step * size > step_ * std::max(size, 1.0)) continue;
+      const Estimate found = CheckTable::slope(along_u, step);
+      if (blur(found) < std::min(blur(best), 0.01)) best = found;
+    }
+    return error(claimed, best);
   }
 
   /// `check(u)` returns the errors of the curvature and of its symmetry.
@@ -71,7 +84,7 @@ class ProblemDifferences {
       const auto [curvature, asymmetry] = check(u);
       table_.add(
           part == 1 ? fmt::format("parameter {}", first) : fmt::format("parameters {} to {}", first, end - 1),
-          {error(host_dot(gradient, u), slope(loss, u)), curvature, asymmetry});
+          {slope_error(host_dot(gradient, u), loss, u), curvature, asymmetry});
     }
     return table_.result();
   }
@@ -79,7 +92,7 @@ class ProblemDifferences {
  private:
   HostProblem& problem_;
   const HostVector& x_;
-  double step_;
+  double step_, tolerance_;
   CheckTable table_;
   Random random_;
 };
@@ -105,7 +118,7 @@ DerivativeCheck check_derivatives(const LeastSquares& problem, const std::vector
   };
   return differences.check_parts(loss, [&](const HostVector& u) {
     const Estimate pushed = host_dot(w, host.multiply(parameters, u, false));
-    return std::pair(differences.error(pushed, differences.slope(mixed_residuals, u)),
+    return std::pair(differences.slope_error(pushed, mixed_residuals, u),
                      differences.error(pushed, host_dot(pulled, u)));
   });
 }
@@ -125,10 +138,19 @@ DerivativeCheck check_derivatives(const Problem& problem, const std::vector<doub
     const Estimate sum = host_dot(v, host.gradient(x));
     return Estimate{sum.value, sum.noise + host_dot(v, along_v).noise};
   };
+  // At the first parameter that u moves.
+  const HostVector diagonal = host.has_diagonal() ? host.diagonal(parameters) : HostVector();
+  const auto diagonal_error = [&](const HostVector& u) {
+    if (diagonal.empty()) return 0.0;
+    const auto k = std::ranges::find_if(u, [](double x) { return x != 0; }) - u.begin();
+    HostVector unit(u.size());
+    unit[k] = 1;
+    return differences.error({diagonal[k]}, {host.curvature_product(parameters, unit)[k]});
+  };
   return differences.check_parts(loss, [&](const HostVector& u) {
     const Estimate form = host_dot(v, host.curvature_product(parameters, u));
-    return std::pair(differences.error(form, differences.slope(mixed_gradient, u)),
-                     differences.error(form, host_dot(u, along_v)));
+    return std::pair(differences.slope_error(form, mixed_gradient, u),
+                     std::max(differences.error(form, host_dot(u, along_v)), diagonal_error(u)));
   });
 }
 

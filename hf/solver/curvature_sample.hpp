@@ -35,6 +35,13 @@ struct WeightMatrix {
   }
 };
 
+/// What the loss has to do with the targets' log-likelihood.
+enum class Likelihood {
+  unknown,
+  itself,
+  of_errors,  ///< It is one when it is divided by a measure of the noise.
+};
+
 struct ProblemShape {
   std::vector<WeightMatrix> matrices{};  ///< All parameters, or none if they have no such form.
   Index cases = 0;                       ///< In the curvature batch.
@@ -44,8 +51,7 @@ struct ProblemShape {
   bool has_squared_loss = false;
   Index targets = 0;       ///< In all training cases, without the missing ones.
   double mean_weight = 1;  ///< Of the rows that count.
-  /// Whether the loss is a log-likelihood, or with squared errors a multiple of one.
-  bool is_likelihood = false;
+  Likelihood likelihood = Likelihood::unknown;
   /// If the objective makes its own, from what it holds of the curvature.
   std::optional<Preconditioner> own_preconditioner{};
 };

@@ -19,6 +19,13 @@ Damping::Damping(const DampingOptions& options, double curvature_scale, DType dt
   maximum_ = options.maximum.value_or(std::max(value_, std::min(scale * range, largest_finite(dtype))));
 }
 
+// Far out on a flat slope that diagonal is next to nothing, and only a huge damping gives a step of any use.
+Damping Damping::on_own_scales(DampingOptions options, DampingRule rule) {
+  if (!options.maximum)
+    options.maximum = std::max({1e150, options.initial.value_or(0), options.minimum.value_or(0)});
+  return {options, 1, DType::f64, rule};
+}
+
 void Damping::adapt(const StepEvidence& step) {
   // A step that fits its own sample's noise has a high ratio there, however low the damping.
   constexpr double clear_transfer = 0.25;

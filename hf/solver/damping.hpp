@@ -27,6 +27,9 @@ class Damping {
   /// `curvature_scale` is the size of the curvature that the defaults are relative to.
   Damping(const DampingOptions& options, double curvature_scale, DType dtype, DampingRule rule = {});
 
+  /// For a damping that multiplies the curvature's own diagonal, in f64.
+  static Damping on_own_scales(DampingOptions options, DampingRule rule);
+
   double value() const { return value_; }
   bool is_at_minimum() const { return value_ <= minimum_; }
   bool is_at_maximum() const { return value_ >= maximum_; }

@@ -33,7 +33,7 @@ Evidence::Evidence(const Objective& objective, double first_decay)
     : cases_(static_cast<double>(objective.training_cases())),
       targets_(static_cast<double>(objective.shape().targets)),
       mean_weight_(objective.shape().mean_weight),
-      has_noise_(objective.shape().has_squared_loss),
+      has_noise_(objective.shape().likelihood == Likelihood::of_errors),
       knows_cost_(!objective.samples_gradient()),
       decay_(first_decay) {}
 
@@ -47,7 +47,7 @@ bool Evidence::review_and_settle(const Fit& fit) {
   updates_to_review_ = period - 1;
   const double used = std::max(fit.effective_parameters, 0.5);
   const double spare_targets = std::max({targets_ - used, targets_ / 50, 1.0});
-  const double noise = has_noise_ ? 2 * cases_ * fit.cost.loss / spare_targets : mean_weight_;
+  const double noise = has_noise_ ? 2 * cases_ * fit.squared_loss / spare_targets : mean_weight_;
   const double wanted = caution * used * noise / (cases_ * fit.squared_norm);
   if (!std::isfinite(wanted)) return false;
   is_steady_ = std::abs(wanted - decay_) <= steady_change * decay_;

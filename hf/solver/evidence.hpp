@@ -21,6 +21,7 @@ class Evidence {
   /// What is known at the present parameters.
   struct Fit {
     Cost cost;
+    double squared_loss = 0;  ///< As Objective::equivalent_squared_loss.
     double effective_parameters = 0;
     double frozen_squared_norm = 0;
     double squared_norm = 0;  ///< Of the parameters that are not frozen.

@@ -39,11 +39,10 @@ UpdateOutcome HessianFree::update(Index number) {
 
   objective_.linearize(parameters_);
   // The curvature along the gradient, g'Gg / g'g, gives damping a scale that follows the data's units.
-  if (!damping_)
-    damping_.emplace(
-        options_.damping,
-        objective_.damps_length() ? curvature_along(descent_, 1 / std::sqrt(squared_gradient)) : 1,
-        parameters_.dtype, recipe_.damping);
+  if (!damping_ && objective_.damps_length())
+    damping_.emplace(options_.damping, curvature_along(descent_, 1 / std::sqrt(squared_gradient)),
+                     parameters_.dtype, recipe_.damping);
+  if (!damping_) damping_ = Damping::on_own_scales(options_.damping, recipe_.damping);
   if (unjudged_) judge(*std::exchange(unjudged_, std::nullopt), before, number);
   record.damping = damping_->value();
   objective_.set_damping(record.damping);
@@ -61,7 +60,14 @@ UpdateOutcome HessianFree::update(Index number) {
   record.cg_exit = solution.exit;
 
   const std::optional<StopReason> stop = take_step(solution, before, record);
-  return {record, stop && evidence_ && !evidence_->accepts_stop() ? std::nullopt : stop};
+  return {record, stop && accepts(*stop) ? stop : std::nullopt};
+}
+
+bool HessianFree::accepts(StopReason stop) {
+  if (!objective_.renew_own_damping()) return !evidence_ || evidence_->accepts_stop();
+  if (stop == StopReason::stalled) damping_.reset();
+  last_measurable_step_failed_ = false;
+  return false;
 }
 
 Cost HessianFree::compute_descent() {
@@ -124,8 +130,8 @@ bool HessianFree::review_weight_decay(Cost& present) {
       effective_parameters(backend_, objective_, parameters_, system(),
                            search_.weight_decay() + damping_->value() / 100, options_.seed, products_);
   const double squared_norm = vectors_.squared_norm(free);
-  if (evidence_->review_and_settle(
-          {present, count, vectors_.squared_norm(parameters_) - squared_norm, squared_norm}))
+  if (evidence_->review_and_settle({present, objective_.equivalent_squared_loss(parameters_, present.loss),
+                                    count, vectors_.squared_norm(parameters_) - squared_norm, squared_norm}))
     return true;
   backend_.run(op::Scale{free, op::add_to(descent_), search_.weight_decay() - evidence_->decay()});
   search_.set_weight_decay(evidence_->decay());

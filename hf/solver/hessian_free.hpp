@@ -49,6 +49,7 @@ class HessianFree {
   std::optional<StopReason> take_step(const CgResult& solution, const Cost& before, Update& record);
   std::optional<StopReason> after_negligible_step(bool damping_dominates);
   std::optional<StopReason> after_rejected_step();
+  bool accepts(StopReason stop);
 
   Backend& backend_;
   Objective& objective_;

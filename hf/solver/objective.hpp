@@ -52,6 +52,9 @@ class Objective {
   /// size.
   virtual bool damps_length() const { return true; }
   virtual void set_damping(double /*damping*/) {}
+  /// D may remember other points, and so hold a parameter still. This makes it the present point's, and
+  /// returns whether that changed much.
+  virtual bool renew_own_damping() { return false; }
   /// vector' D vector
   virtual double own_damping_form(const Tensor& /*vector*/) { return 0; }
 
@@ -68,6 +71,10 @@ class Objective {
 
   /// Only asked of an objective whose shape has one.
   virtual std::unique_ptr<ApproximateInverse> make_own_preconditioner() { return nullptr; }
+
+  /// For a tuned weight decay, where the loss is an error: what half its mean square would be if it were
+  /// squared error, on the gradient batch. `loss` is the loss there.
+  virtual double equivalent_squared_loss(const Tensor& /*parameters*/, double loss) { return loss; }
 
   // For first-order methods.
 

@@ -47,7 +47,8 @@ Summary minimize(const BackendHandle& backend, const Problem& problem, std::vect
                  const TrainOptions& options = {});
 
 /// Compares your derivatives with finite differences, for each parameter or, if there are many, for each of
-/// 32 ranges. For least squares, "curvature" is J v, and "symmetry" whether J' is its transpose.
+/// 32 ranges. For least squares, "curvature" is J v, and "symmetry" whether J' is its transpose. A Problem's
+/// "symmetry" includes its diagonal.
 DerivativeCheck check_derivatives(const LeastSquares& problem, const std::vector<double>& parameters,
                                   const DerivativeCheckOptions& options = {});
 DerivativeCheck check_derivatives(const Problem& problem, const std::vector<double>& parameters,

@@ -43,6 +43,7 @@ ProblemObjective::ProblemObjective(Backend& backend, HostProblem& problem, Index
     : backend_(backend),
       problem_(problem),
       preconditioner_(preconditioner_for(problem, size, options.preconditioner)),
+      frozen_(options.frozen),
       largest_diagonal_(size) {
   const auto room_if = [&](bool is_needed, Index rows, Index cols) {
     return is_needed ? Buffer(backend, DType::f64, rows, cols) : Buffer();
@@ -85,7 +86,13 @@ void ProblemObjective::linearize(const Tensor& parameters) {
   HostVector diagonal = matrix_ && !jacobian_ ? form_matrix_from_products()
                         : diagonal_           ? problem_.diagonal(point_)
                                               : HostVector();
-  for (double& entry : diagonal) entry = std::abs(entry);
+  for (double& entry : diagonal) entry = std::isfinite(entry) ? std::abs(entry) : 0;
+  // The inverse of the whole matrix is not that of its free part.
+  for (const auto [first, count] : frozen_) {
+    if (!matrix_) break;
+    backend_.run(op::Fill{matrix_.slice_rows(first, count), 0});
+    backend_.run(op::Fill{matrix_.slice_cols(first, count), 0});
+  }
   if (scales_) update_scales(diagonal);
   if (diagonal_) write(diagonal, diagonal_);
 }
@@ -120,6 +127,19 @@ void ProblemObjective::update_scales(const HostVector& diagonal) {
     scales[k] = largest > 0 ? largest : 1;
   }
   write(scales, scales_);
+}
+
+bool ProblemObjective::renew_own_damping() {
+  constexpr double stale_ratio = 100;
+  if (!scales_) return false;
+  bool is_stale = false;
+  for (std::size_t k = 0; const double present : read(diagonal_)) {
+    double& largest = largest_diagonal_[k++];
+    if (!std::isnormal(present)) continue;
+    is_stale = is_stale || largest > stale_ratio * present;
+    largest = present;
+  }
+  return is_stale;
 }
 
 void ProblemObjective::set_damping(double damping) {

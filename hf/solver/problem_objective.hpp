@@ -25,6 +25,7 @@ class ProblemObjective final : public Objective, private LinearOperator {
   LinearOperator& curvature() override { return *this; }
   bool damps_length() const override { return !scales_; }
   void set_damping(double damping) override;
+  bool renew_own_damping() override;
   double own_damping_form(const Tensor& vector) override;
   bool pull_of_bend(const Tensor& step, const Tensor& pull) override;
   ProblemShape shape() const override { return {.own_preconditioner = preconditioner_}; }
@@ -43,6 +44,7 @@ class ProblemObjective final : public Objective, private LinearOperator {
   Backend& backend_;
   HostProblem& problem_;
   Preconditioner preconditioner_;
+  std::vector<ParameterRange> frozen_;
   HostVector point_, largest_diagonal_;
   // Each is left out if it is not needed.
   Buffer jacobian_, changes_, matrix_, diagonal_;

@@ -70,10 +70,10 @@ Recipe defaults_for(Preconditioner preconditioner, const ProblemShape& shape) {
 /// steps depend on one another, which the rule does not allow for.
 bool tunes_weight_decay(const ProblemShape& shape, const TrainOptions& options) {
   constexpr Index fewest_targets = 50;
-  const bool is_possible = !shape.matrices.empty() && !shape.is_recurrent && shape.is_likelihood;
-  require(
-      is_possible || !options.tunes_weight_decay.value_or(false),
-      "tunes_weight_decay is for feed-forward nets whose only loss is squared, Huber, softmax or logistic");
+  const bool is_possible =
+      !shape.matrices.empty() && !shape.is_recurrent && shape.likelihood != Likelihood::unknown;
+  require(is_possible || !options.tunes_weight_decay.value_or(false),
+          "tunes_weight_decay is for feed-forward nets with a built-in loss");
   return options.tunes_weight_decay.value_or(is_possible && !options.weight_decay &&
                                              options.method == Method::hessian_free &&
                                              shape.targets >= fewest_targets);

@@ -76,6 +76,15 @@ TEST_CASE("a linear controller of an unstable plant learns the gain of the Ricca
   CHECK(net.parameters()[0] == near(-growth * cost / (effort + cost), 1e-6));
 }
 
+TEST_CASE("further terms may be on the plant's states") {
+  const Matrix inputs{{8}, {0}}, targets{{1}, {1}};
+  const Network net = proportional(-0.5, {{"plant", absolute_loss(), 10}, l2_penalty("plant", 100, 4)});
+  const Dataset data{.inputs = inputs, .targets = targets, .steps = 2, .plant = scalar_plant(1)};
+  CHECK(mean_loss(net, data) == (9 + 1) / 2.0 + 10 * (3 + 1) + 100 * 2);
+  CHECK(check_derivatives(net, data).passed);
+  check_rejected([&] { mean_loss(net, {inputs, targets}); }, {"no plant"});
+}
+
 TEST_CASE("the derivative check notices a wrong Jacobian of the plant") {
   const Matrix inputs{{1}, {0}, {0}}, zeros(3, 1);
   Plant plant = scalar_plant(0.9);

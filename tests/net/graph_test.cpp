@@ -31,7 +31,8 @@ TEST_CASE("a layer weighs its sources side by side, and adds its addends before 
   CHECK(net.tensors().front().name == "b.weight");
   CHECK(net.tensors().front().shape == std::vector<Index>{1, 3});
   CHECK(to_string(net.architecture()) ==
-        "2 inputs; b: input, a -> 1 + a tanh; a: input -> 1 sine; out: b -> 2 + input linear; squared loss");
+        "2 inputs; b: input, a -> 1 tanh (adds a); a: input -> 1 sine; out: b -> 2 linear (adds input); "
+        "squared loss");
 }
 
 TEST_CASE("recurrent layers in parallel branches keep their own states, step by step or all at once") {
@@ -50,6 +51,8 @@ TEST_CASE("recurrent layers in parallel branches keep their own states, step by 
   const Matrix inputs = random_matrix(6, 2, 1), whole = net.predict(inputs);
   Matrix state = net.initial_state();
   REQUIRE(state.cols() == 9);
+  CHECK(layer_outputs(net, {.inputs = inputs, .steps = 6}, "layers.2") == whole);
+  check_rejected([&] { layer_outputs(net, {inputs}, "slow"); }, {"set steps"});
   for (Index step = 0; step < 6; ++step)
     CHECK(net.advance(Matrix{{inputs(step, 0), inputs(step, 1)}}, state)(0, 0) ==
           near(whole(step, 0), 1e-12));
@@ -138,6 +141,16 @@ TEST_CASE("a file whose custom parts are not given is an error that names each o
   check_contains(message, {"loss 'cauchy'"});
   CHECK(message.find("snake") == std::string::npos);
   check_rejected([&] { load_network(backend(), path, {{snake(), snake()}}); }, {"'snake' is given twice"});
+}
+
+TEST_CASE("two different custom functions cannot share a name") {
+  const auto leaky = [](double share) {
+    return custom_activation("leaky", [=](double x) {
+      return ActivationValue{x < 0 ? share * x : x, x < 0 ? share : 1};
+    });
+  };
+  CHECK(Network(backend(), {1, {{2, leaky(0.1)}, {2, leaky(0.1)}}}).parameter_count() == 10);
+  check_architecture_rejected({1, {{2, leaky(0.1)}, {2, leaky(0.2)}}}, {"both named 'leaky'"});
 }
 
 TEST_CASE("a custom part may have a built-in's name, and is never taken for it") {

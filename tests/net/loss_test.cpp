@@ -83,8 +83,12 @@ TEST_CASE("a second head learns its own targets") {
   train(net, {.inputs = inputs, .targets = sums, .layer_targets = {{"parity", parities}}},
         {.target_loss = 1e-5});
   CHECK(relative_distance(net.predict(inputs), sums) < 0.01);
-  const Matrix logits = layer_outputs(net, {inputs}, "parity");
-  for (Index row = 0; row < 4; ++row) CHECK((logits(row, 1) > logits(row, 0)) == (parities(row, 0) == 1));
+  CHECK(classification_error(net, {.inputs = inputs, .layer_targets = {{"parity", parities}}}, "parity") ==
+        0);
+  CHECK(classification_error(net, {.inputs = inputs, .layer_targets = {{"parity", Matrix(4, 1)}}},
+                             "parity") == 0.5);
+  check_rejected([&] { classification_error(net, {inputs, sums}); }, {"a target is 2"});
+  check_rejected([&] { classification_error(net, {inputs, sums}, "trunk"); }, {"'trunk'", "no classes"});
 }
 
 TEST_CASE("training leaves out the negative curvature of a custom loss") {
@@ -107,7 +111,9 @@ TEST_CASE("a loss on whole rows may have fewer targets than outputs, and an appr
     return precision * error * error / 2 + outputs[1];
   };
   const Matrix zeros(4, 2), targets{{1}, {5}, {1}, {5}};
-  Network net = identity_net(2, custom_loss("gaussian", likelihood));
+  Network net = identity_net(2, custom_loss("gaussian", likelihood, 1));
+  check_rejected([&] { mean_loss(net, {zeros}); }, {"4 rows of inputs, but 0 of targets"});
+  check_rejected([&] { mean_loss(net, {zeros, zeros}); }, {"'gaussian' takes 1 targets", "2 columns"});
   CHECK_FALSE(check_derivatives(net, {zeros, targets}).passed);
   CHECK(check_derivatives(net, {zeros, targets}, {.compares_curvature = false}).passed);
   train(net, {zeros, targets});
@@ -122,7 +128,7 @@ TEST_CASE("a loss on whole rows may have no targets, and be negative") {
     curvature(0, 0) = 1;
     return gradient[0] * gradient[0] / 2 - 7;
   };
-  Network net = identity_net(1, custom_loss("bowl", bowl));
+  Network net = identity_net(1, custom_loss("bowl", bowl, 0));
   CHECK(train(net, {Matrix(3, 1)}, {.curvature_batch = 2}).loss == near(-7, 1e-12));
 }
 
@@ -169,12 +175,33 @@ TEST_CASE("loss terms and weights that do not fit are errors that name the layer
   check_data(l1_penalty("h", 1), {{"h", three}}, {}, {"'h'", "no loss term takes them"});
   check_data(l1_penalty("h", 1), {}, three, {"output_weights must be 2 numbers or 4 x 2, not 4 x 3"});
   check_data(l1_penalty("h", 1), {}, negative, {"output weight", "column 1", "-1"});
-  Network penalised = with_term(l1_penalty("h", 1));
+  Network custom = identity_net(2, cauchy_loss());
   check_rejected(
       [&] {
-        train(penalised, {two, two}, {.tunes_weight_decay = true});
+        train(custom, {two, two}, {.tunes_weight_decay = true});
       },
-      {"tunes_weight_decay", "only loss"});
+      {"tunes_weight_decay", "built-in loss"});
+}
+
+TEST_CASE(
+    "the tuned weight decay minds neither a faint penalty nor, with a robust loss, how far the outliers "
+    "lie") {
+  const Matrix inputs = random_matrix(200, 1, 1), noise = random_matrix(200, 1, 2);
+  const auto error_of = [&](const Architecture& architecture, double outlier) {
+    Matrix clean(200, 1), targets(200, 1);
+    for (Index row = 0; row < 200; ++row) {
+      clean(row, 0) = std::sin(2 * inputs(row, 0));
+      targets(row, 0) = clean(row, 0) + 0.05 * noise(row, 0) + (row % 20 == 0 ? outlier : 0);
+    }
+    Network net(backend(), architecture);
+    CHECK(train(net, {inputs, targets}).weight_decay > 0);
+    return relative_distance(net.predict(inputs), clean);
+  };
+  Architecture penalised = mlp({1, 12, 1});
+  penalised.terms = {l2_penalty("layers.0", 1e-9)};
+  CHECK(error_of(penalised, 0) < 0.05);
+  for (const Loss& loss : {huber_loss(0.1), absolute_loss()})
+    CHECK(error_of(mlp({1, 12, 1}, tanh(), loss), 500) < 0.07);
 }
 
 }  // namespace hf::test

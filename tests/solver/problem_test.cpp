@@ -183,6 +183,60 @@ TEST_CASE(
   CHECK(x == Point{-1, 0, 0});
 }
 
+TEST_CASE("a scale from a far start does not hold a parameter still at the end") {
+  const LeastSquares growth{50,
+                            [](Given x, Written r) {
+                              for (int t = 0; t < 50; ++t)
+                                r[t] = x[0] * std::exp(x[1] * t) - 2 * std::exp(0.05 * t);
+                            },
+                            [](Given x, Matrix& jacobian) {
+                              for (int t = 0; t < 50; ++t)
+                                jacobian(t, 1) = x[0] * t * (jacobian(t, 0) = std::exp(x[1] * t));
+                            }};
+  for (const double rate : {0.5, 0.7, 1.0}) {
+    Point x{1, rate};
+    CHECK(minimize(backend(), growth, x, {.max_updates = 2000}).stop == StopReason::converged);
+    CHECK(relative_distance(x, Point{2, 0.05}) < 1e-12);
+  }
+  // The size of a parameter says nothing of its scale here.
+  LeastSquares wrong = growth;
+  wrong.jacobian = [&](Given x, Matrix& jacobian) {
+    growth.jacobian(x, jacobian);
+    for (int t = 0; t < 50; ++t) jacobian(t, 1) *= -1;
+  };
+  CHECK(check_derivatives(growth, {1, 1e-13}).passed);
+  CHECK(check_derivatives(wrong, {1, 1e-13}).gradient_error > 1);
+}
+
+TEST_CASE("scaled damping leaves a slope that has next to no curvature") {
+  const Problem log_cosh{
+      [](Given x) { return std::abs(x[0]) + std::log1p(std::exp(-2 * std::abs(x[0]))); },
+      [](Given x, Written gradient) { gradient[0] = std::tanh(x[0]); },
+      [](Given x, Given v, Written product) { product[0] = v[0] / std::pow(std::cosh(x[0]), 2); }};
+  Point x{100};
+  CHECK(minimize(backend(), log_cosh, x, {.max_updates = 1000}).stop == StopReason::converged);
+  CHECK(std::abs(x[0]) < 1e-7);
+}
+
+TEST_CASE("frozen parameters leave the solve for the others exact") {
+  const auto updates_for = [](Index size, const std::vector<ParameterRange>& frozen) {
+    const auto jacobian = [](Given /*x*/, Matrix& powers) {
+      for (Index i = 0; i < powers.rows(); ++i) {
+        for (Index j = 0; j < powers.cols(); ++j) powers(i, j) = std::pow(static_cast<double>(i) / 40, j);
+      }
+    };
+    const auto residuals = [](Given x, Written r) {
+      for (int i = 0; i < 40; ++i) {
+        for (std::size_t j = 0; j < x.size(); ++j) r[i] += x[j] * std::pow(i / 40.0, j);
+        r[i] -= std::abs(i - 13);
+      }
+    };
+    Point x(size);
+    return minimize(backend(), LeastSquares{40, residuals, jacobian}, x, {.frozen = frozen}).updates;
+  };
+  CHECK(updates_for(16, {{10, 6}}) <= updates_for(10, {}) + 5);
+}
+
 TEST_CASE("a problem runs under the cross-check") {
   const BackendHandle handle = backend({.cross_check = true});
   const Valleys valleys{4, 1e3};
@@ -225,6 +279,9 @@ TEST_CASE("the derivative check of a problem names the parameter whose derivativ
   wrong.transposed_product = [](Given /*x*/, Given u, Written out) { out[0] = u[0]; };
   CHECK(check_derivatives(wrong, valleys.at(0.5)).asymmetry > 0.1);
   Problem wells = double_wells();
+  wells.curvature_diagonal = [](Given /*x*/, Written diagonal) { diagonal[0] = NAN; };
+  CHECK_FALSE(check_derivatives(wells, {2}).passed);
+  wells = double_wells();
   wells.curvature_product = [](Given /*x*/, Given v, Written product) { product[0] = v[0]; };
   CHECK_FALSE(check_derivatives(wells, {2}).passed);
   CHECK(check_derivatives(wells, {2}, {.compares_curvature = false}).passed);
