@@ -38,6 +38,7 @@ using Results = nlohmann::ordered_json;
 
 // Each prints a table, and returns its rows.
 Results time_cg(const Settings& settings);
+Results time_reading(const Settings& settings);
 Results time_kernels(const Settings& settings);
 Results compare_with_peers(const Settings& settings);
 Results race_on_autoencoder(const Settings& settings);

@@ -42,10 +42,11 @@ int run(const cli::Arguments& arguments) {
   Settings settings;
   std::optional<std::string> json_path;
   cli::Flags flags(
-      "hfopt-bench cg|compare|kernels|autoencoder|surrogate|tables [options]",
+      "hfopt-bench cg|compare|kernels|read|autoencoder|surrogate|tables [options]",
       "cg and kernels check the shipped code against float64, then time one CG iteration or single kernels.\n"
       "cg times each math that the device has, or the one that --math names. compare does the same,\n"
-      "and then times PyTorch and JAX. The other three train nets, beside Adam, dense Levenberg-Marquardt\n"
+      "and then times PyTorch and JAX. read times the reading of tables.\n"
+      "The other three train nets, beside Adam, dense Levenberg-Marquardt\n"
       "and scikit-learn. Peers run with python3, or with the interpreter in HFOPT_PYTHON.");
   flags.section("Benchmark");
   flags.value("only", "NAME[,NAME]", settings.only, "these workloads (all)");
@@ -63,6 +64,7 @@ int run(const cli::Arguments& arguments) {
   const std::map<std::string, Results (*)(const Settings&)> suites{{"cg", time_cg},
                                                                    {"compare", compare_with_peers},
                                                                    {"kernels", time_kernels},
+                                                                   {"read", time_reading},
                                                                    {"autoencoder", race_on_autoencoder},
                                                                    {"surrogate", race_on_surrogate},
                                                                    {"tables", score_on_tables}};

@@ -54,8 +54,7 @@ void Flags::action(std::string name, std::string placeholder, std::string help, 
   flags_.push_back({section_, std::move(name), std::move(placeholder), std::move(help), std::move(action)});
 }
 
-std::optional<Arguments> Flags::parse(const Arguments& arguments, std::size_t fewest,
-                                      std::size_t most) const {
+std::vector<std::pair<std::string, std::string>> Flags::split(const Arguments& arguments) const {
   po::options_description known;
   known.add_options()("help,h", "");
   for (const Flag& flag : flags_) {
@@ -64,31 +63,54 @@ std::optional<Arguments> Flags::parse(const Arguments& arguments, std::size_t fe
   }
   // Abbreviations are off: a flag added later could make a script's abbreviation ambiguous.
   constexpr int style = po::command_line_style::unix_style ^ po::command_line_style::allow_guessing;
-  std::vector<po::option> given;
+  std::vector<std::pair<std::string, std::string>> given;
   try {
-    given = po::command_line_parser(arguments).options(known).style(style).run().options;
+    for (const po::option& option :
+         po::command_line_parser(arguments).options(known).style(style).run().options)
+      given.emplace_back(option.string_key, option.value.empty() ? "" : option.value.front());
   } catch (const po::error& error) {
     throw InputError(fmt::format("{}; --help lists the options", error.what()));
   }
-  if (std::ranges::count(given, "help", &po::option::string_key) > 0) {
+  return given;
+}
+
+std::map<std::string, std::string> Flags::given_in(const Arguments& arguments) const {
+  std::map<std::string, std::string> given;
+  for (const auto& flag : split(arguments)) given.insert(flag);
+  given.erase("");
+  return given;
+}
+
+void Flags::set(const std::string& name, const std::string& text) const {
+  try {
+    const auto flag = std::ranges::find(flags_, name, &Flag::name);
+    if (flag == flags_.end()) throw InputError("there is no such flag");
+    flag->action(text);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--{}: {}", name, error.what()));
+  }
+}
+
+std::string Flags::section_of(const std::string& name) const {
+  const auto flag = std::ranges::find(flags_, name, &Flag::name);
+  return flag == flags_.end() ? "" : flag->section;
+}
+
+std::optional<Arguments> Flags::parse(const Arguments& arguments, std::size_t fewest,
+                                      std::size_t most) const {
+  const auto given = split(arguments);
+  const auto times_given = [&](const std::string& name) {
+    return std::ranges::count(given, name, &decltype(given)::value_type::first);
+  };
+  if (times_given("help") > 0) {
     fmt::print("{}", help());
     return std::nullopt;
   }
-
   Arguments plain;
-  for (const po::option& option : given) {
-    const std::string text = option.value.empty() ? "" : option.value.front();
-    if (option.string_key.empty()) {
-      plain.push_back(text);
-      continue;
-    }
-    try {
-      if (std::ranges::count(given, option.string_key, &po::option::string_key) > 1)
-        throw InputError("it is given more than once");
-      std::ranges::find(flags_, option.string_key, &Flag::name)->action(text);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("--{}: {}", option.string_key, error.what()));
-    }
+  for (const auto& [name, text] : given) {
+    if (!name.empty() && times_given(name) > 1)
+      throw InputError(fmt::format("--{}: it is given more than once", name));
+    name.empty() ? plain.push_back(text) : set(name, text);
   }
   if (plain.size() < fewest) throw InputError(fmt::format("an argument is missing; usage: {}", usage_));
   if (plain.size() > most)
@@ -120,7 +142,7 @@ int run_program(std::string_view name, int argc, char** argv, int (*body)(const 
   } catch (const InputError& error) {
     return fail(error.what(), 2);
   } catch (const std::bad_alloc&) {
-    return fail("out of memory", 1);
+    return fail("out of memory; use narrower layers, fewer rows or smaller batches", 2);
   } catch (const std::exception& error) {
     return fail(error.what(), 1);
   }

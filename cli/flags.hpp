@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -83,12 +84,21 @@ class Flags {
   /// Sets the variables and returns the arguments that are not flags, or prints the help and returns nothing.
   std::optional<Arguments> parse(const Arguments& arguments, std::size_t fewest, std::size_t most) const;
 
+  /// Each flag among the arguments, with its text. They must have been parsed.
+  std::map<std::string, std::string> given_in(const Arguments& arguments) const;
+  /// As if it had been given.
+  void set(const std::string& name, const std::string& text) const;
+  /// Empty if there is no such flag.
+  std::string section_of(const std::string& name) const;
+
  private:
   struct Flag {
     std::string section, name, placeholder, help;
     Action action;
   };
 
+  /// Each flag's name and text. An argument that is no flag has no name.
+  std::vector<std::pair<std::string, std::string>> split(const Arguments& arguments) const;
   std::string help() const;
 
   std::string usage_, purpose_, section_;

@@ -39,28 +39,6 @@ std::string_view explanation(StopReason reason) {
 
 }  // namespace
 
-void Progress::print(const Update& update) {
-  if (update.number == 1) has_validation_ = update.validation_loss.has_value();
-  if (has_validation_ && last_.validation_loss && !update.validation_loss) {
-    fmt::print(stderr, "going on with the validation rows too\n");
-  } else if (last_.weight_decay > 0 && update.weight_decay == 0) {
-    fmt::print(stderr, "starting again without weight decay, to see if that does better\n");
-  }
-  last_ = update;
-  const auto validation_cell = [&](const std::string& text) {
-    return has_validation_ ? fmt::format(" {:>11}", text) : "";
-  };
-  if (update.number == 1) {
-    fmt::print(stderr, "\n{:>6} {:>11}{} {:>9} {:>9} {:>6} {:>8} {:>5} {:>8}\n", "update", "loss",
-               validation_cell("validation"), "decay", "damping", "ratio", "cg steps", "step", "seconds");
-  }
-  fmt::print(stderr, "{:>6} {:>11.4e}{} {:>9.2e} {:>9.2e} {:>6.2f} {:>8} {:>5.2f} {:>8.2f}\n", update.number,
-             update.loss,
-             validation_cell(update.validation_loss ? fmt::format("{:.4e}", *update.validation_loss) : "-"),
-             update.weight_decay, update.damping, std::clamp(update.reduction_ratio, -99.0, 99.0),
-             update.cg_steps, update.step_length, update.seconds);
-}
-
 void print_result(const TrainResult& result, bool json) {
   const Summary& summary = result.fit.summary;
   const std::array<std::pair<const char*, std::optional<Metrics>>, 3> splits{

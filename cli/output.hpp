@@ -1,22 +1,12 @@
 #pragma once
 
-// What the commands print: progress on standard error, and results, as text or JSON, on standard output.
+// The results that the commands print on standard output, as text or JSON.
 
 #include <optional>
 
 #include "hf/hf.hpp"
 
 namespace hf::cli {
-
-/// Prints a line for each update, under a heading, and names the stages of the run.
-class Progress {
- public:
-  void print(const Update& update);
-
- private:
-  bool has_validation_ = false;
-  Update last_;
-};
 
 struct TrainResult {
   Device device = Device::cpu;

@@ -1,57 +1,56 @@
-#include <filesystem>
-
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/progress.hpp"
+#include "cli/saving.hpp"
 #include "cli/signals.hpp"
-#include "cli/train_flags.hpp"
 
 namespace hf::cli {
 namespace {
 
-void check_destination(const std::string& out, const TrainRequest& request) {
-  for (const std::string& input : {request.data, request.test.value_or("")}) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(out, input, ignored)) {
-      throw InputError(fmt::format("--out: saving to {} would overwrite the data", out));
-    }
-  }
-  check_can_save(out);
+Model model_for(const TrainRequest& request, const BackendHandle& backend, const Table& table) {
+  const std::optional<std::string>& path = request.resume ? request.resume : request.from;
+  return path ? load_model(backend, *path) : Model(backend, table, request.model);
 }
 
 int train(TrainRequest request) {
+  Progress progress(request.fit.training, request.quiet);
+  request.backend.log = [&, log = request.backend.log](std::string_view message) {
+    progress.clear();
+    if (log) log(message);
+  };
   // Whatever can fail should fail before the training does its work.
-  if (request.out) check_destination(*request.out, request);
+  check_outputs(request);
   const Table table = read_table(request.data, request.reading);
   const BackendHandle backend = make_backend(request.backend);
-  Model model(backend, table, request.model);
+  Model model = model_for(request, backend, table);
   const std::optional<Table> test =
       request.test ? std::optional(read_table(*request.test, request.test_reading)) : std::nullopt;
   if (test) model.evaluate(*test);
+  progress.print(fmt::format("data:     {}, {} rows\n{}device:   {}\n", request.data, table.rows(),
+                             model.describe(), backend.description()));
 
-  if (!request.quiet) {
-    fmt::print(stderr, "data:     {}, {} rows\n{}device:   {}\n", request.data, table.rows(),
-               model.describe(), backend.description());
-  }
   defer_stop_signals();
-  Progress progress;
+  Saver saver(request, model);
   request.fit.training.callback = [&](const Update& update) {
-    if (!request.quiet) progress.print(update);
-    return stop_signal() == 0 ? Next::proceed : Next::stop;
+    progress.show(update);
+    if (stop_signal() != 0) return Next::stop;
+    if (update.step_length > 0) saver.save_if_due();
+    return Next::proceed;
   };
   const Fit outcome = fit(model, table, request.fit);
+  progress.print("\n");
   const bool failed = outcome.summary.stop == StopReason::not_finite && outcome.summary.updates == 1;
-  if (request.out && !failed) save(model, *request.out);
+  if (!failed) saver.save_at_end();
 
-  if (!request.quiet) fmt::print(stderr, "\n");
   print_result({backend.device(), table.rows(), model.network().parameter_count(), outcome,
                 test ? std::optional(model.evaluate(*test)) : std::nullopt},
                request.json);
   std::fflush(stdout);
   if (failed) throw Error("the loss overflows at the first weights, so nothing was trained or saved");
-  if (!request.quiet) {
-    fmt::print(stderr, "{}\n",
-               request.out ? "Saved the model to " + *request.out : "To keep the model, add --out MODEL.");
-  }
+  progress.print(request.out ? "Saved the model to " + *request.out + "\n"
+                             : "To keep the model, add --out MODEL.\n");
+  if (request.history) save_history(outcome.summary, *request.history);
+  if (request.report) save_report(model, outcome, test.value_or(table), *request.report);
   return stop_signal() == 0 ? 0 : 128 + stop_signal();
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/backend_flags.hpp"
 #include "cli/reading_flags.hpp"
+#include "cli/run_flags.hpp"
 #include "cli/solver_flags.hpp"
 
 namespace hf::cli {
@@ -21,7 +22,15 @@ void add_data_flags(Flags& flags, TrainRequest& request) {
   flags.value("test", "FILE", request.test, "a table to score the final model on");
   add_source_flags(flags, request.test_reading, "test-");
   flags.section("Output");
-  flags.value("out", "MODEL", request.out, "where to save the model");
+  flags.value("out", "MODEL", request.out, "where to save the model, with what --resume needs");
+  flags.value("checkpoint-seconds", "S", request.checkpoint_seconds,
+              "also save it this often while it trains ({})");
+  flags.toggle("weights-only", request.saves_run, false, "save a smaller file, which cannot be resumed");
+  flags.value("resume", "MODEL", request.resume,
+              "go on with that file's run, and its flags; --updates counts the whole run");
+  flags.value("from", "MODEL", request.from, "begin a new run from that file's weights");
+  flags.value("report", "FILE.html", request.report, "a page on the run and the model's predictions");
+  flags.value("history", "FILE.csv", request.history, "a row for each update");
   flags.toggle("json", request.json, true, "print the result as one JSON object");
   flags.toggle("quiet", request.quiet, true, "print no progress");
 }
@@ -105,7 +114,8 @@ void add_training_flags(Flags& flags, TrainOptions& training) {
 std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
   TrainRequest request;
   Flags flags("hfopt train DATA [options]",
-              "Fits a model to a table of numbers. Defaults are in parentheses.");
+              "Fits a model to a table: CSV or other delimited text, .npy, .npz or IDX, or - for standard "
+              "input.\nDefaults are in parentheses.");
   add_data_flags(flags, request);
   add_model_flags(flags, request.model);
   add_time_flags(flags, request);
@@ -114,6 +124,12 @@ std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
   add_backend_flags(flags, request.backend);
   const std::optional<Arguments> files = flags.parse(arguments, 1, 1);
   if (!files) return std::nullopt;
+  settle_run_flags(flags, arguments, request);
+  if (!(request.checkpoint_seconds >= 0)) throw InputError("--checkpoint-seconds must be 0 or more");
+  if (request.resume && !request.saves_run)
+    throw InputError("a resumed run stays resumable; for --weights-only, use --from MODEL --updates 0");
+  request.fit.training.resumes = request.resume.has_value();
+  request.fit.training.is_resumable = request.out && request.saves_run;
   request.data = files->front();
   request.test_reading.header = request.reading.header;
   request.test_reading.separator = request.reading.separator;

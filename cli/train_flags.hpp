@@ -7,7 +7,11 @@ namespace hf::cli {
 struct TrainRequest {
   std::string data;
   std::optional<std::string> test;
-  std::optional<std::string> out;
+  std::optional<std::string> out, report, history;
+  std::optional<std::string> resume, from;
+  double checkpoint_seconds = 60;
+  bool saves_run = true;
+  std::string note;  ///< For the model file.
   bool json = false;
   bool quiet = false;
   ReadOptions reading, test_reading;

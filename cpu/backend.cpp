@@ -9,6 +9,7 @@
 #include "cpu/workspace.hpp"
 #include "hf/core/error.hpp"
 #include "hf/core/factories.hpp"
+#include "hf/core/memory_limit.hpp"
 
 namespace hf {
 namespace {
@@ -58,7 +59,8 @@ class CpuBackend final : public Backend {
       : threads_(threads),
         fusion_(fusion),
         info_{Device::cpu, Math::exact,
-              fmt::format("the CPU ({} thread{}{})", threads, threads == 1 ? "" : "s", vector_unit)} {}
+              fmt::format("the CPU ({} thread{}{})", threads, threads == 1 ? "" : "s", vector_unit),
+              host_memory()} {}
 
   const BackendInfo& info() const override { return info_; }
 

@@ -55,7 +55,8 @@ Math math_for(const BackendOptions& options, const cudaDeviceProp& gpu) {
 BackendInfo info_for(const BackendOptions& options, const cudaDeviceProp& gpu) {
   const bool tiled = options.matmul == MatMulKernel::tiled;
   return {Device::gpu, math_for(options, gpu),
-          describe(gpu) + (tiled ? " with the tiled matrix product" : "")};
+          describe(gpu) + (tiled ? " with the tiled matrix product" : ""),
+          static_cast<double>(gpu.totalGlobalMem)};
 }
 
 class GpuBackend final : public Backend {

@@ -8,6 +8,7 @@
 #include "hf/core/matrix.hpp"
 #include "hf/io/array_file.hpp"
 #include "hf/io/model_file.hpp"
+#include "hf/io/report.hpp"
 #include "hf/io/table_file.hpp"
 #include "hf/model/fit.hpp"
 #include "hf/model/model.hpp"

@@ -17,9 +17,9 @@ hfopt_add_program(hfopt_tests hfopt-tests
   net/evidence_test.cpp net/first_order_test.cpp net/fused_test.cpp net/preconditioner_test.cpp
   net/random_graph_test.cpp net/random_problem.cpp net/sampling_test.cpp net/train_test.cpp
   core/cpu_mlp_test.cpp
-  model/model_test.cpp model/series_test.cpp
-  io/array_file_test.cpp io/model_file_test.cpp io/table_file_test.cpp
-  cli/command_test.cpp)
+  model/column_kind_test.cpp model/model_test.cpp model/series_test.cpp
+  io/array_file_test.cpp io/checkpoint_test.cpp io/model_file_test.cpp io/mutation_test.cpp io/table_file_test.cpp
+  cli/command_test.cpp cli/files_test.cpp)
 target_link_libraries(hfopt_tests PRIVATE
   hfopt_op_cases doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
 # Tests check values, so they need not be fast, and they compile in half the time without optimisation.

@@ -13,6 +13,7 @@ struct BackendInfo {
   Device device = Device::cpu;
   Math math = Math::exact;  ///< What float32 products use, which may be stricter than what was asked for.
   std::string description;
+  double memory = 0;  ///< In bytes, used or not.
 };
 
 /// Work that is prepared once and run many times.

@@ -59,7 +59,10 @@ std::shared_ptr<Backend> open_device(const BackendOptions& options) {
 
 }  // namespace
 
-void log_to_stderr(std::string_view message) { fmt::print(stderr, "hfopt: {}\n", message); }
+// fmt::print would throw if the stream has gone, and a notice is not worth a run.
+void log_to_stderr(std::string_view message) {
+  std::fputs(fmt::format("hfopt: {}\n", message).c_str(), stderr);
+}
 
 Backend& BackendAccess::backend(const BackendHandle& handle) { return handle.state_->checked; }
 

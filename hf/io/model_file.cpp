@@ -1,6 +1,7 @@
 #include "hf/io/model_file.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 #include <zlib.h>
@@ -10,7 +11,8 @@
 #include "hf/io/model_json.hpp"
 #include "hf/io/output_file.hpp"
 #include "hf/io/safetensors.hpp"
-#include "hf/net/layout.hpp"
+#include "hf/io/text_encoding.hpp"
+#include "hf/net/resumable.hpp"
 
 namespace hf {
 namespace {
@@ -19,26 +21,35 @@ constexpr const char* format_version = "1";
 constexpr const char* version_key = "hfopt.version";
 constexpr const char* model_key = "hfopt.model";
 constexpr const char* checksum_key = "hfopt.crc32";
+constexpr const char* note_key = "hfopt.note";
 
-/// Over the description, and then the tensors in the order of their names.
+constexpr std::string_view run_prefix = "hfopt.run.";
+
+/// Over the description, any note, and then the tensors in the order of their names.
 std::string checksum(const safetensors::Contents& contents) {
   uLong crc = 0;
   const auto add = [&](const std::string& bytes) {
     crc = crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
   };
   add(contents.metadata.at(model_key));
+  if (contents.metadata.contains(note_key)) add(contents.metadata.at(note_key));
   for (const auto& [name, array] : contents.arrays) add(array.bytes);
   return fmt::format("{:08x}", crc);
 }
 
 void write(const Network& network, std::optional<Preprocessing> preprocessing,
-           const std::filesystem::path& path) {
+           const std::filesystem::path& path, const std::string& note) {
   const ModelDescription description{network.architecture(), network.dtype(), std::move(preprocessing)};
 
   // "format" tells PyTorch's tools that the layouts are theirs.
   safetensors::Contents contents{
       {{"format", "pt"}, {version_key, format_version}, {model_key, to_json(description)}}, {}};
-  const std::vector<double> flat = network.parameters();
+  if (!note.empty()) contents.metadata[note_key] = as_utf8(note);
+  Checkpoint checkpoint = checkpoint_of(network);
+  for (auto& [name, array] : checkpoint.run)
+    contents.arrays[std::string(run_prefix) + name] = {
+        array.dtype, {array.rows, array.cols}, std::move(array.bytes)};
+  const std::vector<double>& flat = checkpoint.parameters;
   for (const ParameterTensor& slot : network.tensors()) {
     with_real(description.dtype, [&]<class T>() {
       const std::vector<T> values(flat.begin() + slot.range.first,
@@ -82,31 +93,58 @@ std::vector<double> read_parameters(const safetensors::Contents& contents,
   return flat;
 }
 
-}  // namespace
-
-void save(const Model& model, const std::filesystem::path& path) {
-  write(model.network(), ModelAccess::preprocessing(model), path);
+std::shared_ptr<const SavedState> take_saved_run(safetensors::Contents& contents) {
+  SavedState run;
+  for (auto& [name, array] : contents.arrays) {
+    if (name.starts_with(run_prefix) && array.shape.size() == 2)
+      run[name.substr(run_prefix.size())] = {array.dtype, array.shape[0], array.shape[1],
+                                             std::move(array.bytes)};
+  }
+  return run.empty() ? nullptr : std::make_shared<const SavedState>(std::move(run));
 }
-void save(const Network& network, const std::filesystem::path& path) { write(network, std::nullopt, path); }
-void check_can_save(const std::filesystem::path& path) { require_writable(path); }
 
-Model load_model(const BackendHandle& backend, const std::filesystem::path& path, const CustomParts& parts) {
-  const std::string file = InputFile(path).read_all();
+/// Returns `use(the file's checked contents)`.
+template <class Use>
+auto with_contents(const std::filesystem::path& path, Use use) {
+  std::string file = InputFile(path).read_all();
   try {
-    const safetensors::Contents contents = safetensors::parse(file);
+    safetensors::Contents contents = safetensors::parse(std::exchange(file, {}));
     verify(contents);
-    const ModelDescription description = parse_description(contents.metadata.at(model_key), parts);
-    const std::vector<double> flat = read_parameters(contents, description);
-    Network network(backend, description.architecture, {.dtype = description.dtype});
-    network.set_parameters(flat);
-    return ModelAccess::assemble(description.preprocessing ? *description.preprocessing
-                                                           : identity_preprocessing(description.architecture),
-                                 std::move(network));
+    return use(contents);
   } catch (const InputError& error) {
     reject("cannot open the model {}: {}", path.string(), error.what());
   } catch (const nlohmann::json::exception& error) {
     reject("cannot open the model {}: it is damaged ({})", path.string(), error.what());
   }
+}
+
+}  // namespace
+
+void save(const Model& model, const std::filesystem::path& path, const std::string& note) {
+  write(model.network(), ModelAccess::preprocessing(model), path, note);
+}
+
+void save(const Network& network, const std::filesystem::path& path, const std::string& note) {
+  write(network, std::nullopt, path, note);
+}
+
+std::string saved_note(const std::filesystem::path& path) {
+  return with_contents(path, [](safetensors::Contents& contents) { return contents.metadata[note_key]; });
+}
+
+void check_can_save(const std::filesystem::path& path) { require_writable(path); }
+
+Model load_model(const BackendHandle& backend, const std::filesystem::path& path, const CustomParts& parts) {
+  return with_contents(path, [&](safetensors::Contents& contents) {
+    const ModelDescription description = parse_description(contents.metadata.at(model_key), parts);
+    const std::vector<double> flat = read_parameters(contents, description);
+    Network network(backend, description.architecture, {.dtype = description.dtype});
+    network.set_parameters(flat);
+    state_of(network).saved_run = take_saved_run(contents);
+    return ModelAccess::assemble(description.preprocessing ? *description.preprocessing
+                                                           : identity_preprocessing(description.architecture),
+                                 std::move(network));
+  });
 }
 
 Network load_network(const BackendHandle& backend, const std::filesystem::path& path,

@@ -8,9 +8,11 @@
 
 namespace hf {
 
-/// Replace the file in one step: a failure leaves what was there before.
-void save(const Model& model, const std::filesystem::path& path);
-void save(const Network& network, const std::filesystem::path& path);
+/// Replace the file in one step: a failure leaves what was there before. The file also holds the state of a
+/// resumable run, and any text of yours. In such a run's callback, it gets the best weights so far.
+void save(const Model& model, const std::filesystem::path& path, const std::string& note = {});
+void save(const Network& network, const std::filesystem::path& path, const std::string& note = {});
+std::string saved_note(const std::filesystem::path& path);
 
 /// Throws InputError if the path cannot be saved to. Call it before a long run.
 void check_can_save(const std::filesystem::path& path);

@@ -1,6 +1,8 @@
 #include "hf/io/safetensors.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 
@@ -26,7 +28,7 @@ Array parse_array(const std::string& name, const nlohmann::json& entry, std::str
           data.size());
   // In double, which cannot overflow and is exact for any size that a file can have.
   auto bytes = static_cast<double>(element_size(array.dtype));
-  for (const Index size : array.shape) bytes *= static_cast<double>(size);
+  for (const Index size : array.shape) bytes *= size < 0 ? NAN : static_cast<double>(size);
   require(bytes == static_cast<double>(end - begin), "the shape of tensor '{}' does not fit its {} bytes",
           name, end - begin);
   array.bytes = data.substr(begin, end - begin);
@@ -37,8 +39,15 @@ Array parse_array(const std::string& name, const nlohmann::json& entry, std::str
 
 std::string serialize(const Contents& contents) {
   nlohmann::json header{{metadata_key, contents.metadata}};
+  // The wider types come first, so that every tensor is aligned.
+  std::vector<const std::pair<const std::string, Array>*> in_order;
+  in_order.reserve(contents.arrays.size());
+  for (const auto& entry : contents.arrays) in_order.push_back(&entry);
+  std::ranges::stable_partition(in_order,
+                                [](const auto* entry) { return entry->second.dtype == DType::f64; });
   std::size_t offset = 0;
-  for (const auto& [name, array] : contents.arrays) {
+  for (const auto* entry : in_order) {
+    const auto& [name, array] = *entry;
     header[name] = {{"dtype", array.dtype == DType::f32 ? "F32" : "F64"},
                     {"shape", array.shape},
                     {"data_offsets", {offset, offset + array.bytes.size()}}};
@@ -52,7 +61,8 @@ std::string serialize(const Contents& contents) {
   std::string file(length_bytes, '\0');
   std::memcpy(file.data(), &length, length_bytes);
   file += text;
-  for (const auto& [name, array] : contents.arrays) file += array.bytes;
+  file.reserve(file.size() + offset);
+  for (const auto* entry : in_order) file += entry->second.bytes;
   return file;
 }
 

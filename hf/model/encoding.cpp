@@ -18,7 +18,10 @@ namespace {
 /// Turns some columns of a table into a net's numbers, and reports what it could not use.
 class ColumnEncoder {
  public:
-  ColumnEncoder(const Model& model, const TableData& table) : model_(model), table_(table) {}
+  ColumnEncoder(const Model& model, const TableData& table, Notices notices)
+      : model_(model), table_(table), notices_(notices) {
+    for (const std::string& note : table.notes) log(note);
+  }
 
   Matrix inputs(const std::vector<Index>& columns) {
     const Preprocessing& preprocessing = ModelAccess::preprocessing(model_);
@@ -52,7 +55,9 @@ class ColumnEncoder {
   }
 
  private:
-  void log(const std::string& message) const { BackendAccess::log(model_.network().backend(), message); }
+  void log(const std::string& message) const {
+    if (notices_ == Notices::logged) BackendAccess::log(model_.network().backend(), message);
+  }
 
   /// A missing cell stays NaN.
   void add_numbers(Index col, const Variable& variable, Matrix& encoded, Index slot) const {
@@ -116,6 +121,7 @@ class ColumnEncoder {
 
   const Model& model_;
   const TableData& table_;
+  Notices notices_;
 };
 
 /// A softmax has an output for each class of the one target. A logistic output is the second class's chance.
@@ -142,12 +148,11 @@ class Classifier {
 
 }  // namespace
 
-Encoded encode(const Model& model, const TableData& table, Targets targets) {
+Encoded encode(const Model& model, const TableData& table, Targets targets, Notices notices) {
   const Preprocessing& preprocessing = ModelAccess::preprocessing(model);
   const ColumnRoles roles =
       match_columns(table, preprocessing, preprocessing.horizon > 0 ? Targets::needed : targets);
-  for (const std::string& note : table.notes) BackendAccess::log(model.network().backend(), note);
-  ColumnEncoder encoder(model, table);
+  ColumnEncoder encoder(model, table, notices);
   Encoded data{encoder.inputs(roles.inputs), encoder.targets(roles.targets),
                Matrix(table.rows(), std::ssize(roles.targets))};
   for (Index row = 0; row < table.rows(); ++row) {

@@ -7,8 +7,11 @@
 
 namespace hf {
 
+enum class Notices { logged, none };
+
 /// Tells the model's log what the reader skipped, and which cells were missing or unseen.
-Encoded encode(const Model& model, const TableData& table, Targets targets);
+Encoded encode(const Model& model, const TableData& table, Targets targets,
+               Notices notices = Notices::logged);
 
 /// The table that Model::predict describes, from the net's predictions.
 TableData decode(const Model& model, const Matrix& predictions);

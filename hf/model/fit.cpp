@@ -9,6 +9,7 @@
 #include "hf/model/series.hpp"
 #include "hf/model/split.hpp"
 #include "hf/net/loss_rule.hpp"
+#include "hf/net/resumable.hpp"
 #include "hf/net/sequences.hpp"
 #include "hf/net/train.hpp"
 
@@ -119,15 +120,17 @@ Fit fit(Model& model, const Table& table, const FitOptions& options) {
       training.weight_decay.value_or(tunes ? 1 / static_cast<double>(rows)
                                            : default_weight_decay(model.network().architecture().loss, rows));
   Fit outcome;
-  if (tunes && !in_time && split.validation && !options.validation_fraction) {
-    outcome = fit_and_refit(model, all, split, training);
-  } else {
+  train_resumably(state_of(model.network()), training, [&](const TrainOptions& adjusted) {
+    if (tunes && !in_time && split.validation && !options.validation_fraction) {
+      outcome = fit_and_refit(model, all, split, adjusted);
+      return;
+    }
     all = {};  // The split has its own copy, and a large table should not be held twice.
-    outcome.summary = in_time ? train_in_windows(model, split, options.window, training)
-                              : train_on_rows(model.network(), split, training);
+    outcome.summary = in_time ? train_in_windows(model, split, options.window, adjusted)
+                              : train_on_rows(model.network(), split, adjusted);
     outcome.train = measure(model, split.training);
     if (split.validation) outcome.validation = measure(model, *split.validation);
-  }
+  });
   warn_if_nothing_is_learned(model, outcome.summary, tunes);
   return outcome;
 }

@@ -9,6 +9,7 @@
 #include "hf/model/series.hpp"
 #include "hf/model/task.hpp"
 #include "hf/model/text.hpp"
+#include "hf/net/memory_need.hpp"
 
 namespace hf {
 namespace {
@@ -32,7 +33,10 @@ Architecture architecture_for(const Task& task, const ModelOptions& options) {
 Model untrained_model(const BackendHandle& backend, const TableData& table, const ModelOptions& options) {
   Task task = infer_task(table, options);
   for (const std::string& note : task.notes) BackendAccess::log(backend, note);
-  Network network(backend, architecture_for(task, options), options.network);
+  const Architecture architecture = architecture_for(task, options);
+  // Drawing a huge net's weights takes minutes, and a new model is there to be trained.
+  require_room_to_train(BackendAccess::backend(backend), Layout(architecture, options.network.dtype), {}, {});
+  Network network(backend, architecture, options.network);
   return ModelAccess::assemble(std::move(task.preprocessing), std::move(network));
 }
 

@@ -28,10 +28,11 @@ Fit fit_and_refit(Model& model, const Encoded& all, const Split& split, const Tr
   // A net without decay may go on for as long as it was still gaining.
   const bool is_brief = first.weight_decay == 0 && first.stop != StopReason::max_updates;
   const Encoded rows = all.select(all.rows_with_a_target());
-  Summary whole = run_sequel(first, with, is_brief ? updates_for_more_cases : options.max_updates,
-                             [&](const TrainOptions& rest) {
-                               return train_further(model.network(), {rows.inputs, rows.targets}, rest);
-                             });
+  Summary whole =
+      run_sequel(first, Stage::more_cases, with, is_brief ? updates_for_more_cases : options.max_updates,
+                 [&](const TrainOptions& rest) {
+                   return train_further(model.network(), {rows.inputs, rows.targets}, rest);
+                 });
   whole.validation_loss = first.validation_loss;
   return {std::move(whole), measure(model, rows), validation, true};
 }

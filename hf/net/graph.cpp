@@ -42,8 +42,9 @@ Graph::Graph(const Architecture& architecture) {
   const Architecture whole = spelled_out(architecture);
   for (Node k = 0; k < std::ssize(whole.layers); ++k) {
     const std::string& name = whole.layers[k].name;
-    require(is_plain_name(name) && name != input_name && name != plant_name,
-            "layer {} (from 0) is named '{}', but a name must be printable ASCII, and neither '{}' nor '{}'",
+    require(is_plain_name(name) && name != input_name && name != plant_name && !name.starts_with("hfopt."),
+            "layer {} (from 0) is named '{}', but a name must be printable ASCII, and not '{}', '{}' or "
+            "'hfopt.*'",
             k, name, input_name, plant_name);
     const auto [known, is_new] = nodes_.emplace(name, k);
     require(is_new, "layers {} and {} (from 0) are both named '{}'", known->second, k, name);

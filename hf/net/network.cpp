@@ -5,6 +5,7 @@
 #include "hf/core/require.hpp"
 #include "hf/core/transfer.hpp"
 #include "hf/net/initial_weights.hpp"
+#include "hf/net/memory_need.hpp"
 #include "hf/net/network_state.hpp"
 
 namespace hf {
@@ -13,6 +14,12 @@ namespace {
 /// A net keeps this much for prediction all its life, so it is a few million elements at most.
 Index prediction_rows(const Layout& layout) {
   return std::clamp<Index>((1 << 22) / layout.units(), 1, 16384);
+}
+
+Layout layout_that_fits(const Backend& backend, const Architecture& architecture, DType dtype) {
+  Layout layout(architecture, dtype);
+  require_room_for_net(backend, layout);
+  return layout;
 }
 
 /// A layer's biases are adjacent, and so are its weights.
@@ -34,7 +41,7 @@ NetworkState::NetworkState(const BackendHandle& backend_handle, const Architectu
     : handle(backend_handle),
       backend(BackendAccess::backend(handle)),
       architecture(shape),
-      layout(shape, dtype),
+      layout(layout_that_fits(backend, shape, dtype)),
       parameters(layout.make_vector(backend)),
       inputs(backend, dtype, prediction_rows(layout), layout.inputs()),
       trace(backend, layout, inputs.rows, 1, Slopes::dropped) {}
@@ -88,8 +95,9 @@ std::vector<double> Network::parameters() const {
 }
 
 void Network::set_parameters(const std::vector<double>& flat) {
-  const NetworkState& net = state_of(*this);
+  NetworkState& net = state_of(*this);
   net.layout.write(net.backend, flat, net.parameters);
+  net.saved_run.reset();
 }
 
 }  // namespace hf

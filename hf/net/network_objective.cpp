@@ -7,13 +7,6 @@
 namespace hf {
 namespace {
 
-/// The curvature is multiplied ten times for each gradient, or in the classic recipe a hundred, and tolerates
-/// a smaller sample (Martens 2010, section 4.3).
-Index default_curvature_batch(const Batch& gradient_batch, Method method) {
-  return std::max(gradient_batch.cases() / (method == Method::classic ? 8 : 4),
-                  std::min<Index>(4096, ceil_div(16384, gradient_batch.steps)));
-}
-
 /// Validation sequences may be longer or shorter than the training ones.
 Evaluator evaluator_for(Backend& backend, const Layout& layout, const Batch& training,
                         const Batch* validation, const TrainOptions& options) {
@@ -26,6 +19,13 @@ Evaluator evaluator_for(Backend& backend, const Layout& layout, const Batch& tra
 
 }  // namespace
 
+// The curvature is multiplied ten times for each gradient, or in the classic recipe a hundred, and tolerates
+// a smaller sample (Martens 2010, section 4.3).
+Index default_curvature_batch(Index gradient_cases, Index steps, Method method) {
+  return std::max(gradient_cases / (method == Method::classic ? 8 : 4),
+                  std::min<Index>(4096, ceil_div(16384, steps)));
+}
+
 NetworkObjective::NetworkObjective(Backend& backend, const Layout& layout, const Batch& training,
                                    const Batch* validation, const TrainOptions& options)
     : backend_(backend),
@@ -36,9 +36,9 @@ NetworkObjective::NetworkObjective(Backend& backend, const Layout& layout, const
       gradient_cases_(backend, training,
                       std::min(options.gradient_batch.value_or(training.cases()), training.cases())),
       evaluator_(evaluator_for(backend, layout, training, validation, options)),
-      curvature_(
-          std::make_unique<CurvatureBatch>(*this, options.curvature_batch.value_or(default_curvature_batch(
-                                                      gradient_cases_.batch(), options.method)))) {}
+      curvature_(std::make_unique<CurvatureBatch>(
+          *this, options.curvature_batch.value_or(default_curvature_batch(
+                     gradient_cases_.batch().cases(), training.steps, options.method)))) {}
 
 NetworkObjective::CurvatureBatch::CurvatureBatch(const NetworkObjective& owner, Index case_count)
     : cases(owner.backend_, owner.gradient_cases_.batch(),

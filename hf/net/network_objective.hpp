@@ -6,6 +6,8 @@
 
 namespace hf {
 
+Index default_curvature_batch(Index gradient_cases, Index steps, Method method);
+
 /// A net's loss on its data, as the optimizer sees it. The layout and the batches must outlive it.
 class NetworkObjective final : public Objective {
  public:

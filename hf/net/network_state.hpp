@@ -2,8 +2,11 @@
 
 #include "hf/net/network.hpp"
 #include "hf/net/sweeps.hpp"
+#include "hf/solver/archive.hpp"
 
 namespace hf {
+
+class Journal;
 
 struct NetworkState {
   NetworkState(const BackendHandle& backend_handle, const Architecture& shape, DType dtype);
@@ -16,6 +19,8 @@ struct NetworkState {
   // One chunk of prediction.
   Buffer inputs;
   Trace trace;
+  std::shared_ptr<const SavedState> saved_run{};  ///< If the last training was resumable.
+  Journal* journal = nullptr;                     ///< While a resumable training goes on.
 };
 
 NetworkState& state_of(const Network& network);

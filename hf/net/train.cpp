@@ -1,6 +1,8 @@
 #include "hf/net/train.hpp"
 
 #include "hf/core/require.hpp"
+#include "hf/net/memory_need.hpp"
+#include "hf/net/resumable.hpp"
 #include "hf/net/training_run.hpp"
 #include "hf/net/upload.hpp"
 #include "hf/solver/validate_options.hpp"
@@ -16,7 +18,7 @@ Buffer mask_of_free_parameters(const NetworkState& net, const std::vector<Parame
   return mask;
 }
 
-Summary train_on(const NetworkState& net, const Dataset& data, const Dataset* validation,
+Summary train_on(NetworkState& net, const Dataset& data, const Dataset* validation,
                  const TrainOptions& options,
                  Summary (TrainingRun::*run)(const TrainOptions&) const = &TrainingRun::train) {
   validate(options);
@@ -26,6 +28,7 @@ Summary train_on(const NetworkState& net, const Dataset& data, const Dataset* va
   require(layout.is_recurrent() || options.structural_damping == 0,
           "structural_damping is for recurrent nets, but this net has no recurrent layer");
   require(!options.damping.is_scaled.value_or(false), "damping.is_scaled is for hf::minimize, not for nets");
+  require_room_to_train(net.backend, layout, data, options);
   const Buffer mask = mask_of_free_parameters(net, options.frozen);
   const Batch training = upload(net.backend, layout, data, "training data");
   Batch held_out;
@@ -36,8 +39,10 @@ Summary train_on(const NetworkState& net, const Dataset& data, const Dataset* va
             "the training and validation data must have plants of the same sizes, or none");
     held_out = upload(net.backend, layout, *validation, "validation data");
   }
-  return (TrainingRun{net, layout, training, validation != nullptr ? &held_out : nullptr, mask}.*
-          run)(options);
+  const TrainingRun whole{net, layout, training, validation != nullptr ? &held_out : nullptr, mask};
+  Summary summary;
+  train_resumably(net, options, [&](const TrainOptions& adjusted) { summary = (whole.*run)(adjusted); });
+  return summary;
 }
 
 }  // namespace

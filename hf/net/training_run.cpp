@@ -5,7 +5,8 @@
 #include <numeric>
 
 #include "hf/net/network_objective.hpp"
-#include "hf/solver/minimize.hpp"
+#include "hf/net/resumable.hpp"
+#include "hf/solver/journal.hpp"
 #include "hf/solver/sequel.hpp"
 
 namespace hf {
@@ -53,7 +54,9 @@ Summary TrainingRun::train(const TrainOptions& options) const {
 
 Summary TrainingRun::minimize(const TrainOptions& options) const {
   NetworkObjective objective(net.backend, layout, training, validation, options);
-  return hf::minimize(net.backend, objective, net.parameters, mask, options);
+  if (net.journal == nullptr) return hf::minimize(net.backend, objective, net.parameters, mask, options);
+  return net.journal->minimize(objective, mask, options, fingerprint_of(net.backend, training, validation),
+                               stage);
 }
 
 // To the tuning, what the net has yet to learn looks like noise. On a sharp function the decay can then
@@ -63,8 +66,12 @@ Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start
   const std::optional<Parts> parts =
       validation != nullptr ? std::nullopt
                             : std::optional<Parts>(std::in_place, net.backend, training, options.seed);
-  const TrainingRun trial{net, layout, parts ? parts->kept.batch() : training,
-                          parts ? &parts->held_out.batch() : validation, mask};
+  const TrainingRun trial{net,
+                          layout,
+                          parts ? parts->kept.batch() : training,
+                          parts ? &parts->held_out.batch() : validation,
+                          mask,
+                          Stage::trial};
   const double tuned_loss = loss_on(net.backend, layout, net.parameters, *trial.validation);
   const Buffer tuned_parameters = Buffer::like(net.backend, net.parameters);
   net.backend.run(op::Copy{net.parameters, tuned_parameters});
@@ -75,7 +82,7 @@ Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start
   options.preconditioner = tuned.preconditioner;
   options.patience = 30;
   options.keeps_best = true;
-  Summary both = run_sequel(tuned, options, options.max_updates,
+  Summary both = run_sequel(tuned, Stage::trial, options, options.max_updates,
                             [&](const TrainOptions& rest) { return trial.minimize(rest); });
   if (is_clearly_lower(both.validation_loss.value(), tuned_loss, layout.loss(), trial.validation->cases(),
                        training.mean_weight)) {
@@ -84,11 +91,12 @@ Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start
     both.loss = loss_on(net.backend, layout, net.parameters, training);
     if (!may_have_sequel(both, options)) return both;
     options.damping.initial = damping_to_go_on(both, options);
-    return run_sequel(both, options, updates_for_more_cases,
+    return run_sequel(both, Stage::more_cases, options, updates_for_more_cases,
                       [&](const TrainOptions& rest) { return minimize(rest); });
   }
   net.backend.run(op::Copy{tuned_parameters, net.parameters});
-  if (both.stop != StopReason::callback) both.stop = tuned.stop;
+  const bool was_cut_short = both.stop == StopReason::callback || both.stop == StopReason::max_seconds;
+  if (!was_cut_short) both.stop = tuned.stop;
   both.kept_update = tuned.kept_update;
   both.weight_decay = tuned.weight_decay;
   both.loss = tuned.loss;

@@ -13,6 +13,7 @@ struct TrainingRun {
   const Batch& training;
   const Batch* validation;  ///< May be null.
   Tensor mask;              ///< Optional: 0 for the frozen parameters.
+  Stage stage = Stage::first;
 
   /// Minimises, and if the weight decay is tuned, also asks whether the net does better without any.
   Summary train(const TrainOptions& options) const;

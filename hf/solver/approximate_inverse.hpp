@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hf/solver/archive.hpp"
 #include "hf/solver/linear_operator.hpp"
 
 namespace hf {
@@ -16,6 +17,9 @@ class ApproximateInverse : public LinearOperator {
 
   /// Says that the last solve gave no usable step, so that nothing of it is kept.
   virtual void forget() {}
+
+  /// What it carries from one update to the next.
+  virtual void archive(const Archive& /*state*/) {}
 
   bool can_be_recorded() const final { return true; }
 };

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "hf/core/buffer.hpp"
+#include "hf/solver/archive.hpp"
 #include "hf/solver/linear_operator.hpp"
 #include "hf/solver/summary.hpp"
 
@@ -57,6 +58,11 @@ class ConjugateGradient {
 
   /// Makes the next solve start from zero.
   void forget_solution() { has_solution_ = false; }
+
+  void archive(const Archive& state) {
+    state("has_solution", has_solution_);
+    if (has_solution_ && settings_.warm_start > 0) state.tensor("solution", x_);
+  }
 
  private:
   Tensor scalars() const { return state_.slice_cols(0, cg::scalar_count); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hf/solver/archive.hpp"
 #include "hf/solver/options.hpp"
 
 namespace hf {
@@ -40,6 +41,13 @@ class Damping {
   // For when there is no ratio to go by: no part of the step helped, or it was too short to measure.
   void raise_sharply() { multiply_by(10); }
   void lower_sharply() { multiply_by(0.1); }
+
+  void archive(const Archive& state) {
+    state("value", value_);
+    state("minimum", minimum_);
+    state("maximum", maximum_);
+    state.require_sound("value", minimum_ <= value_ && value_ <= maximum_);
+  }
 
  private:
   void multiply_by(double factor);

@@ -67,4 +67,12 @@ bool Evidence::accepts_stop() {
   return false;
 }
 
+void Evidence::archive(const Archive& state) {
+  state("decay", decay_);
+  state("reviewed_cost", reviewed_cost_);
+  state("updates_to_review", updates_to_review_);
+  state("refused_stops", refused_stops_);
+  state("is_steady", is_steady_);
+}
+
 }  // namespace hf

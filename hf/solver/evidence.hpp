@@ -39,6 +39,8 @@ class Evidence {
   /// To be asked when no step helps at the present decay. If not, the next update reviews it.
   bool accepts_stop();
 
+  void archive(const Archive& state);
+
  private:
   static constexpr Index period = 6;
 

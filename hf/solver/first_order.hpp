@@ -20,6 +20,12 @@ class FirstOrder {
   /// Its loss is the mean over its batches, each before its step. An update that overflows is taken back.
   UpdateOutcome update(Index number);
 
+  void archive(const Archive& state) {
+    state("steps", steps_taken_);
+    state.tensor("sum", sum_);
+    state.tensor("sum_of_squares", sum_of_squares_);
+  }
+
  private:
   double step();
   Tensor adam_direction();

@@ -109,12 +109,17 @@ void HessianFree::judge(TakenStep step, const Cost& present, Index number) {
   damping_->adapt(step.evidence);
 }
 
-void HessianFree::grow_curvature_batch(Index number) {
-  misled_steps_ = 0;
+void HessianFree::double_curvature_batch() {
   cg_.reset();
   preconditioner_.reset();
   objective_.grow_curvature_batch();
   build_solver();
+  ++doublings_;
+}
+
+void HessianFree::grow_curvature_batch(Index number) {
+  misled_steps_ = 0;
+  double_curvature_batch();
   objective_.choose_batches(options_.seed, number);
   if (preconditioner_ && preconditioner_->gradient_squares()) compute_descent();
   objective_.linearize(parameters_);
@@ -146,16 +151,16 @@ std::optional<Trial> HessianFree::follow_bend(const CgIterate& straight) {
   // A larger a would say that the expansion does not hold.
   constexpr double largest_share = 1.5;
   if (!recipe_.solves_exactly()) return std::nullopt;
-  if (!bent_step_) bent_step_ = Buffer::like(backend_, parameters_);
-  if (!objective_.pull_of_bend(straight.x, bent_step_)) return std::nullopt;
-  if (mask_) backend_.run(op::Multiply{bent_step_, mask_, bent_step_});
-  preconditioner_->apply(bent_step_, bent_step_);
-  if (mask_) backend_.run(op::Multiply{bent_step_, mask_, bent_step_});
-  if (!(std::sqrt(squared_length(bent_step_) / squared_length(straight.x)) < largest_share))
+  if (!own_step_) own_step_ = Buffer::like(backend_, parameters_);
+  if (!objective_.pull_of_bend(straight.x, own_step_)) return std::nullopt;
+  if (mask_) backend_.run(op::Multiply{own_step_, mask_, own_step_});
+  preconditioner_->apply(own_step_, own_step_);
+  if (mask_) backend_.run(op::Multiply{own_step_, mask_, own_step_});
+  if (!(std::sqrt(squared_length(own_step_) / squared_length(straight.x)) < largest_share))
     return std::nullopt;
-  backend_.run(op::Scale{bent_step_, bent_step_, 0.5});
-  backend_.run(op::Scale{straight.x, op::add_to(bent_step_)});
-  return search_.attempt({straight.step, straight.phi, bent_step_}, 1);
+  backend_.run(op::Scale{own_step_, own_step_, 0.5});
+  backend_.run(op::Scale{straight.x, op::add_to(own_step_)});
+  return search_.attempt({straight.step, straight.phi, own_step_}, 1);
 }
 
 std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const Cost& before,

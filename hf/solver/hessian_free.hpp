@@ -20,6 +20,9 @@ class HessianFree {
 
   UpdateOutcome update(Index number);
 
+  /// Between updates. Only a new object can read.
+  void archive(const Archive& state);
+
   Preconditioner preconditioner() const { return recipe_.preconditioner; }
 
  private:
@@ -43,7 +46,9 @@ class HessianFree {
   /// In the norm that the damping bounds.
   double squared_length(const Tensor& vector);
   void judge(TakenStep step, const Cost& present, Index number);
+  void double_curvature_batch();
   void grow_curvature_batch(Index number);
+  void archive_unjudged_step(const Archive& state);
   bool review_weight_decay(Cost& present);
   std::optional<Trial> follow_bend(const CgIterate& straight);
   std::optional<StopReason> take_step(const CgResult& solution, const Cost& before, Update& record);
@@ -59,8 +64,8 @@ class HessianFree {
   Recipe recipe_;
 
   Vectors vectors_;
-  Buffer descent_;  ///< Minus the gradient of the cost: CG's right-hand side.
-  Buffer bent_step_;
+  Buffer descent_;   ///< Minus the gradient of the cost: CG's right-hand side.
+  Buffer own_step_;  ///< One that is not among CG's iterates: it is bent, or from a saved state.
   std::unique_ptr<ApproximateInverse> preconditioner_;
   std::unique_ptr<ConjugateGradient> cg_;
   StepSearch search_;
@@ -68,6 +73,7 @@ class HessianFree {
   std::optional<Evidence> evidence_;
   std::optional<TakenStep> unjudged_;
   Index products_ = 0;
+  int doublings_ = 0;     ///< Of the curvature batch.
   int misled_steps_ = 0;  ///< By the present size of curvature batch.
   bool last_measurable_step_failed_ = false;
 };

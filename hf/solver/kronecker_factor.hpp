@@ -20,6 +20,7 @@ class KroneckerFactor {
   /// F = kept * F + (1 - kept) * factor * rows' rows. The rows have the padded order, and zeros as padding.
   void blend(const Tensor& rows, double factor, double kept);
 
+  const Tensor& moments() const { return moments_; }
   double mean_diagonal(const Vectors& vectors) const;
 
   void invert(double shift);

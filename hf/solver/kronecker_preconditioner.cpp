@@ -41,9 +41,25 @@ void KroneckerPreconditioner::prepare(Index update, double shift) {
     return;
   blend_sample(update, refreshed_ ? weight_of_past : 0);
   refreshed_ = {update, shift};
+  invert(shift);
+}
+
+// The inverses follow from the moments.
+void KroneckerPreconditioner::archive(const Archive& state) {
+  if (!state.presence("moments", refreshed_)) return;
+  state("refreshed_update", refreshed_->update);
+  state("refreshed_shift", refreshed_->shift);
+  for (std::size_t k = 0; k < parts_.size(); ++k) {
+    state.tensor("inputs." + std::to_string(k), parts_[k].inputs.moments());
+    state.tensor("deltas." + std::to_string(k), parts_[k].deltas.moments());
+  }
+  if (state.reads()) invert(refreshed_->shift);
+}
+
+void KroneckerPreconditioner::invert(double shift) {
   // Rounding leaves the moments slightly indefinite, by an amount that depends on the math and the sizes.
   double least_share = 1000 * epsilon(parameters_.dtype);
-  while (!invert(shift, least_share) && least_share < 1) least_share *= 30;
+  while (!try_to_invert(shift, least_share) && least_share < 1) least_share *= 30;
 }
 
 void KroneckerPreconditioner::blend_sample(Index update, double kept) {
@@ -68,7 +84,7 @@ Tensor KroneckerPreconditioner::padded(const Tensor& rows, const KroneckerFactor
 }
 
 // Both factors are shifted by the same share of their mean diagonals, which is at least `least_share`.
-bool KroneckerPreconditioner::invert(double shift, double least_share) {
+bool KroneckerPreconditioner::try_to_invert(double shift, double least_share) {
   std::vector<std::pair<KroneckerFactor*, double>> shifts;
   for (Part& part : parts_) {
     const double of_inputs = part.inputs.mean_diagonal(vectors_),

@@ -18,6 +18,7 @@ class KroneckerPreconditioner final : public ApproximateInverse {
 
   void prepare(Index update, double shift) override;
   void forget() override { refreshed_ = {}; }
+  void archive(const Archive& state) override;
   void apply(const Tensor& vector, const Tensor& product) override;
 
  private:
@@ -35,7 +36,8 @@ class KroneckerPreconditioner final : public ApproximateInverse {
 
   void blend_sample(Index update, double kept);
   Tensor padded(const Tensor& rows, const KroneckerFactor& factor, bool append_ones);
-  bool invert(double shift, double least_share);
+  void invert(double shift);
+  bool try_to_invert(double shift, double least_share);
   void apply_to(const Part& part, const Tensor& vector, const Tensor& product);
 
   Backend& backend_;

@@ -104,6 +104,13 @@ struct TrainOptions {
   std::optional<bool> tunes_weight_decay{};
   /// With validation data: end with the weights that did best on it, and not with the last.
   bool keeps_best = true;
+  /// The net keeps the optimizer's whole state, and hf::save stores it, after the run or from the callback.
+  /// That takes several times the memory of the weights.
+  bool is_resumable = false;
+  /// Goes on with the net's resumable run, exactly as if that had never stopped, and keeps it resumable. The
+  /// data and the options must be the same, but for the callback and the limits: `max_updates` counts the
+  /// whole run, and `max_seconds` this call.
+  bool resumes = false;
 };
 
 }  // namespace hf

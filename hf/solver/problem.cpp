@@ -1,6 +1,7 @@
 #include "hf/solver/problem.hpp"
 
 #include "hf/core/backend_access.hpp"
+#include "hf/core/require.hpp"
 #include "hf/core/transfer.hpp"
 #include "hf/solver/minimize.hpp"
 #include "hf/solver/problem_objective.hpp"
@@ -12,6 +13,8 @@ namespace {
 Summary minimize_on_host(const BackendHandle& handle, HostProblem&& problem, HostVector& parameters,
                          const TrainOptions& options) {
   validate(options);
+  require(!options.resumes && !options.is_resumable,
+          "only a net's training is resumable; call hf::minimize again from its parameters");
   Backend& backend = BackendAccess::backend(handle);
   const Index size = std::ssize(parameters);
   const auto uploaded = [&](const HostVector& values) {

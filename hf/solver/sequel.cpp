@@ -4,9 +4,10 @@
 
 namespace hf {
 
-Summary run_sequel(const Summary& first, TrainOptions options, Index most_updates,
+Summary run_sequel(const Summary& first, Stage stage, TrainOptions options, Index most_updates,
                    const std::function<Summary(const TrainOptions&)>& run) {
   const auto continued = [&](Update update) {
+    update.stage = stage;
     update.number += first.updates;
     update.products += first.products;
     update.seconds += first.seconds;

@@ -8,7 +8,7 @@ namespace hf {
 
 /// Calls `run` with what `first` has left of the options' limits, and at most `most_updates`. The callback
 /// and the result see one run, which began with `first`.
-Summary run_sequel(const Summary& first, TrainOptions options, Index most_updates,
+Summary run_sequel(const Summary& first, Stage stage, TrainOptions options, Index most_updates,
                    const std::function<Summary(const TrainOptions&)>& run);
 
 /// Without a weight decay to hold it, a net that goes on with more cases should not go far.

@@ -4,6 +4,11 @@
 
 namespace hf {
 
+std::string_view to_string(Stage stage) {
+  constexpr std::array names{"first", "trial", "more_cases"};
+  return names.at(static_cast<std::size_t>(stage));
+}
+
 std::string_view to_string(Preconditioner preconditioner) {
   constexpr std::array names{"auto", "none", "diagonal", "kronecker", "low-rank", "cholesky"};
   return names.at(static_cast<std::size_t>(preconditioner));

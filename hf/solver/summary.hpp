@@ -40,6 +40,14 @@ enum class StopReason {
   not_finite,  ///< The loss or gradient overflows at the present weights.
 };
 
+/// The parts of a run whose weight decay is tuned (docs/tuning.md). Any other run has only the first.
+enum class Stage {
+  first,
+  trial,       ///< From the start again, without weight decay.
+  more_cases,  ///< The cases that were held out join the training.
+};
+
+std::string_view to_string(Stage stage);
 std::string_view to_string(Preconditioner preconditioner);
 std::string_view to_string(CgExit exit);
 std::string_view to_string(StopReason reason);
@@ -59,6 +67,7 @@ struct Update {
   double seconds = 0;         ///< Since training began.
   Index curvature_batch = 0;  ///< The cases that it used.
   double weight_decay = 0;
+  Stage stage = Stage::first;
 };
 
 struct Summary {

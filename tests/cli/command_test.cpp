@@ -1,53 +1,11 @@
-// The real program, as a user's shell runs it.
-
 #include <algorithm>
 #include <cmath>
 #include <csignal>
-#include <cstdlib>
 #include <set>
 
-#include <nlohmann/json.hpp>
-#include <sys/wait.h>
-
-#include "tests/support/testing.hpp"
+#include "tests/cli/shell.hpp"
 
 namespace hf::test {
-namespace {
-
-using Json = nlohmann::json;
-
-struct Outcome {
-  int status = 0;
-  std::string out, err;
-};
-
-/// Runs a shell script in which `hfopt` is the program beside this one.
-Outcome shell(const std::string& script) {
-  const Folder folder;
-  const std::string programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const std::string command = "PATH='" + programs + "':$PATH; {\n" + script + "\n} >" + folder.path("out") +
-                              " 2>" + folder.path("err");
-  const int status = std::system(command.c_str());
-  return {WEXITSTATUS(status), folder.read("out"), folder.read("err")};
-}
-
-std::string on_device() { return " --backend " + std::string(to_string(device())); }
-
-Outcome hfopt(const std::string& arguments) { return shell("hfopt " + arguments + on_device()); }
-
-Json result_of(const std::string& arguments) {
-  const Outcome outcome = hfopt(arguments + " --json");
-  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
-  return Json::parse(outcome.out);
-}
-
-double number(const Json& json, const char* pointer) {
-  return json.at(Json::json_pointer(pointer)).get<double>();
-}
-
-const std::string quick = "train " + bundled_table + " --hidden 8 --updates 4";
-
-}  // namespace
 
 TEST_CASE("each flag for series changes the run, and a forecast has a column for each step ahead") {
   const Folder folder;
@@ -143,6 +101,9 @@ TEST_CASE("each flag reaches the run") {
                             "--target water,cement",
                             "--validation 0.3",
                             "--activation relu",
+                            "--activation gelu",
+                            "--loss huber:0.5",
+                            "--categorical age",
                             "--dtype f64",
                             "--init uniform",
                             "--init sparse --init-connections 3",
@@ -224,6 +185,17 @@ TEST_SUITE("host") {
              {quick + " --validation 1.5", "1.5"},
              {quick + " --weight-decay -1", "weight_decay"},
              {quick + " --freeze 80-90", "81"},
+             {"train " + bundled_table + " --hidden 700000,700000", "narrower layers"},
+             {quick + " --report " + folder.path("absent/r"), "absent/r"},
+             {quick + " --out " + folder.path("m") + " --history " + folder.path("m"),
+              "overwrite the file of --out"},
+             {quick + " --separator ab", "one character"},
+             {quick + " --loss huber:0", "delta"},
+             {"train " + folder.write("empty", ""), "is empty"},
+             {"train " + folder.write("ragged", "a,b,y\n1,2,3\n4,5,6\n7,8"), "line 4 has 2 cells"},
+             {"train " + folder.write("binary", std::string("\177ELF\0\0", 6)), "not a text file"},
+             {"train " + folder.write("infinite", "a,y\n1,2\ninf,3\n"),
+              "line 3, column 1 ('a'): the value is infinite"},
              {quick + " --test " + own, "'cement'"},
              {quick + " --out " + folder.path("absent/m"), "absent/m"},
              {"train " + own + " --out " + own, "overwrite the data"},
@@ -269,12 +241,16 @@ TEST_SUITE("data") {
   }
 
   TEST_CASE("tables with spaces, semicolons, an index column or text classes train as they are") {
-    for (const auto& [arguments, parameters] :
-         std::vector<std::pair<std::string, double>>{{"concrete.txt", 9},
-                                                     {"power-plant.txt", 5},
-                                                     {"winequality-red.csv", 12},
-                                                     {"iris.csv", 15},
-                                                     {"ENB2012_data.csv --target Y1,Y2", 18}}) {
+    for (const auto& [arguments, parameters] : std::vector<std::pair<std::string, double>>{
+             {"concrete.txt", 9},
+             {"power-plant.txt", 5},
+             {"winequality-red.csv", 12},
+             {"iris.csv", 15},
+             {"energy.txt", 9},
+             {"concrete.csv", 9},
+             {"penguins.csv --target species", 33},
+             {"california_housing.csv --target median_house_value", 14},
+             {"ENB2012_data.csv --target Y1,Y2", 18}}) {
       CHECK(number(result_of("train " + data_file("tables/") + arguments + " --hidden none --updates 2"),
                    "/parameters") == parameters);
     }

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+
+#include "hf/model/fit.hpp"
+
+namespace hf {
+
+// Both replace their file in one step.
+
+/// CSV, with a row for each update and a column for each field of Update.
+void save_history(const Summary& summary, const std::filesystem::path& path);
+
+/// One HTML page that needs no other file: the model, the course of its training, and its predictions against
+/// the targets of `table`.
+void save_report(const Model& model, const Fit& fit, const Table& table, const std::filesystem::path& path);
+
+}  // namespace hf
