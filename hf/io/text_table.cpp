@@ -14,6 +14,26 @@ std::string_view without_apostrophe(std::string_view word) {
   return word.starts_with('\'') && looks_like_formula(word.substr(1)) ? word.substr(1) : word;
 }
 
+/// Pixels and counts are so short that a call for each would take most of the time.
+std::optional<double> parse_small_integer(std::string_view cell) {
+  if (cell.empty() || cell.size() > 4) return std::nullopt;
+  int value = 0;
+  for (const char c : cell) {
+    if (c < '0' || c > '9') return std::nullopt;
+    value = 10 * value + (c - '0');
+  }
+  return value;
+}
+
+void add_text_cell(Column& column, std::string_view cell, DecimalMark mark) {
+  // A row of a wide table writes to more places than the processor follows by itself.
+  __builtin_prefetch(column.numbers.data() + std::min(column.numbers.size() + 8, column.numbers.capacity()),
+                     1);
+  if (const std::optional<double> small = parse_small_integer(cell)) return column.numbers.push_back(*small);
+  const std::optional<double> number = parse_cell(cell, mark);
+  number ? column.add_number(*number, cell) : column.add_word(as_utf8(without_apostrophe(cell)));
+}
+
 /// A file's size tells how many rows are to come, so that the columns seldom move. Pages that are never
 /// written take no memory.
 void make_room(TableData& table, const InputFile& file) {
@@ -49,14 +69,9 @@ TableData read_text_table(InputFile& file, const ReadOptions& options) {
     }
     if (table.columns[0].numbers.size() == table.columns[0].numbers.capacity()) make_room(table, file);
     table.lines.add(table.rows(), reader.line());
-    for (std::size_t col = 0; col < width; ++col) {
-      const std::string_view cell = col < cells.size() ? cells[col] : std::string_view();
-      if (const std::optional<double> number = parse_cell(cell, layout.marks[col])) {
-        table.columns[col].add_number(*number, cell);
-      } else {
-        table.columns[col].add_word(as_utf8(without_apostrophe(cell)));
-      }
-    }
+    for (std::size_t col = 0; col < width; ++col)
+      add_text_cell(table.columns[col], col < cells.size() ? cells[col] : std::string_view(),
+                    layout.marks[col]);
   }
   require(table.rows() > 0, "{} has a header but no rows", table.source);
   while (table.columns.size() > 1 && !table.columns.back().is_named && table.columns.back().is_empty())
