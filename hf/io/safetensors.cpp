@@ -43,8 +43,8 @@ std::string serialize(const Contents& contents) {
   std::vector<const std::pair<const std::string, Array>*> in_order;
   in_order.reserve(contents.arrays.size());
   for (const auto& entry : contents.arrays) in_order.push_back(&entry);
-  std::ranges::stable_partition(in_order,
-                                [](const auto* entry) { return entry->second.dtype == DType::f64; });
+  std::stable_partition(in_order.begin(), in_order.end(),
+                        [](const auto* entry) { return entry->second.dtype == DType::f64; });
   std::size_t offset = 0;
   for (const auto* entry : in_order) {
     const auto& [name, array] = *entry;

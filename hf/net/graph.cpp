@@ -113,6 +113,7 @@ void Graph::sort() {
     }
   }
   if (order_.size() < vertices_.size()) reject_cycle(waiting);
+  reverse_order_.assign(order_.rbegin(), order_.rend());
 }
 
 // A layer that is still waiting reads another such, so going back far enough ends on a cycle.
@@ -139,11 +140,11 @@ void Graph::require_all_used(const std::vector<LossTerm>& terms) const {
   for (const LossTerm& term : terms) {
     if (const Node node = node_of(term); node != plant_node) is_used[node] = true;
   }
-  for (auto layer = order_.rbegin(); layer != order_.rend(); ++layer) {
-    require(is_used[*layer],
+  for (const Node layer : reverse_order_) {
+    require(is_used[layer],
             "{} leads nowhere: no layer reads it, it is not the last, and it has no loss term",
-            label_of(*layer));
-    for (const Node source : layers_read_by(*layer)) is_used[source] = true;
+            label_of(layer));
+    for (const Node source : layers_read_by(layer)) is_used[source] = true;
   }
 }
 

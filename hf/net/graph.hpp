@@ -35,6 +35,7 @@ class Graph {
   const Vertex& operator[](Node layer) const { return vertices_[layer]; }
   /// The layers, each after those that it reads.
   const std::vector<Node>& order() const { return order_; }
+  const std::vector<Node>& reverse_order() const { return reverse_order_; }
 
   /// The layer of that name, or the input. Otherwise it throws an InputError that starts with `who`.
   Node find(std::string_view name, std::string_view who) const;
@@ -56,7 +57,7 @@ class Graph {
 
   std::vector<Vertex> vertices_;
   std::map<std::string, Node, std::less<>> nodes_{{std::string(input_name), input_node}};
-  std::vector<Node> order_;
+  std::vector<Node> order_, reverse_order_;
 };
 
 }  // namespace hf

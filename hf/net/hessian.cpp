@@ -49,18 +49,17 @@ void Hessian::linearize(const Rows& rows) {
   head.score(trace_.values, rows, total, head.room(0, pulls_));
   head.linearize(trace_.values, rows, LossCurvatureKind::exact, hessians_);
   Reached reached = head.seed(pulls_);
-  const std::vector<Node>& order = layout_.graph().order();
-  for (auto k = order.rbegin(); k != order.rend(); ++k) {
-    const ActivationStep activation = sweeps().activation(*k);
-    backend_.run(op::Copy{pulls_[*k], deltas_[*k]});
-    activation.adjoint(deltas_[*k]);
-    sweeps().connections(*k).adjoint(parameters_, deltas_[*k], pulls_, reached);
+  for (const Node k : layout_.graph().reverse_order()) {
+    const ActivationStep activation = sweeps().activation(k);
+    backend_.run(op::Copy{pulls_[k], deltas_[k]});
+    activation.adjoint(deltas_[k]);
+    sweeps().connections(k).adjoint(parameters_, deltas_[k], pulls_, reached);
     if (!activation.bends) continue;
     if (activation.rule.is_custom() && std::isnan(Vectors(backend_).dot(activation.bends, {}))) {
       obstacle_ = fmt::format("the activation '{}' of {} gives no second_derivative", activation.rule.name,
-                              layout_.graph().label_of(*k));
+                              layout_.graph().label_of(k));
     }
-    backend_.run(op::Multiply{activation.bends, pulls_[*k], activation.bends});
+    backend_.run(op::Multiply{activation.bends, pulls_[k], activation.bends});
   }
 }
 
@@ -95,18 +94,17 @@ void Hessian::apply(const Tensor& vector, const Tensor& product) {
   const LossHead& head = memory_.value().head;
   head.multiply(hessians_, tangents_, changes_);
   Reached reached = head.seed(changes_);
-  const std::vector<Node>& order = layout_.graph().order();
-  for (auto k = order.rbegin(); k != order.rend(); ++k) {
-    const LayerLayout& layer = layout_.layers()[*k];
-    const Connections connections = sweeps().connections(*k);
-    sweeps().activation(*k).adjoint(changes_[*k]);
-    if (!layer.activation.is_linear()) backend_.run(op::Copy{bent_[*k], op::add_to(changes_[*k])});
-    connections.adjoint(parameters_, changes_[*k], changes_, reached);
-    connections.pass_to_sources(vector, deltas_[*k], changes_, reached);
-    connections.collect(changes_[*k], trace_.layers[*k].inputs, per_case_, product);
+  for (const Node k : layout_.graph().reverse_order()) {
+    const LayerLayout& layer = layout_.layers()[k];
+    const Connections connections = sweeps().connections(k);
+    sweeps().activation(k).adjoint(changes_[k]);
+    if (!layer.activation.is_linear()) backend_.run(op::Copy{bent_[k], op::add_to(changes_[k])});
+    connections.adjoint(parameters_, changes_[k], changes_, reached);
+    connections.pass_to_sources(vector, deltas_[k], changes_, reached);
+    connections.collect(changes_[k], trace_.layers[k].inputs, per_case_, product);
     for (const Source& source : layer.sources) {
       if (source.node == input_node) continue;
-      backend_.run(sum_outer_products(deltas_[*k], tangents_[source.node], per_case_,
+      backend_.run(sum_outer_products(deltas_[k], tangents_[source.node], per_case_,
                                       op::add_to(layer.weights_of(source, product))));
     }
   }

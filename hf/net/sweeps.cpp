@@ -82,17 +82,16 @@ void Sweeps::tangent(const Tensor& direction, const NetRoom& d) const {
 }
 
 void Sweeps::adjoint(const NetRoom& d, const Reached& seeded) const {
-  const std::vector<Node>& order = layout.graph().order();
   if (layout.has_plant()) backend.run(op::Fill{d.plant_inputs, 0});
   forget_states(d);
   for (Stretch at{stretches() - 1, stretches()}; at.number >= 0; --at.number) {
     const ClosedLoop loop{backend, trace, d, at};
     Reached reached = seeded;
     if (layout.has_plant()) loop.adjoint(reached);
-    for (auto k = order.rbegin(); k != order.rend(); ++k) {
-      is_recurrent(*k) ? recurrent(*k, d).scan(Sweep::adjoint, at, truncation)
-                       : activation(*k, at).adjoint(at.of(d[*k]));
-      connections(*k, at).adjoint(parameters, d.layers[*k].sums, d, reached);
+    for (const Node k : layout.graph().reverse_order()) {
+      is_recurrent(k) ? recurrent(k, d).scan(Sweep::adjoint, at, truncation)
+                      : activation(k, at).adjoint(at.of(d[k]));
+      connections(k, at).adjoint(parameters, d.layers[k].sums, d, reached);
     }
     if (at.number > 0) is_cut_before(at) ? forget_states(d) : loop.return_state();
   }

@@ -52,7 +52,7 @@ TEST_CASE("dates and identifiers are left out with a notice, unless they are ask
 }
 
 TEST_CASE("numbers in disguise are an error, and never categories") {
-  for (const std::string form : {"12%", "$3", "\u20AC3,50", "(4)", "1.5 kg"})
+  for (const char* form : {"12%", "$3", "\u20AC3,50", "(4)", "1.5 kg"})
     check_rejected([&] { Model(backend(), beside_numbers("c", [&](int /*row*/) { return form; })); },
                    {"line 2", "column 2", form});
   check_rejected(
@@ -66,8 +66,9 @@ TEST_CASE("numbers in disguise are an error, and never categories") {
 
 TEST_CASE("one value far from all the others gets a notice") {
   Listening listening;
-  Model(listening.handle,
-        beside_numbers("c", [](int row) { return row == 7 ? "6366" : std::to_string(20 + row); }));
+  const Model model(listening.handle, beside_numbers("c", [](int row) {
+                      return row == 7 ? "6366" : std::to_string(20 + row);
+                    }));
   check_contains(listening.log, {"line 9, column 2", "6366", "from 20 to 43"});
 }
 

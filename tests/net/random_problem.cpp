@@ -71,11 +71,12 @@ void RandomProblem::add_layer(bool may_recur) {
   if (layer.cell == Cell::leaky) layer.time_constants = {2.5};
   const bool has_gates = layer.cell == Cell::gru || layer.cell == Cell::lstm;
   layer.activation = has_gates ? tanh() : any_of(activations);
-  for (auto name = earlier.rbegin(); name != earlier.rend(); ++name) {
-    if (one_in(2)) layer.from.push_back(*name);
-    if (!has_gates && width_of(*name) == layer.width && one_in(2)) layer.adds.push_back(*name);
+  std::ranges::reverse(earlier);
+  for (const std::string& name : earlier) {
+    if (one_in(2)) layer.from.push_back(name);
+    if (!has_gates && width_of(name) == layer.width && one_in(2)) layer.adds.push_back(name);
   }
-  if (layer.from.empty()) layer.from = {earlier.back()};
+  if (layer.from.empty()) layer.from = {earlier.front()};
   architecture.layers.push_back(layer);
 }
 
