@@ -138,7 +138,9 @@ int run_program(std::string_view name, int argc, char** argv, int (*body)(const 
   };
   try {
     const int status = body(Arguments(argv + 1, argv + argc));
-    return std::fflush(stdout) == 0 ? status : fail("writing to standard output failed", 1);
+    return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
+               ? status
+               : fail("writing to standard output failed", 1);
   } catch (const InputError& error) {
     return fail(error.what(), 2);
   } catch (const std::bad_alloc&) {

@@ -24,7 +24,7 @@ int train(TrainRequest request) {
   const BackendHandle backend = make_backend(request.backend);
   Model model = model_for(request, backend, table);
   const std::optional<Table> test =
-      request.test ? std::optional(read_table(*request.test, request.test_reading)) : std::nullopt;
+      request.test ? std::optional(read_table_for(model, *request.test, request.test_reading)) : std::nullopt;
   if (test) model.evaluate(*test);
   progress.print(fmt::format("data:     {}, {} rows\n{}device:   {}\n", request.data, table.rows(),
                              model.describe(), backend.description()));

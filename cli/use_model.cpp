@@ -21,7 +21,7 @@ int with_model_and_table(Flags& flags, const Arguments& arguments, Use use) {
   add_backend_flags(flags, backend);
   if (const std::optional<Arguments> files = flags.parse(arguments, 2, 2)) {
     const Model model = load_model(make_backend(backend), files->at(0));
-    use(model, read_table(files->at(1), reading));
+    use(model, read_table_for(model, files->at(1), reading));
   }
   return 0;
 }

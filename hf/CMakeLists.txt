@@ -27,7 +27,7 @@ target_sources(hfopt PRIVATE
   model/time_column.cpp)
 
 target_sources(hfopt PRIVATE
-  io/architecture_json.cpp io/array_file.cpp io/chart.cpp io/history_file.cpp io/idx_file.cpp io/input_file.cpp
+  io/architecture_json.cpp io/array_file.cpp io/chart.cpp io/header_row.cpp io/history_file.cpp io/idx_file.cpp io/input_file.cpp
   io/model_file.cpp io/model_json.cpp io/npy_file.cpp io/number_format.cpp io/output_file.cpp io/records.cpp
-  io/report.cpp io/safetensors.cpp io/separator.cpp io/stored_array.cpp io/table_file.cpp io/text_encoding.cpp
+  io/report.cpp io/safetensors.cpp io/sample.cpp io/separator.cpp io/stored_array.cpp io/table_file.cpp io/text_encoding.cpp
   io/text_layout.cpp io/text_table.cpp io/zip_file.cpp)

@@ -130,7 +130,10 @@ TableData read_array_table(InputFile& file, const std::vector<std::string>& chos
   for (std::size_t k = 0; k < names.size(); ++k) {
     const StoredArray array = arrays.open(k);
     const std::string group = names.size() == 1 ? "" : without_split(names[k]);
-    if (!groups.insert(group).second || (k > 0 && array.rows() != table.rows())) {
+    require(groups.insert(group).second,
+            "{} has '{}' for several splits of the data; choose one split among {} (--arrays)", table.source,
+            group, short_list(names));
+    if (k > 0 && array.rows() != table.rows()) {
       reject("{}: its array '{}', with {} rows, cannot lie beside '{}', with {}; choose among {} (--arrays)",
              table.source, names[k], array.rows(), names[0], table.rows(), short_list(names));
     }

@@ -25,7 +25,8 @@ constexpr const char* note_key = "hfopt.note";
 
 constexpr std::string_view run_prefix = "hfopt.run.";
 
-/// Over the description, any note, and then the tensors in the order of their names.
+/// Over the description, any note, and then the tensors in the order of their names. A run's names count too,
+/// since the description does not fix them.
 std::string checksum(const safetensors::Contents& contents) {
   uLong crc = 0;
   const auto add = [&](const std::string& bytes) {
@@ -33,7 +34,10 @@ std::string checksum(const safetensors::Contents& contents) {
   };
   add(contents.metadata.at(model_key));
   if (contents.metadata.contains(note_key)) add(contents.metadata.at(note_key));
-  for (const auto& [name, array] : contents.arrays) add(array.bytes);
+  for (const auto& [name, array] : contents.arrays) {
+    if (name.starts_with(run_prefix)) add(name);
+    add(array.bytes);
+  }
   return fmt::format("{:08x}", crc);
 }
 

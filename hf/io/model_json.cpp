@@ -59,6 +59,7 @@ std::string to_json(const ModelDescription& description) {
                             {"index", preprocessing->sequence->index}};
     if (preprocessing->horizon > 0) stored["horizon"] = preprocessing->horizon;
     if (preprocessing->warm_up > 0) stored["warm_up"] = preprocessing->warm_up;
+    if (preprocessing->has_decimal_commas) stored["decimal_commas"] = true;
   }
   // A name that is not UTF-8 must not cost the user a trained model.
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -82,7 +83,8 @@ ModelDescription parse_description(const std::string& json, const CustomParts& p
                                      ? std::optional(parse_column(stored.at("sequence"), columns))
                                      : std::nullopt,
                                  stored.value("horizon", Index{0}),
-                                 stored.value("warm_up", Index{0})};
+                                 stored.value("warm_up", Index{0}),
+                                 stored.value("decimal_commas", false)};
     require(description.preprocessing->fits(description.architecture), "its columns do not fit its network");
   }
   return description;

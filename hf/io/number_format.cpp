@@ -47,8 +47,10 @@ std::optional<double> parse_with(std::string_view text, char decimal) {
     if (group != 3) return std::nullopt;
   }
   if (take(text, {&decimal, 1})) *end++ = '.';
-  if (text.find_first_not_of("0123456789eE+-") != std::string_view::npos) return std::nullopt;
-  return parse_cell({plain.data(), std::ranges::copy(text, end).out});
+  if (text.find_first_not_of("0123456789eED+-") != std::string_view::npos) return std::nullopt;
+  // Fortran writes a double's exponent after a D, and always with a sign.
+  const bool is_fortran = text.find_first_of("+-") != std::string_view::npos;
+  return parse_cell({plain.data(), std::ranges::replace_copy(text, end, 'D', is_fortran ? 'e' : 'D').out});
 }
 
 }  // namespace

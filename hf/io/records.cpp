@@ -39,6 +39,7 @@ void RecordReader::restart(char separator, Index skipped_lines) {
 }
 
 bool RecordReader::next() {
+  empty_before_ = blank_before_ = 0;
   while (position_ < text_.size() || read_more()) {
     record_start_ = position_;
     record_line_ = line_;
@@ -47,6 +48,9 @@ bool RecordReader::next() {
       read_more();
     } else if (!std::ranges::all_of(cells_, &std::string_view::empty)) {
       return true;
+    } else {
+      ++empty_before_;
+      blank_before_ += cells_.size() == 1 ? 1 : 0;
     }
   }
   return false;

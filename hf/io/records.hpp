@@ -38,6 +38,10 @@ class RecordReader {
   const std::vector<std::string_view>& cells() const { return cells_; }
   /// Where the record starts, from 1.
   Index line() const { return record_line_; }
+  bool spans_lines() const { return line_ > record_line_ + 1; }
+  /// How many records of empty cells came just before it, and how many of those were blank lines.
+  Index empty_before() const { return empty_before_; }
+  Index blank_before() const { return blank_before_; }
   /// Whether it starts with # outside quotes.
   bool starts_with_hash() const { return text_[record_start_] == '#'; }
 
@@ -57,7 +61,7 @@ class RecordReader {
   std::array<bool, 256> ends_cell_{};
   std::vector<std::string_view> cells_;
   std::deque<std::string> unescaped_;
-  Index line_ = 1, record_line_ = 0;
+  Index line_ = 1, record_line_ = 0, empty_before_ = 0, blank_before_ = 0;
 };
 
 }  // namespace hf

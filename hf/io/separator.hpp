@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "hf/core/types.hpp"
@@ -11,7 +12,8 @@ struct Opening {
   char separator = ',';
   /// Blank lines, comments and a spreadsheet's "sep=;" at the start, and those that the user asked to skip.
   Index skipped_lines = 0;
-  std::string_view last_comment{};
+  Index comments = 0;
+  std::string last_comment{};
 };
 
 /// The separator is a tab, a semicolon, a bar or a comma if most of the first lines have one, and otherwise

@@ -7,6 +7,7 @@
 #include "hf/core/require.hpp"
 #include "hf/io/array_table.hpp"
 #include "hf/io/text_table.hpp"
+#include "hf/model/preprocessing.hpp"
 
 namespace hf {
 namespace {
@@ -21,10 +22,11 @@ void validate(const ReadOptions& options) {
   require(options.skipped_lines >= 0, "skipped_lines must be 0 or more, not {}", options.skipped_lines);
 }
 
-TableData read_any_table(const std::filesystem::path& path, const ReadOptions& options) {
+TableData read_any_table(const std::filesystem::path& path, const ReadOptions& options,
+                         const Preprocessing* model) {
   InputFile file(path);
   return array_format_of(file) == ArrayFormat::none && options.arrays.empty()
-             ? read_text_table(file, options)
+             ? read_text_table(file, options, model)
              : read_array_table(file, options.arrays);
 }
 
@@ -49,15 +51,25 @@ std::string as_csv_cell(const std::string& text, bool is_word) {
   return quoted + '"';
 }
 
+Table read_with_labels(const std::filesystem::path& path, const ReadOptions& options,
+                       const Preprocessing* model) {
+  validate(options);
+  TableData table = read_any_table(path, options, model);
+  if (options.labels)
+    append_labels(table,
+                  read_any_table(*options.labels,
+                                 {.header = options.header, .decimal_mark = options.decimal_mark}, model));
+  return std::move(table).share();
+}
+
 }  // namespace
 
 Table read_table(const std::filesystem::path& path, const ReadOptions& options) {
-  validate(options);
-  TableData table = read_any_table(path, options);
-  if (options.labels)
-    append_labels(table, read_any_table(*options.labels,
-                                        {.header = options.header, .decimal_mark = options.decimal_mark}));
-  return std::move(table).share();
+  return read_with_labels(path, options, nullptr);
+}
+
+Table read_table_for(const Model& model, const std::filesystem::path& path, const ReadOptions& options) {
+  return read_with_labels(path, options, &ModelAccess::preprocessing(model));
 }
 
 void write_table(const Table& table, std::ostream& out) {

@@ -4,7 +4,7 @@
 #include <iosfwd>
 #include <optional>
 
-#include "hf/model/table.hpp"
+#include "hf/model/model.hpp"
 
 namespace hf {
 
@@ -25,6 +25,9 @@ struct ReadOptions {
 /// Reads delimited text, .npy, .npz or IDX, plain or gzip, whatever the file's name. "-" is standard input.
 /// Throws an InputError that names the place and the cause.
 Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// As read_table. Where a few rows do not tell a header or a decimal mark, the model's training table does.
+Table read_table_for(const Model& model, const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// Writes CSV with a header, and numbers that read back exactly. Text that a spreadsheet would take for a
 /// formula gets an apostrophe in front, which read_table takes off.

@@ -19,8 +19,9 @@ struct TextLayout {
   std::vector<std::string> notes{};
 };
 
+/// `model` is the one that the table is read for, or null.
 /// Throws InputError if there is no table, or if it could be read in two ways.
-TextLayout find_layout(RecordReader& reader, const ReadOptions& options);
+TextLayout find_layout(RecordReader& reader, const ReadOptions& options, const Preprocessing* model);
 
 /// How many cells there are before the empty ones that trailing separators leave.
 template <class Cells>

@@ -16,7 +16,7 @@ std::string_view without_apostrophe(std::string_view word) {
 
 /// Pixels and counts are so short that a call for each would take most of the time.
 std::optional<double> parse_small_integer(std::string_view cell) {
-  if (cell.empty() || cell.size() > 4) return std::nullopt;
+  if (cell.empty() || cell.size() > 4 || (cell[0] == '0' && cell.size() > 1)) return std::nullopt;
   int value = 0;
   for (const char c : cell) {
     if (c < '0' || c > '9') return std::nullopt;
@@ -45,23 +45,75 @@ void make_room(TableData& table, const InputFile& file) {
     column.numbers.reserve(static_cast<std::size_t>(std::max(1.25 * rows + 4, expected)));
 }
 
+/// Lines that do not become one row each, which matters most when answers are laid beside the file.
+class UnevenLines {
+ public:
+  void add_empty(Index count, Index line) { empty_.add(count, line); }
+  void add_comment(Index line) { comments_.add(1, line); }
+  void add_long_row(Index line) { long_rows_.add(1, line); }
+
+  void report(TableData& table) const {
+    for (const auto& [tally, what] : {std::pair{empty_, "row(s) of only empty cells are skipped"},
+                                      {comments_, "comment(s) among the rows are skipped"},
+                                      {long_rows_, "row(s) go on over several lines, within quotes"}}) {
+      if (tally.count > 0)
+        table.notes.push_back(fmt::format("{}: {} {}; the first is at line {}", table.source, tally.count,
+                                          what, tally.first_line));
+    }
+  }
+
+ private:
+  struct Tally {
+    Index count = 0, first_line = 0;
+
+    void add(Index more, Index line) {
+      if (count == 0) first_line = line;
+      count += more;
+    }
+  };
+  Tally empty_, comments_, long_rows_;
+};
+
+void note_row_of_totals(TableData& table) {
+  constexpr std::array<std::string_view, 6> names{"total", "totals", "grand total", "sum", "mean", "average"};
+  const Index last = table.rows() - 1;
+  const Words& words = table.columns[0].words;
+  if (std::ranges::count(names, lower_case(words[last])) == 0) return;
+  for (Index row = 0; row < last; ++row) {
+    if (words[row] == words[last]) return;
+  }
+  table.notes.push_back(fmt::format("{}: '{}' is read as a row like the others; delete it if it sums them up",
+                                    table.locate(last, 0), words[last]));
+}
+
 }  // namespace
 
-TableData read_text_table(InputFile& file, const ReadOptions& options) {
+TableData read_text_table(InputFile& file, const ReadOptions& options, const Preprocessing* model) {
   TextStream stream(file);
   RecordReader reader(stream);
-  TextLayout layout = find_layout(reader, options);
-  TableData table{.source = file.name(), .has_header = layout.has_header, .notes = std::move(layout.notes)};
+  TextLayout layout = find_layout(reader, options, model);
+  TableData table{.source = file.name(),
+                  .has_header = layout.has_header,
+                  .notes = std::move(layout.notes),
+                  .has_decimal_commas = std::ranges::count(layout.marks, DecimalMark::comma) > 0};
   for (const std::string& name : layout.names)
     table.columns.push_back(Column::named(without_apostrophe(name), std::ssize(table.columns)));
 
   const std::size_t width = table.columns.size();
   reader.restart(layout.separator, layout.lines_before_rows);
   reader.stop_holding();
+  UnevenLines uneven;
   while (reader.next()) {
+    // In a table of one column, a blank line is an empty cell.
+    uneven.add_empty(reader.empty_before() - (width > 1 ? reader.blank_before() : 0),
+                     reader.line() - reader.empty_before());
+    if (reader.spans_lines()) uneven.add_long_row(reader.line());
     const std::vector<std::string_view>& cells = reader.cells();
     if (cells.size() < layout.fewest_cells || filled_width(cells) > width) {
-      if (reader.starts_with_hash()) continue;
+      if (reader.starts_with_hash()) {
+        uneven.add_comment(reader.line());
+        continue;
+      }
       reject(
           "{}, line {} has {} cells, but line {} has {}; mend or delete it, and quote any cell that holds "
           "the separator",
@@ -76,6 +128,8 @@ TableData read_text_table(InputFile& file, const ReadOptions& options) {
   require(table.rows() > 0, "{} has a header but no rows", table.source);
   while (table.columns.size() > 1 && !table.columns.back().is_named && table.columns.back().is_empty())
     table.columns.pop_back();
+  uneven.report(table);
+  note_row_of_totals(table);
   return table;
 }
 

@@ -6,8 +6,9 @@
 
 namespace hf {
 
-/// Reads delimited text in one pass, straight into the columns.
-TableData read_text_table(InputFile& file, const ReadOptions& options);
+/// Reads delimited text in one pass, straight into the columns. `model` is the one that it is read for, or
+/// null.
+TableData read_text_table(InputFile& file, const ReadOptions& options, const Preprocessing* model);
 
 /// Whether a spreadsheet would take the word for a formula. Such a word is written after an apostrophe, which
 /// reading takes off again.

@@ -50,15 +50,16 @@ bool resembles_number(std::string_view word) {
     if (const std::size_t at = rest.find(sign); at != std::string::npos)
       rest.replace(at, sign.size(), 1, '$');
   }
-  return rest.find_first_not_of("0123456789.,+-%$'() ") == std::string::npos &&
+  return rest.find_first_not_of("0123456789.,+-%$'()<> ") == std::string::npos &&
          rest.find_first_of(decimal_digits) != std::string::npos &&
          rest.find_first_of(".,%$'( ") != std::string::npos &&
          pattern_of(word).find('-', 1) == std::string::npos;
 }
 
-/// Such as "1.5 kg". Whole numbers with a word, as in "36 months", are often a few categories.
+/// Such as "1.5 kg" or "EUR 1.50".
 bool is_measurement(std::string_view word) {
-  const std::string pattern = pattern_of(word.substr(word.starts_with('-') ? 1 : 0));
+  std::string pattern = pattern_of(word.substr(word.starts_with('-') ? 1 : 0));
+  if (pattern.find(" 0") == 3 && pattern.find('0') == 4) pattern.erase(0, 4);
   return (pattern.starts_with("0.0") || pattern.starts_with("0,0")) &&
          pattern.find('0', 3) == std::string::npos;
 }
@@ -71,13 +72,22 @@ bool most_words_are(const Column& column, const Test& test) {
   return 2 * count > tested;
 }
 
-bool is_quantity(std::string_view word) { return resembles_number(word) || is_measurement(word); }
+/// Whole numbers with a unit, as in "36 months", are often a few categories, but "61 kg" and many like it are
+/// not.
+bool holds_quantities(const Column& column) {
+  constexpr Index most_grades = 12;
+  const std::string first = pattern_of(column.words.distinct(0));
+  const bool may_share_unit = column.words.distinct() > most_grades && first.rfind('0') == 0;
+  return most_words_are(column, [&](std::string_view word) {
+    return resembles_number(word) || is_measurement(word) || (may_share_unit && pattern_of(word) == first);
+  });
+}
 
 bool is_deliberate_text(const Column& column) {
   constexpr std::size_t most_codes = 10;
   const std::vector<double> numbers = distinct_numbers(column);
   return column.words.count() > std::ssize(present_numbers(column)) && numbers.size() <= most_codes &&
-         std::ranges::all_of(numbers, is_whole) && !most_words_are(column, is_quantity);
+         std::ranges::all_of(numbers, is_whole) && !holds_quantities(column);
 }
 
 bool is_named_like_identifier(const Column& column) {
@@ -115,7 +125,7 @@ std::vector<double> distinct_numbers(const Column& column) {
 
 std::vector<std::string> classes_of(const Column& column) {
   std::vector<std::string> classes;
-  for (const double number : distinct_numbers(column)) classes.push_back(number_as_text(number));
+  for (const double number : distinct_numbers(column)) classes.push_back(column.text_of(number));
   std::set<std::string_view> words;
   for (Index k = 0; k < column.words.distinct(); ++k) words.insert(column.words.distinct(k));
   classes.insert(classes.end(), words.begin(), words.end());
@@ -159,7 +169,7 @@ std::string reason_to_leave_out(const TableData& table, Index col) {
   const Index distinct = column.words.distinct();
   const bool are_many = distinct > most_categories || has_too_many_classes(distinct, column) ||
                         (distinct == table.rows() && distinct >= fewest_names);
-  if (!are_many || most_words_are(column, is_quantity)) return {};
+  if (!are_many || holds_quantities(column)) return {};
   return fmt::format(
       "its {}{} different words in {} rows are too many to be categories, unless you ask (--categorical)",
       distinct >= Words::most_distinct ? "over " : "", std::min(distinct, Words::most_distinct),

@@ -82,8 +82,10 @@ std::string Model::describe() const {
   std::string inputs = names_of(preprocessing_->inputs);
   if (horizon > 0) inputs += (inputs.empty() ? "" : ", ") + names_of(preprocessing_->targets) + " so far";
   if (!classes.empty()) {
-    task = fmt::format("classification into {} classes", classes.size());
-    if (preprocessing_->targets.size() == 1) task += ": " + short_list(classes);
+    task =
+        preprocessing_->targets.size() == 1
+            ? fmt::format("classification into {} classes: {}", classes.size(), short_list(classes))
+            : "a yes or no for each target, scored one by one; for one class among several, give one column";
   }
   return fmt::format(
       "task:     {}\ninputs:   {}\ntarget:   {}\n{}network:  {}, {} parameters in {}\n", task, inputs,

@@ -6,17 +6,22 @@
 
 namespace hf {
 
+std::string ClassIndex::folded(const std::string& name) {
+  const std::optional<double> number = parse_cell(name);
+  return number ? number_as_text(*number) : lower_case(name);
+}
+
 ClassIndex::ClassIndex(const std::vector<std::string>& classes) {
   for (Index position = 0; position < std::ssize(classes); ++position) {
     exact_.emplace(classes[position], position);
-    if (const auto [found, is_new] = folded_.emplace(lower_case(classes[position]), position); !is_new)
+    if (const auto [found, is_new] = folded_.emplace(folded(classes[position]), position); !is_new)
       found->second = -1;
   }
 }
 
 std::optional<Index> ClassIndex::find(const std::string& name) const {
   if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
-  const auto found = folded_.find(lower_case(name));
+  const auto found = folded_.find(folded(name));
   return found != folded_.end() && found->second >= 0 ? std::optional(found->second) : std::nullopt;
 }
 

@@ -27,11 +27,13 @@ struct Variable {
   double restore(double output) const { return mean + scale * output; }
 };
 
-/// Finds a class by its name or, failing that, in any letter case, since spreadsheets turn true into TRUE.
+/// Finds a class by its name or, failing that, in any spelling, since spreadsheets turn true into TRUE and
+/// 007 into 7.
 class ClassIndex {
  public:
   explicit ClassIndex(const std::vector<std::string>& classes);
   std::optional<Index> find(const std::string& name) const;
+  static std::string folded(const std::string& name);
 
  private:
   std::unordered_map<std::string, Index> exact_, folded_;
@@ -46,6 +48,7 @@ struct Preprocessing {
   std::optional<Variable> sequence{};
   Index horizon = 0;
   Index warm_up = 0;
+  bool has_decimal_commas = false;
 
   bool is_classification() const { return !targets.front().classes.empty(); }
 

@@ -58,7 +58,12 @@ bool Column::is_empty() const {
 
 std::string Column::text(Index row) const {
   if (is_word(row)) return std::string(words[row]);
-  return is_missing(row) ? "" : number_as_text(numbers[row]);
+  return is_missing(row) ? "" : text_of(numbers[row]);
+}
+
+std::string Column::text_of(double number) const {
+  const auto code = padded_codes.find(number);
+  return code != padded_codes.end() ? code->second : number_as_text(number);
 }
 
 std::string Column::identity(Index row) const {
@@ -80,6 +85,12 @@ void Column::keep_last_digits(std::string_view text) {
   if (text.size() < 9 || text.find_first_not_of("-0123456789") != std::string_view::npos) return;
   last_digits.resize(numbers.size() + 1);
   std::from_chars(text.data() + text.size() - 9, text.data() + text.size(), last_digits.back());
+}
+
+void Column::keep_padding(double number, std::string_view text) {
+  constexpr std::size_t most_codes = 10'000;
+  if (padded_codes.size() < most_codes && text.find_first_not_of("0123456789") == std::string_view::npos)
+    padded_codes.try_emplace(number, text);
 }
 
 Index RowLines::operator[](Index row) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,6 +28,8 @@ struct Column {
   /// By row, up to the last such: the last 9 digits of integers with more digits than a double keeps.
   std::vector<std::uint32_t> last_digits{};
   std::string group{};  ///< The array or the file of labels that it comes from, if the table has several.
+  /// How codes such as 007 were first written.
+  std::map<double, std::string> padded_codes{};
 
   /// An empty name is replaced by one made from the position.
   static Column named(std::string_view name, Index index);
@@ -36,6 +39,7 @@ struct Column {
   bool is_missing(Index row) const { return std::isnan(numbers[row]) && !is_word(row); }
   bool is_empty() const;
   std::string text(Index row) const;
+  std::string text_of(double number) const;
   /// As `text`, but not the same for two identifiers that round to one number.
   std::string identity(Index row) const;
 
@@ -44,11 +48,13 @@ struct Column {
   void add_word(const std::string& word);
   void add_number(double number, std::string_view text) {
     if (std::abs(number) >= 1e15) keep_last_digits(text);
+    if (text.size() > 1 && text[0] == '0' && text[1] != '.') keep_padding(number, text);
     numbers.push_back(number);
   }
 
  private:
   void keep_last_digits(std::string_view text);
+  void keep_padding(double number, std::string_view text);
 };
 
 /// Each row's line in a file. It notes only the rows that are not on the line after the row before.
@@ -70,6 +76,7 @@ struct TableData {
   std::vector<Column> columns{};
   RowLines lines{};                  ///< Empty unless it was text.
   std::vector<std::string> notes{};  ///< What the reader skipped or decided.
+  bool has_decimal_commas = false;
 
   static const TableData& of(const Table& table) { return *table.data_; }
   Table share() && { return Table(std::make_shared<const TableData>(std::move(*this))); }

@@ -110,6 +110,20 @@ void note_outliers(const TableData& table, const std::vector<Variable>& variable
   }
 }
 
+void note_spellings(const TableData& table, const std::vector<Variable>& variables,
+                    std::vector<std::string>& notes) {
+  for (const Variable& variable : variables) {
+    std::unordered_map<std::string, std::string_view> spellings;
+    for (const std::string& name : variable.classes) {
+      const auto [known, is_new] = spellings.emplace(ClassIndex::folded(name), name);
+      if (is_new) continue;
+      notes.push_back(fmt::format("{}: '{}' and '{}' are taken as different categories",
+                                  table.locate(variable.index), excerpt(known->second), excerpt(name)));
+      break;
+    }
+  }
+}
+
 Variable target_variable(const TableData& table, Index col, const Loss& loss) {
   if (rule_of(loss).is_robust()) return robustly_standardised(table, col);
   if (!rule_of(loss).takes_logits()) return standardised(table, col);
@@ -202,6 +216,7 @@ Task infer_task(const TableData& table, const ModelOptions& options) {
   Preprocessing& preprocessing = task.preprocessing;
   preprocessing.table_columns = std::ssize(table.columns);
   preprocessing.has_names = table.has_header;
+  preprocessing.has_decimal_commas = table.has_decimal_commas;
   for (const Index col : roles.inputs) preprocessing.inputs.push_back(input_variable(table, col, roles));
   for (const Index col : roles.targets) {
     const Variable& target = preprocessing.targets.emplace_back(target_variable(table, col, task.loss));
@@ -210,6 +225,8 @@ Task infer_task(const TableData& table, const ModelOptions& options) {
   }
   note_outliers(table, preprocessing.targets, task.notes);
   note_outliers(table, preprocessing.inputs, task.notes);
+  note_spellings(table, preprocessing.targets, task.notes);
+  note_spellings(table, preprocessing.inputs, task.notes);
   if (cell_of(options) != Cell::none) choose_timing(table, roles, options, task);
   return task;
 }

@@ -39,6 +39,10 @@ TEST_CASE("10 updates, a resume and 10 more give the same bits as 20, with or wi
 }
 
 TEST_SUITE("host") {
+  TEST_CASE("a result that cannot be printed is a failure") {
+    CHECK(shell("hfopt " + quick + on_device() + " --json >/dev/full").status == 1);
+  }
+
   TEST_CASE("a killed run leaves a whole checkpoint, which goes on as the run would have") {
     const Folder folder;
     const std::string model = folder.path("model"),

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "hf/model/table_data.hpp"
 #include "tests/io/sample_files.hpp"
 
 namespace hf::test {
@@ -9,6 +10,12 @@ std::string utf16(const std::string& ascii) {
   std::string bytes = "\xFF\xFE";
   for (const char c : ascii) bytes += {c, '\0'};
   return bytes;
+}
+
+std::string notes_on(const Table& table) {
+  std::string all;
+  for (const std::string& note : TableData::of(table).notes) all += note + "\n";
+  return all;
 }
 
 }  // namespace
@@ -34,7 +41,8 @@ TEST_SUITE("host") {
              "% 5\" disks\n" + clean, "a,b,c\nm,kg,\n" + rows, "a,b,c\n,[kg],\n" + rows,
              "inputs,,output\n" + clean, "# a,b,c\n" + rows, "sep=;\na;b;c\n1;2;3\n4;5;6\n7;8;9\n",
              "a|b|c\n1|2|3\n4|5|6\n7|8|9\n", "My own small table\na b c\n1 2 3\n4 5 6\n7 8 9\n",
-             "a,b,c\n1,2,3\n# second day\n4,5,6\n7,8,9\n"}) {
+             "# a b c\n1 2 3\n4 5 6\n7 8 9\n", "#a,b,c\n" + rows,
+             "a,\tb,\tc\n1,\t2,\t3\n4,\t5,\t6\n7,\t8,\t9\n", "a,b,c\n1,2,3\n# second day\n4,5,6\n7,8,9\n"}) {
       CHECK_MESSAGE(understood(form) == clean, form);
     }
     CHECK(understood("1,2\n\"\n" + clean, {.skipped_lines = 2}) == clean);
@@ -100,6 +108,57 @@ TEST_SUITE("host") {
     CHECK(understood("1,2\n3,4\n", {.header = true}) == "1,2\n3,4\n");
     CHECK(understood("a,b\n3,4\n", {.header = false}) == "column1,column2\na,b\n3,4\n");
     check_rejected([] { understood("1,2o,3\n4,5,6\n"); }, {"line 1", "column 2", "'2o'", "--header"});
+  }
+
+  TEST_CASE("names that are numbers are told from a row") {
+    const auto five = [](const std::string& a, const std::string& b) { return a + b + a + b + a; };
+    for (const std::string& table : {"0,1,2,target\n" + five("3,1,2,cat\n", "1,1,4,dog\n"),
+                                     "400,410,label\n" + five("0.5,3,cat\n", "0.7,2,dog\n"),
+                                     "country,2019,2020\n" + five("Chad,5,3\n", "Peru,7,2\n")})
+      CHECK(understood(table) == table);
+    CHECK(understood(",0,1\n0,5,6\n1,7,8\n") == "column1,0,1\n0,5,6\n1,7,8\n");
+    CHECK(understood("1,2\n2,4\n3,6\n4,8\n5,10\n6,12\n").starts_with("column1,column2\n1,2\n"));
+    CHECK(understood("a,b\nAudi,1,2\nFiat,3,4\nSaab,5,6\n").starts_with("column1,a,b\nAudi,1,2\n"));
+  }
+
+  TEST_CASE("marks within cells do not pass for separators, comments or units") {
+    CHECK(understood("tags,y\na|b,1\nc|d|e,2\nf|g,3\n") == "tags,y\n\"a|b\",1\n\"c|d|e\",2\n\"f|g\",3\n");
+    CHECK(understood("a b\n1,5 2,5\n3,5 4\n") == "a,b\n1.5,2.5\n3.5,4\n");
+    CHECK(understood("#N/A,1\n2,3\n") == "column1,column2\n,1\n2,3\n");
+    CHECK(table_of("#00ff00,1\n#ff0000,2\n").text(0, 0) == "#00ff00");
+    CHECK(table_of("# of rooms,floor area,price\n1,2,3\n").name(0) == "# of rooms");
+    CHECK(table_of("a,b,y\nn.d.,n.d.,cat\n1,2,cat\n").rows() == 2);
+    CHECK(understood("a,b\n1.1D+02,007\n") == "a,b\n110,007\n");
+  }
+
+  TEST_CASE("every line that does not become one row gets a notice") {
+    for (const auto& [text, notice] : std::vector<std::pair<std::string, std::string>>{
+             {"a,b\n1,2\n,\n3,4\n", "1 row(s) of only empty cells are skipped; the first is at line 3"},
+             {"a\n1\n\n\n3\n", "2 row(s) of only empty cells"},
+             {"# note\na,b\n1,2\n", "1 line(s) of comment"},
+             {"a,b\n1,2\n# note\n3,4\n", "1 comment(s) among the rows"},
+             {"a,b\n\"x,2\ny\",3\n", "several lines"},
+             {"a\tb\n1 200\t1.5\n", "'1 200', which is read as one number"},
+             {"a,b\nx,1\ny,2\nTotal,3\n", "'Total' is read as a row"},
+             {"0,1,2\n5,1,3\n", "line 1 is taken as a row"}})
+      check_contains(notes_on(table_of(text)), {notice});
+    CHECK(notes_on(table_of("a,b\n1,2\n\n3,4\n,\n")).empty());
+  }
+
+  TEST_CASE("a table for a model is read as its training table was") {
+    const auto read_after = [](const std::string& training, const std::string& text) {
+      const Folder folder;
+      save(Model(backend(), table_of(training)), folder.path("model"));
+      std::ostringstream out;
+      write_table(read_table_for(load_model(backend(), folder.path("model")), folder.write("t.csv", text)),
+                  out);
+      return out.str();
+    };
+    CHECK(read_after("0,1,2\n0.5,1.5,3\n0.7,1.1,2\n", "1,0\n3,4\n") == "1,0\n3,4\n");
+    CHECK(read_after("hue,size,y\nred,x,1.5\nblue,s,2\n", "red,x\nblue,s\n") ==
+          "column1,column2\nred,x\nblue,s\n");
+    CHECK(read_after("a;b;y\n1,5;2;3\n2,5;1;4\n", "a;b\n1,125;2\n") == "a,b\n1.125,2\n");
+    CHECK(read_after("a;b;y\n1,5;2;3\n2,5;1;4\n", "a,b\n1.125,\"1,125\"\n") == "a,b\n1.125,\"1,125\"\n");
   }
 
   TEST_CASE("a file that is no table gets a message with the line and the cause") {

@@ -52,16 +52,31 @@ TEST_CASE("dates and identifiers are left out with a notice, unless they are ask
 }
 
 TEST_CASE("numbers in disguise are an error, and never categories") {
-  for (const char* form : {"12%", "$3", "\u20AC3,50", "(4)", "1.5 kg"})
+  for (const char* form : {"12%", "$3", "\u20AC3,50", "(4)", "1.5 kg", "EUR 61.50", "<0.5"})
     check_rejected([&] { Model(backend(), beside_numbers("c", [&](int /*row*/) { return form; })); },
                    {"line 2", "column 2", form});
   check_rejected(
       [] { Model(backend(), beside_numbers("c", [](int row) { return row < 20 ? "-" : "2.5"; })); },
       {"line 2", "'-'"});
+  check_rejected(
+      [] {
+        Model(backend(), beside_numbers("c", [](int row) { return std::to_string(50 + row % 14) + " kg"; }));
+      },
+      {"'50 kg'"});
   const Table doors =
       beside_numbers("doors", [](int row) { return row % 4 == 3 ? "5more" : std::to_string(2 + row % 4); });
   check_rejected([&] { Model(backend(), doors); }, {"line 5", "'5more'", "--categorical"});
   CHECK(Model(backend(), doors, {.categorical = {"doors"}}).network().architecture().inputs == 5);
+}
+
+TEST_CASE("classes keep their spelling, and two spellings of a word get a notice") {
+  Listening listening;
+  const Table table = table_of("tree,code\noak,007\nOak,007\npine,010\npine,010\n");
+  Model model(listening.handle, table, {.categorical = {"code"}});
+  fit(model, table, {.training = {.weight_decay = 0}});
+  CHECK(model.predict(table).text(0, 0) == "007");
+  CHECK(model.evaluate(table_of("tree,code\noak,7\npine,10\n")).accuracy == 1);
+  check_contains(listening.log, {"'Oak' and 'oak' are taken as different"});
 }
 
 TEST_CASE("one value far from all the others gets a notice") {
