@@ -17,7 +17,7 @@ if(HFOPT_WITH_CUDA)
   # "native" fails on a machine without a GPU. sm_80 code also runs on sm_86 and sm_89, and the driver
   # compiles the sm_90 PTX for anything newer.
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "")
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
   endif()
   enable_language(CUDA)
   message(STATUS "hfopt: building the GPU backend with CUDA ${CUDAToolkit_VERSION}")

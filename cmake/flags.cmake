@@ -1,8 +1,15 @@
 # The project's own compiler flags. They are private, so none reaches a program that links the library.
 function(hfopt_set_flags target)
   set(cxx -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Woverloaded-virtual)
+  # Without this, position-independent code may not inline the library's own functions.
+  list(APPEND cxx -fno-semantic-interposition)
   # CMake 3.25 cannot select C++20 for CUDA by itself.
   set(cuda -std=c++20 -Xcompiler=-Wall,-Wextra)
+  # A program that sets no build type still wants a fast library.
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    list(APPEND cxx -O3 -DNDEBUG)
+    list(APPEND cuda -O3 -DNDEBUG)
+  endif()
   if(HFOPT_WERROR)
     list(APPEND cxx -Werror)
     list(APPEND cuda -Werror=all-warnings -Xcompiler=-Werror)

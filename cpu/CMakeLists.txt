@@ -10,8 +10,9 @@ set(options -fno-math-errno -fno-trapping-math)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND options -Wno-maybe-uninitialized)
 endif()
-# The backend splits products among its own threads.
-set(definitions EIGEN_DONT_PARALLELIZE)
+# The backend splits products among its own threads. Its Eigen has another name, since the linker would mix it with
+# that of a program built for another instruction set, which aligns memory differently.
+set(definitions EIGEN_DONT_PARALLELIZE Eigen=HfoptEigen)
 
 # glibc has had a vector tanh on x86-64 since 2.35.
 include(CheckLibraryExists)
@@ -23,3 +24,10 @@ endif()
 
 set_source_files_properties(${sources} TARGET_DIRECTORY hfopt PROPERTIES
   COMPILE_OPTIONS "${options}" COMPILE_DEFINITIONS "${definitions}")
+
+# This one must run on any processor.
+if(HFOPT_MARCH MATCHES "^x86-64-v([34])$")
+  set_source_files_properties(processor_check.cpp TARGET_DIRECTORY hfopt PROPERTIES
+    COMPILE_OPTIONS -march=x86-64 COMPILE_DEFINITIONS HFOPT_X86_LEVEL=${CMAKE_MATCH_1})
+endif()
+target_sources(hfopt PRIVATE processor_check.cpp)

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "cpu/kernels.hpp"
+#include "cpu/processor_check.hpp"
 #include "cpu/workspace.hpp"
 #include "hf/core/error.hpp"
 #include "hf/core/factories.hpp"
@@ -143,6 +144,7 @@ class CpuBackend final : public Backend {
 }  // namespace
 
 std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion) {
+  cpu::require_processor();
   return std::make_shared<CpuBackend>(threads > 0 ? threads : omp_get_max_threads(), fusion);
 }
 

@@ -1,5 +1,3 @@
-find_package(doctest 2.4.8 REQUIRED)
-
 # The table of operation cases, which hfopt-bench shares.
 add_library(hfopt_op_cases STATIC
   support/half_cases.cpp support/mlp_cases.cpp support/op_cases.cpp support/operands.cpp support/recurrent_cases.cpp)

@@ -41,8 +41,8 @@ std::string checksum(const safetensors::Contents& contents) {
   return fmt::format("{:08x}", crc);
 }
 
-void write(const Network& network, std::optional<Preprocessing> preprocessing,
-           const std::filesystem::path& path, const std::string& note) {
+std::string serialize(const Network& network, std::optional<Preprocessing> preprocessing,
+                      const std::string& note) {
   const ModelDescription description{network.architecture(), network.dtype(), std::move(preprocessing)};
 
   // "format" tells PyTorch's tools that the layouts are theirs.
@@ -65,7 +65,7 @@ void write(const Network& network, std::optional<Preprocessing> preprocessing,
     });
   }
   contents.metadata[checksum_key] = checksum(contents);
-  write_file(path, safetensors::serialize(contents));
+  return safetensors::serialize(contents);
 }
 
 void verify(const safetensors::Contents& contents) {
@@ -107,48 +107,61 @@ std::shared_ptr<const SavedState> take_saved_run(safetensors::Contents& contents
   return run.empty() ? nullptr : std::make_shared<const SavedState>(std::move(run));
 }
 
+Model model_in(safetensors::Contents& contents, const BackendHandle& backend, const CustomParts& parts) {
+  const ModelDescription description = parse_description(contents.metadata.at(model_key), parts);
+  const std::vector<double> flat = read_parameters(contents, description);
+  Network network(backend, description.architecture, {.dtype = description.dtype});
+  network.set_parameters(flat);
+  state_of(network).saved_run = take_saved_run(contents);
+  return ModelAccess::assemble(description.preprocessing ? *description.preprocessing
+                                                         : identity_preprocessing(description.architecture),
+                               std::move(network));
+}
+
 /// Returns `use(the file's checked contents)`.
 template <class Use>
-auto with_contents(const std::filesystem::path& path, Use use) {
-  std::string file = InputFile(path).read_all();
+auto with_contents(std::string file, std::string_view name, Use use) {
   try {
     safetensors::Contents contents = safetensors::parse(std::exchange(file, {}));
     verify(contents);
     return use(contents);
   } catch (const InputError& error) {
-    reject("cannot open the model {}: {}", path.string(), error.what());
+    reject("cannot open the model {}: {}", name, error.what());
   } catch (const nlohmann::json::exception& error) {
-    reject("cannot open the model {}: it is damaged ({})", path.string(), error.what());
+    reject("cannot open the model {}: it is damaged ({})", name, error.what());
   }
 }
 
 }  // namespace
 
 void save(const Model& model, const std::filesystem::path& path, const std::string& note) {
-  write(model.network(), ModelAccess::preprocessing(model), path, note);
+  write_file(path, serialize(model.network(), ModelAccess::preprocessing(model), note));
 }
 
 void save(const Network& network, const std::filesystem::path& path, const std::string& note) {
-  write(network, std::nullopt, path, note);
+  write_file(path, serialize(network, std::nullopt, note));
 }
 
+std::string to_bytes(const Model& model) {
+  return serialize(model.network(), ModelAccess::preprocessing(model), {});
+}
+std::string to_bytes(const Network& network) { return serialize(network, std::nullopt, {}); }
+
 std::string saved_note(const std::filesystem::path& path) {
-  return with_contents(path, [](safetensors::Contents& contents) { return contents.metadata[note_key]; });
+  return with_contents(InputFile(path).read_all(), path.string(),
+                       [](safetensors::Contents& contents) { return contents.metadata[note_key]; });
 }
 
 void check_can_save(const std::filesystem::path& path) { require_writable(path); }
 
 Model load_model(const BackendHandle& backend, const std::filesystem::path& path, const CustomParts& parts) {
-  return with_contents(path, [&](safetensors::Contents& contents) {
-    const ModelDescription description = parse_description(contents.metadata.at(model_key), parts);
-    const std::vector<double> flat = read_parameters(contents, description);
-    Network network(backend, description.architecture, {.dtype = description.dtype});
-    network.set_parameters(flat);
-    state_of(network).saved_run = take_saved_run(contents);
-    return ModelAccess::assemble(description.preprocessing ? *description.preprocessing
-                                                           : identity_preprocessing(description.architecture),
-                                 std::move(network));
-  });
+  return with_contents(InputFile(path).read_all(), path.string(),
+                       [&](safetensors::Contents& contents) { return model_in(contents, backend, parts); });
+}
+
+Model model_from_bytes(const BackendHandle& backend, std::string bytes, const CustomParts& parts) {
+  return with_contents(std::move(bytes), "in memory",
+                       [&](safetensors::Contents& contents) { return model_in(contents, backend, parts); });
 }
 
 Network load_network(const BackendHandle& backend, const std::filesystem::path& path,

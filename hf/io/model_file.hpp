@@ -14,6 +14,10 @@ void save(const Model& model, const std::filesystem::path& path, const std::stri
 void save(const Network& network, const std::filesystem::path& path, const std::string& note = {});
 std::string saved_note(const std::filesystem::path& path);
 
+/// What `save` would write.
+std::string to_bytes(const Model& model);
+std::string to_bytes(const Network& network);
+
 /// Throws InputError if the path cannot be saved to. Call it before a long run.
 void check_can_save(const std::filesystem::path& path);
 
@@ -28,6 +32,8 @@ struct CustomParts {
 /// unscaled.
 Model load_model(const BackendHandle& backend, const std::filesystem::path& path,
                  const CustomParts& parts = {});
+
+Model model_from_bytes(const BackendHandle& backend, std::string bytes, const CustomParts& parts = {});
 
 /// The file of a model gives its network, which expects standardised inputs.
 Network load_network(const BackendHandle& backend, const std::filesystem::path& path,

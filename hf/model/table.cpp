@@ -123,6 +123,31 @@ Table::Table(ConstView numbers, const std::vector<std::string>& names) {
   *this = std::move(data).share();
 }
 
+Table::Table(const std::vector<TableColumn>& columns) {
+  TableData data;
+  for (const auto& [name, numbers, text] : columns) {
+    const Index col = std::ssize(data.columns), rows = std::max<Index>(numbers.rows, std::ssize(text));
+    require(
+        numbers.rows == 0 || (numbers.memory == Memory::host && numbers.cols == 1 && numbers.data != nullptr),
+        "the numbers of column {} must be one column in host memory", col + 1);
+    require(text.empty() || numbers.rows == 0 || numbers.rows == std::ssize(text),
+            "column {} has {} numbers, but {} texts", col + 1, numbers.rows, text.size());
+    require(col == 0 || rows == data.rows(), "column {} has {} rows, but column 1 has {}", col + 1, rows,
+            data.rows());
+    data.has_header = data.has_header || !name.empty();
+    Column& column = data.columns.emplace_back(Column::named(name, col));
+    column.numbers.assign(rows, missing);
+    if (numbers.rows > 0) copy_on_host(numbers, column.numbers);
+    for (Index row = 0; row < std::ssize(text); ++row) {
+      if (text[row].empty()) continue;
+      column.words.add(row, text[row]);
+      column.numbers[row] = missing;
+    }
+  }
+  require(data.rows() > 0, "a table needs at least one row and one column");
+  *this = std::move(data).share();
+}
+
 Index Table::rows() const { return data_->rows(); }
 Index Table::cols() const { return std::ssize(data_->columns); }
 const std::string& Table::name(Index col) const { return column_at(*this, col).name; }

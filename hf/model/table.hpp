@@ -10,11 +10,20 @@ namespace hf {
 
 struct TableData;
 
+/// A cell is its text or, where that is empty, its number. Either may be left out. NaN marks a missing cell.
+struct TableColumn {
+  std::string name{};
+  ConstView numbers{};  ///< One column, in host memory.
+  std::vector<std::string> text{};
+};
+
 /// Columns of numbers or text, with or without names. It never changes, and copies share their contents.
 class Table {
  public:
   /// A copy of numbers on the host, in which NaN marks a missing cell. `names` is empty, or one a column.
   explicit Table(ConstView numbers, const std::vector<std::string>& names = {});
+  /// A copy of columns of one length.
+  explicit Table(const std::vector<TableColumn>& columns);
 
   Index rows() const;
   Index cols() const;

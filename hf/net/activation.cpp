@@ -26,6 +26,11 @@ Activation Activation::named(std::string_view name) {
 
 std::string_view Activation::name() const { return rule_of(*this).name; }
 
+std::optional<SoftLif> Activation::soft_lif_constants() const {
+  const ActivationRule& rule = rule_of(*this);
+  return rule.kind == ActivationKind::soft_lif ? std::optional(rule.soft_lif) : std::nullopt;
+}
+
 bool Activation::operator==(const Activation& other) const {
   const ActivationRule &a = rule_of(*this), &b = rule_of(other);
   return a.name == b.name && a.form == b.form && a.soft_lif == b.soft_lif;

@@ -22,6 +22,8 @@ class Activation {
   static Activation named(std::string_view name);
 
   std::string_view name() const;
+  /// Empty for any other activation than soft_lif.
+  std::optional<SoftLif> soft_lif_constants() const;
 
   /// Custom activations are told apart by their names alone.
   bool operator==(const Activation& other) const;

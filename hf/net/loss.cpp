@@ -22,6 +22,11 @@ Loss Loss::named(std::string_view name) {
 
 std::string_view Loss::name() const { return rule_of(*this).name; }
 
+std::optional<double> Loss::huber_delta() const {
+  const LossRule& rule = rule_of(*this);
+  return rule.kind == LossKind::huber ? std::optional(rule.delta) : std::nullopt;
+}
+
 bool Loss::operator==(const Loss& other) const {
   const LossRule &a = rule_of(*this), &b = rule_of(other);
   return a.name == b.name && a.kind == b.kind && a.delta == b.delta;

@@ -23,6 +23,8 @@ class Loss {
   static Loss named(std::string_view name);
 
   std::string_view name() const;
+  /// Empty for any other loss than Huber's.
+  std::optional<double> huber_delta() const;
 
   /// Custom losses are told apart by their names alone.
   bool operator==(const Loss& other) const;

@@ -1,0 +1,45 @@
+# The relocatable package, and its archive.
+
+include(CMakePackageConfigHelpers)
+
+# The public headers are those that hf/hf.hpp reaches.
+set(public_headers "")
+set(unread hf/hf.hpp)
+while(unread)
+  list(POP_FRONT unread header)
+  if(NOT header IN_LIST public_headers)
+    list(APPEND public_headers ${header})
+    file(STRINGS ${PROJECT_SOURCE_DIR}/${header} includes REGEX "^#include \"")
+    list(TRANSFORM includes REPLACE "^#include \"(.*)\".*" "\\1")
+    list(APPEND unread ${includes})
+  endif()
+endwhile()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS hf/hf.hpp)
+target_sources(hfopt INTERFACE FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} FILES ${public_headers})
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hfopt)
+install(TARGETS hfopt EXPORT hfopt_targets FILE_SET HEADERS)
+install(EXPORT hfopt_targets FILE hfopt-targets.cmake NAMESPACE hfopt:: DESTINATION ${package_folder})
+configure_package_config_file(cmake/hfopt-config.cmake.in hfopt-config.cmake INSTALL_DESTINATION ${package_folder})
+# A program written for one release works with every later one.
+write_basic_package_version_file(hfopt-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/hfopt-config.cmake ${PROJECT_BINARY_DIR}/hfopt-config-version.cmake
+  DESTINATION ${package_folder})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/hfopt)
+
+if(TARGET hfopt_cli)
+  # CUDA's libraries are often outside the loader's path.
+  set_target_properties(hfopt_cli PROPERTIES INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR}")
+  install(TARGETS hfopt_cli)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(name_parts hfopt ${PROJECT_VERSION} ${CMAKE_SYSTEM_NAME} ${CMAKE_SYSTEM_PROCESSOR} ${HFOPT_MARCH})
+  if(HFOPT_WITH_CUDA)
+    list(APPEND name_parts cuda${CUDAToolkit_VERSION_MAJOR})
+  endif()
+  list(JOIN name_parts - CPACK_PACKAGE_FILE_NAME)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_STRIP_FILES ON)
+  include(CPack)
+endif()
