@@ -1,0 +1,31 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS Development.SABIModule)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN hfopt
+  bindings/arrays.cpp bindings/convert.cpp bindings/model.cpp bindings/module.cpp bindings/network.cpp
+  bindings/problems.cpp bindings/training_watch.cpp)
+target_link_libraries(_core PRIVATE hfopt::hfopt fmt::fmt)
+# PyTorch brings its own CUDA runtime and its own Eigen, and neither must meet ours.
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(_core PROPERTIES UNITY_BUILD ON)
+hfopt_set_flags(_core)
+
+if(SKBUILD)
+  set(programs _core)
+  if(TARGET hfopt_cli)
+    list(APPEND programs hfopt_cli)
+  endif()
+  set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN;${CUDAToolkit_LIBRARY_DIR}")
+  install(TARGETS ${programs} DESTINATION hfopt)
+
+  # Few machines have the same version of fmt, so the wheel brings it.
+  get_target_property(fmt_kind fmt::fmt TYPE)
+  if(fmt_kind STREQUAL "SHARED_LIBRARY")
+    file(GENERATE OUTPUT bundle_fmt.cmake CONTENT [[
+      file(REAL_PATH "$<TARGET_FILE:fmt::fmt>" library)
+      file(INSTALL "${library}" DESTINATION "${CMAKE_INSTALL_PREFIX}/hfopt" RENAME "$<TARGET_SONAME_FILE_NAME:fmt::fmt>")]])
+    install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/bundle_fmt.cmake)
+  endif()
+endif()

@@ -1,0 +1,29 @@
+#pragma once
+
+// NumPy's arrays as the library's views, and its results as NumPy's arrays, without copies.
+
+#include <nanobind/ndarray.h>
+
+#include "hf/hf.hpp"
+
+namespace hf::python {
+
+namespace nb = nanobind;
+
+using Array = nb::ndarray<nb::ro, nb::ndim<2>, nb::device::cpu>;
+using WritableArray = nb::ndarray<nb::ndim<2>, nb::device::cpu>;
+using Vector = nb::ndarray<const double, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+ConstView view_of(const Array& array);
+View view_of(const WritableArray& array);
+
+inline std::vector<double> copy_of(const Vector& vector) {
+  return {vector.data(), vector.data() + vector.size()};
+}
+
+nb::object to_numpy(Matrix matrix);
+nb::object to_numpy(std::vector<double> vector);
+/// For a view into what `owner` keeps alive.
+nb::object to_numpy(const ConstView& view, std::shared_ptr<const void> owner);
+
+}  // namespace hf::python

@@ -1,0 +1,67 @@
+#include "python/bindings/convert.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace hf::python {
+namespace {
+
+bool is_a(nb::handle value, const char* class_name) {
+  return nb::isinstance(value, nb::module_::import_("hfopt").attr(class_name));
+}
+
+}  // namespace
+
+void reject_type(const std::string& name, std::string_view expected, nb::handle found) {
+  throw nb::type_error(fmt::format("{} must be {}, not {}", name, expected, nb::repr(found).c_str()).c_str());
+}
+
+void reject_choice(const std::string& name, const std::vector<std::string_view>& known, nb::handle found) {
+  throw InputError(fmt::format("there is no {} {}; choose from: {}", name, nb::repr(found).c_str(),
+                               fmt::join(known, ", ")));
+}
+
+nb::dict entries_of(nb::handle source, const std::string& name, const std::vector<std::string_view>& known) {
+  const nb::object entries = nb::getattr(source, "__dict__", source);
+  if (!nb::isinstance<nb::dict>(entries))
+    reject_type(name, fmt::format("a dict with any of: {}", fmt::join(known, ", ")), source);
+  for (const nb::handle key : entries) {
+    if (std::ranges::count(known, nb::str(key).c_str()) == 0) {
+      throw nb::type_error(fmt::format("there is no option {}{}; choose from: {}", nb::repr(key).c_str(),
+                                       name.empty() ? "" : " in " + name, fmt::join(known, ", "))
+                               .c_str());
+    }
+  }
+  return nb::borrow<nb::dict>(entries);
+}
+
+nb::list items_of(nb::handle source) {
+  const bool is_one =
+      nb::isinstance<nb::str>(source) || nb::isinstance<nb::dict>(source) || !nb::hasattr(source, "__iter__");
+  return nb::list(is_one ? nb::make_tuple(source) : source);
+}
+
+Activation activation_from(nb::handle source, const std::string& name) {
+  return is_a(source, "SoftLif") ? soft_lif(from_python<SoftLif>(source, name))
+                                 : Activation::named(from_python<std::string>(source, name));
+}
+
+Loss loss_from(nb::handle source, const std::string& name) {
+  return is_a(source, "Huber") ? huber_loss(from_python<double>(source.attr("delta"), "delta"))
+                               : Loss::named(from_python<std::string>(source, name));
+}
+
+nb::object to_python(const Activation& activation) {
+  const std::optional<SoftLif> constants = activation.soft_lif_constants();
+  return constants ? nb::module_::import_("hfopt").attr("SoftLif")(**to_python(*constants))
+                   : nb::cast(activation.name());
+}
+
+nb::object to_python(const Loss& loss) {
+  const std::optional<double> delta = loss.huber_delta();
+  return delta ? nb::module_::import_("hfopt").attr("Huber")(*delta) : nb::cast(loss.name());
+}
+
+}  // namespace hf::python

@@ -1,0 +1,79 @@
+"""Hessian-free optimization for neural networks, on the CPU or an NVIDIA GPU."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+try:
+    from ._core import CheckError, DeviceError, Error, InputError, describe_system
+except ImportError as error:
+    if "libcu" not in str(error):
+        raise
+    raise ImportError(
+        f"this hfopt was built with CUDA, whose libraries are missing ({error}); add their folder to LD_LIBRARY_PATH, "
+        "or install hfopt from source on this machine"
+    ) from None
+
+from ._architecture import Architecture, Huber, Layer, LossTerm, SoftLif, mlp, rnn
+from ._backend import Backend
+from ._core import version as __version__
+from ._curvature import Curvature
+from ._dataset import Dataset, sequences
+from ._model import Model
+from ._network import Network, train
+from ._options import CgOptions, DampingOptions, FirstOrderOptions, Initialization, TrainOptions
+from ._problems import LeastSquares, Problem, check_derivatives, minimize
+from ._results import CurvatureSolution, DerivativeCheck, Fit, Metrics, Summary, Update
+
+if TYPE_CHECKING:
+    from ._estimators import HFClassifier, HFRegressor
+else:
+
+    def __getattr__(name: str) -> object:
+        # scikit-learn takes a second to import.
+        if name in ("HFClassifier", "HFRegressor"):
+            return getattr(importlib.import_module("._estimators", __name__), name)
+        raise AttributeError(f"module 'hfopt' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = [
+    "Architecture",
+    "Backend",
+    "CgOptions",
+    "CheckError",
+    "Curvature",
+    "CurvatureSolution",
+    "DampingOptions",
+    "Dataset",
+    "DerivativeCheck",
+    "DeviceError",
+    "Error",
+    "FirstOrderOptions",
+    "Fit",
+    "HFClassifier",
+    "HFRegressor",
+    "Huber",
+    "Initialization",
+    "InputError",
+    "Layer",
+    "LeastSquares",
+    "LossTerm",
+    "Metrics",
+    "Model",
+    "Network",
+    "Problem",
+    "SoftLif",
+    "Summary",
+    "TrainOptions",
+    "Update",
+    "__version__",
+    "check_derivatives",
+    "describe_system",
+    "minimize",
+    "mlp",
+    "rnn",
+    "sequences",
+    "train",
+]

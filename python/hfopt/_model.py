@@ -1,0 +1,131 @@
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Self, TypeAlias, Unpack
+
+from numpy.typing import DTypeLike
+
+from . import _core
+from ._architecture import Activation, Cell, Loss
+from ._arrays import Array, dtype_name
+from ._backend import Backend, Device, backend_of
+from ._network import Network, Path
+from ._options import Initialization, TrainOptions, split_options
+from ._results import Fit, Metrics, fit_from
+from ._table import arrays_of, columns_of, table_of
+
+Table: TypeAlias = Any
+"""A data frame, a dict of columns, an array of two dimensions, or the path of any file that the command reads."""
+Columns: TypeAlias = str | int | Sequence[str | int]
+"""Names, or positions from 0."""
+
+
+def names_of(columns: Columns, names: Sequence[str]) -> list[str]:
+    chosen = columns if hasattr(columns, "__iter__") and not isinstance(columns, str) else [columns]
+    try:
+        return [column if isinstance(column, str) else names[column] for column in chosen]
+    except IndexError:
+        raise _core.InputError(f"{columns} names a position beyond the {len(names)} columns") from None
+
+
+class Model:
+    """What the hfopt command trains: a net, with what turns raw columns into its inputs and its outputs into answers.
+
+    It is made untrained, to suit a table. The default target is the last column. A `cell`, a `sequence` column or a
+    `horizon` makes it recurrent, with the rows as steps in time.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        *,
+        targets: Columns = (),
+        ignore: Columns = (),
+        categorical: Columns = (),
+        hidden: int | Sequence[int] | None = None,
+        activation: Activation = "tanh",
+        loss: Loss | None = None,
+        cell: Cell | None = None,
+        sequence: str | None = None,
+        horizon: int = 0,
+        warm_up: int | None = None,
+        backend: Backend | Device = "auto",
+        dtype: DTypeLike = "float32",
+        seed: int = 0,
+        initialization: Initialization | None = None,
+    ) -> None:
+        marked: list[int] = []
+        if isinstance(table, str | PathLike):
+            table = _core.read_table(table)
+        elif not isinstance(table, _core.Table):
+            columns = columns_of(table)
+            marked = [index for index, column in enumerate(columns) if column.is_categorical]
+            table = table_of(columns)
+        names = table.names()
+        options = {
+            "targets": names_of(targets, names),
+            "ignore": names_of(ignore, names),
+            "categorical": list(dict.fromkeys(names_of(categorical, names) + names_of(marked, names))),
+            "hidden": 0 if isinstance(hidden, Sequence) and not hidden else hidden,
+            "activation": activation,
+            "loss": loss,
+            "cell": cell,
+            "sequence": sequence,
+            "horizon": horizon,
+            "warm_up": warm_up,
+            "network": {"dtype": dtype_name(dtype), "seed": seed, "initialization": initialization},
+        }
+        backend = backend_of(backend)
+        self._adopt(_core.Model(backend._core, table, options), backend)
+
+    def _adopt(self, core: _core.Model, backend: Backend) -> Self:
+        self._core = core
+        self._network = Network.__new__(Network)._adopt(core.network(), backend)
+        return self
+
+    @classmethod
+    def load(cls, path: Path, *, backend: Backend | Device = "auto") -> Self:
+        backend = backend_of(backend)
+        return cls.__new__(cls)._adopt(_core.Model.load(backend._core, path), backend)
+
+    def save(self, path: Path) -> None:
+        self._core.save(path)
+
+    @property
+    def network(self) -> Network:
+        """The model's own, which works on standardised numbers."""
+        return self._network
+
+    def fit(
+        self,
+        table: Table,
+        *,
+        validation_fraction: float | None = None,
+        window: int | None = None,
+        **options: Unpack[TrainOptions],
+    ) -> Fit:
+        """Trains from the present weights, and can be interrupted as `train` can."""
+        training, callback = split_options(options, self._network._places)
+        fields = {"validation_fraction": validation_fraction, "window": window, "training": training}
+        return fit_from(self._core.fit(self._read(table), fields, callback))
+
+    def predict(self, table: Table) -> dict[str, Array]:
+        """The predicted columns, in the targets' own units or classes, and then each class's probability."""
+        return arrays_of(self._core.predict(self._read(table)))
+
+    def evaluate(self, table: Table) -> Metrics:
+        return Metrics(**self._core.evaluate(self._read(table)))
+
+    def _read(self, table: Table) -> _core.Table:
+        if isinstance(table, str | PathLike):
+            return self._core.read_table(table)
+        return table if isinstance(table, _core.Table) else table_of(columns_of(table))
+
+    def __repr__(self) -> str:
+        return self._core.describe().rstrip()
+
+    def __getstate__(self) -> tuple[Backend, bytes]:
+        return self._network.backend, self._core.to_bytes()
+
+    def __setstate__(self, state: tuple[Backend, bytes]) -> None:
+        backend, file = state
+        self._adopt(_core.Model.from_bytes(backend._core, file), backend)

@@ -1,0 +1,148 @@
+"""Moves weights between a Network and PyTorch's modules. Only this module imports PyTorch.
+
+A net is a chain there: a Sequential or a list of Linear, RNN, GRU and LSTM modules, with activations between them.
+"""
+
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from dataclasses import replace
+from typing import TypeAlias
+
+import torch
+from torch import nn
+
+from ._architecture import Activation, Architecture, Cell, Layer, Loss
+from ._backend import Backend, Device
+from ._core import InputError
+from ._network import Network
+
+__all__ = ["StepOutputs", "copy_weights", "from_module", "to_module"]
+
+Chain: TypeAlias = nn.Module | Iterable[nn.Module]
+
+_ACTIVATIONS: dict[Activation, nn.Module] = {
+    "tanh": nn.Tanh(),
+    "logistic": nn.Sigmoid(),
+    "relu": nn.ReLU(),
+    "softplus": nn.Softplus(),
+    "silu": nn.SiLU(),
+    "gelu": nn.GELU(),
+    "softmax": nn.Softmax(dim=-1),
+}
+_CELLS: dict[Cell, type[nn.Module]] = {"elman": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
+
+
+class StepOutputs(nn.Module):
+    """Follows a recurrent module in a Sequential, and drops the last state from what that returns."""
+
+    def forward(self, outputs_and_state: tuple[torch.Tensor, object]) -> torch.Tensor:
+        return outputs_and_state[0]
+
+
+def _links(chain: Chain) -> Iterator[nn.Module]:
+    if isinstance(chain, nn.Sequential | nn.ModuleList) or not isinstance(chain, nn.Module):
+        for part in chain:
+            yield from _links(part)
+    elif not isinstance(chain, nn.Identity | nn.Dropout | StepOutputs):
+        yield chain
+
+
+def _activation_of(module: nn.Module) -> Activation | None:
+    for name, known in _ACTIVATIONS.items():
+        settings = ("beta", "approximate", "dim")
+        if type(module) is type(known) and all(getattr(module, s, None) == getattr(known, s, None) for s in settings):
+            return name
+    return None
+
+
+def _read(chain: Chain) -> tuple[int, list[Layer], list[torch.Tensor | None]]:
+    """The number of inputs, the layers, and their tensors in the net's order, with None for an absent bias."""
+    layers: list[Layer] = []
+    tensors: list[torch.Tensor | None] = []
+    for module in _links(chain):
+        cell = next((cell for cell, kind in _CELLS.items() if type(module) is kind), None)
+        if type(module) is nn.Linear:
+            layers.append(Layer(module.out_features))
+            tensors += [module.weight, module.bias]
+        elif cell and not module.bidirectional and not module.proj_size:
+            for k in range(module.num_layers):
+                layers.append(Layer(module.hidden_size, getattr(module, "nonlinearity", "tanh"), cell=cell))
+                parts = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+                tensors += [getattr(module, f"{part}_l{k}", None) for part in parts]
+        elif (activation := _activation_of(module)) and layers and layers[-1].activation == "linear":
+            layers[-1] = replace(layers[-1], activation=activation)
+        else:
+            raise InputError(
+                f"hfopt has no match for {module!r} here; give a Sequential or a list of Linear, RNN, GRU and LSTM "
+                f"modules, in which a Linear may be followed by one of: {', '.join(map(repr, _ACTIVATIONS.values()))}"
+            )
+    if not tensors or tensors[0] is None:
+        raise InputError("the modules have no weights")
+    return tensors[0].shape[1], layers, tensors
+
+
+def from_module(chain: Chain, *, loss: Loss = "squared", backend: Backend | Device = "auto") -> Network:
+    """A net with the modules' layers, type and weights. It has no dropout, and an absent bias starts at 0.
+
+    For a softmax or logistic loss, the last module must give the logits.
+    """
+    inputs, layers, tensors = _read(chain)
+    is_double = any(tensor is not None and tensor.dtype == torch.float64 for tensor in tensors)
+    network = Network(Architecture(inputs, layers, loss), backend=backend, dtype="float64" if is_double else "float32")
+    network.load_state_dict(
+        {
+            name: 0 * drawn if tensor is None else tensor.detach().cpu().double().numpy()
+            for (name, drawn), tensor in zip(network.state_dict().items(), tensors, strict=True)
+        }
+    )
+    return network
+
+
+def _chain_of(architecture: Architecture) -> list[Layer]:
+    """The layers, with no more than PyTorch's modules can say of them."""
+    before = "input"
+    for k, layer in enumerate(architecture.layers):
+        name = layer.name or f"layers.{k}"
+        known = ("tanh", "relu") if layer.cell in _CELLS else ("linear", *_ACTIVATIONS) if layer.cell == "none" else ()
+        if layer.adds or tuple(layer.sources) not in ((), (before,)):
+            raise InputError(f"{name} is no link of a chain; take its weights from the net's state_dict")
+        if layer.activation not in known or layer.learns_initial_state:
+            raise InputError(f"PyTorch has no module for {layer}; take its weights from the net's state_dict")
+        before = name
+    return [Layer(layer.width, layer.activation, cell=layer.cell) for layer in architecture.layers]
+
+
+def copy_weights(network: Network, chain: Chain) -> None:
+    """Writes the net's weights into modules with the same layers. If they do not fit, nothing is written."""
+    _, layers, tensors = _read(chain)
+    if layers != _chain_of(network.architecture):
+        raise InputError(f"the modules' layers or activations are not those of {network}")
+    pairs = list(zip(network.state_dict().items(), tensors, strict=True))
+    for (name, ours), theirs in pairs:
+        if theirs is None and ours.any():
+            raise InputError(f"the modules have no bias to take {name}; freeze it while training, or give them one")
+        if theirs is not None and theirs.shape != ours.shape:
+            raise InputError(f"{name} has the shape {ours.shape}, but the module's has {tuple(theirs.shape)}")
+    with torch.no_grad():
+        for (_, ours), theirs in pairs:
+            if theirs is not None:
+                theirs.copy_(torch.from_numpy(ours))
+
+
+def to_module(network: Network) -> nn.Sequential:
+    """New modules with the net's weights. They take sequences batch first, and give logits, not probabilities."""
+    dtype = getattr(torch, network.dtype.name)
+    modules = nn.Sequential()
+    inputs = network.architecture.inputs
+    for layer in _chain_of(network.architecture):
+        if layer.cell == "none":
+            modules.append(nn.Linear(inputs, layer.width, dtype=dtype))
+            if layer.activation != "linear":
+                modules.append(deepcopy(_ACTIVATIONS[layer.activation]))
+        else:
+            settings = {"nonlinearity": layer.activation} if layer.cell == "elman" else {}
+            modules.append(_CELLS[layer.cell](inputs, layer.width, batch_first=True, dtype=dtype, **settings))
+            modules.append(StepOutputs())
+        inputs = layer.width
+    copy_weights(network, modules)
+    return modules
