@@ -69,6 +69,18 @@ TEST_CASE("a model comes back with its scaling and its classes") {
   }
 }
 
+TEST_CASE("a model's bytes are its file, and open without one") {
+  const Folder folder;
+  const Table table = table_of("a,b,y\n1,2,oak\n3,5,elm\n");
+  const Model model(backend(), table, {.hidden = {3}});
+  save(model, folder.path("model"));
+  const std::string bytes = to_bytes(model);
+  CHECK(bytes == folder.read("model"));
+  CHECK(model_from_bytes(backend(), bytes).evaluate(table).loss == model.evaluate(table).loss);
+  check_rejected([&] { model_from_bytes(backend(), bytes.substr(0, bytes.size() - 1)); },
+                 {"model in memory"});
+}
+
 TEST_SUITE("host") {
   TEST_CASE("the file holds PyTorch's tensors") {
     const Folder folder;

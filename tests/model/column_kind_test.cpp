@@ -33,6 +33,20 @@ TEST_CASE("text becomes categories, and a missing or unseen one gets the trainin
   check_contains(listening.log, {"line 4", "'elm' was not in the training data", "1 in tree"});
 }
 
+TEST_CASE("a table made from columns takes each cell's text, or else its number") {
+  const std::vector<double> sizes{1.5, NAN, 3};
+  const Table table(
+      {{.name = "size", .numbers = sizes, .text = {"", "", "huge"}}, {.text = {"oak", "", "elm"}}});
+  CHECK(table.name(0) == "size");
+  CHECK(table.number(0, 0) == 1.5);
+  CHECK(table.text(1, 0).empty());
+  CHECK(table.text(2, 0) == "huge");
+  CHECK(std::isnan(table.number(2, 0)));
+  CHECK(table.text(2, 1) == "elm");
+  check_rejected([&] { Table({{.numbers = sizes}, {.text = {"oak"}}}); }, {"column 2 has 1 rows", "has 3"});
+  check_rejected([&] { Table({{.numbers = sizes, .text = {"oak"}}}); }, {"3 numbers", "1 texts"});
+}
+
 TEST_CASE("dates and identifiers are left out with a notice, unless they are asked for") {
   const auto number = [](int row) { return std::to_string(10 + row); };
   const std::vector<std::tuple<std::string, std::function<std::string(int)>, std::string>> columns{
