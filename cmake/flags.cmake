@@ -1,3 +1,6 @@
+# For code that uses Eigen. GCC 12 warns about the deliberately undefined vectors in its own AVX-512 headers.
+set(hfopt_eigen_options $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
 # The project's own compiler flags. They are private, so none reaches a program that links the library.
 function(hfopt_set_flags target)
   set(cxx -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Woverloaded-virtual)

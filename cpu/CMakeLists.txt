@@ -5,11 +5,7 @@ set(sources
 target_sources(hfopt PRIVATE ${sources})
 
 # Neither flag changes a result. They let the compiler vectorise math functions and selects.
-set(options -fno-math-errno -fno-trapping-math)
-# GCC 12 warns about the deliberately undefined vectors in its own AVX-512 headers.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  list(APPEND options -Wno-maybe-uninitialized)
-endif()
+set(options -fno-math-errno -fno-trapping-math ${hfopt_eigen_options})
 # The backend splits products among its own threads. Its Eigen has another name, since the linker would mix it with
 # that of a program built for another instruction set, which aligns memory differently.
 set(definitions EIGEN_DONT_PARALLELIZE Eigen=HfoptEigen)

@@ -21,7 +21,7 @@ hfopt_add_program(hfopt_tests hfopt-tests
 target_link_libraries(hfopt_tests PRIVATE
   hfopt_op_cases doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
 # Tests check values, so they need not be fast, and they compile in half the time without optimisation.
-target_compile_options(hfopt_tests PRIVATE -O1)
+target_compile_options(hfopt_tests PRIVATE -O1 ${hfopt_eigen_options})
 target_compile_definitions(hfopt_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 add_dependencies(hfopt_tests hfopt_cli)
 # It configures doctest before including it.
