@@ -95,7 +95,8 @@ Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start
                       [&](const TrainOptions& rest) { return minimize(rest); });
   }
   net.backend.run(op::Copy{tuned_parameters, net.parameters});
-  const bool was_cut_short = both.stop == StopReason::callback || both.stop == StopReason::max_seconds;
+  const bool was_cut_short = both.stop == StopReason::callback || both.stop == StopReason::max_seconds ||
+                             both.stop == StopReason::max_updates;
   if (!was_cut_short) both.stop = tuned.stop;
   both.kept_update = tuned.kept_update;
   both.weight_decay = tuned.weight_decay;
