@@ -14,10 +14,18 @@ import hfopt
 ENDLESS = {"method": "sgd", "max_updates": 10**9, "max_seconds": 60}
 
 
-def test_ctrl_c_from_another_thread_interrupts_and_keeps_the_progress(net, wave):
+@pytest.fixture
+def ctrl_c():
+    """A shell starts its background jobs with this signal ignored."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    signal.signal(signal.SIGINT, usual)
+
+
+def test_ctrl_c_from_another_thread_interrupts_and_keeps_the_progress(net, wave, ctrl_c):
     """The timer's thread can only run if training has released the interpreter's lock."""
     before = net.loss(wave)
-    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    ctrl_c.start()
     with pytest.raises(KeyboardInterrupt):
         hfopt.train(net, wave, **ENDLESS)
     assert net.loss(wave) < before

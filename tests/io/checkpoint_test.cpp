@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -103,6 +104,18 @@ TEST_CASE("a checkpoint from within a trial holds the weights that the trial has
   CHECK(load_network(backend(), folder.path("model")).parameters() == before_trial);
 }
 
+TEST_CASE("a run whose limit comes within the trial says so, since more updates may change its result") {
+  const Table table = noisy_wave(150);
+  const auto run = [&](Index updates) {
+    Model model(backend(), table, {.hidden = {6}});
+    return fit(model, table, {0, {.max_updates = updates}}).summary;
+  };
+  const Summary whole = run(200);
+  const auto first_of_trial = std::ranges::find(whole.history, Stage::trial, &Update::stage);
+  REQUIRE(first_of_trial != whole.history.end());
+  CHECK(run(first_of_trial->number).stop == StopReason::max_updates);
+}
+
 TEST_CASE("resuming with other data or options is an error that loses nothing") {
   const Table table = noisy_wave(60);
   Model model(backend(), table, {.hidden = {3}});
@@ -121,17 +134,20 @@ TEST_CASE("resuming with other data or options is an error that loses nothing") 
 }
 
 // It was written after update 34, on the CPU, so on a GPU this is also a checkpoint from the other backend.
+// Its solves have 4 steps: with 10, another processor's rounding grows to 1e-5 within one update.
 TEST_CASE("a checkpoint of format 1 goes on as the run that wrote it would have") {
   const BackendHandle handle = backend();
   const Table table = read_table("tests/io/format1-checkpoint.csv");
   Model resumed = load_model(handle, "tests/io/format1-checkpoint.safetensors");
-  const Summary summary =
-      fit(resumed, table,
-          {.training = {.max_updates = 200, .preconditioner = Preconditioner::kronecker, .resumes = true}})
-          .summary;
+  const Summary summary = fit(resumed, table,
+                              {.training = {.max_updates = 200,
+                                            .preconditioner = Preconditioner::kronecker,
+                                            .cg = {.max_steps = 4},
+                                            .resumes = true}})
+                              .summary;
   REQUIRE(summary.updates > 36);
   CHECK(summary.history[35].stage == Stage::trial);
-  CHECK(summary.history[35].loss == near(0.11619548640067637, 1e-9));
+  CHECK(summary.history[35].loss == near(0.1642047428081475, 1e-9));
 }
 
 TEST_CASE("a checkpoint from this backend goes on on the CPU") {
