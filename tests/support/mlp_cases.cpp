@@ -5,8 +5,6 @@
 namespace hf::test {
 namespace {
 
-using Kind = ActivationKind;
-
 op::LossCurvature random_curvature(Operands& o, OutputCurvature kind, Index rows, Index cols) {
   if (kind == OutputCurvature::identity) return {};
   if (kind == OutputCurvature::diagonal) return {.diagonal = o.real(rows, cols, 0, 2)};
@@ -17,9 +15,11 @@ op::LossCurvature random_curvature(Operands& o, OutputCurvature kind, Index rows
 /// Each has a layer of the given width, or of one unit if that is 0.
 std::vector<std::pair<std::string, MlpShape>> shapes_around(Index width) {
   width = std::max<Index>(width, 1);
-  return {{"of one layer", {{width, 3}, {Kind::logistic}}},
-          {"with a wide middle", {{5, width, 9, 2}, {Kind::tanh, Kind::relu, Kind::linear}}},
-          {"with a wide end", {{1, 6, 1, width}, {Kind::exponential, Kind::linear, Kind::tanh}}}};
+  return {{"of one layer", {{width, 3}, {ActivationKind::logistic}}},
+          {"with a wide middle",
+           {{5, width, 9, 2}, {ActivationKind::tanh, ActivationKind::relu, ActivationKind::linear}}},
+          {"with a wide end",
+           {{1, 6, 1, width}, {ActivationKind::exponential, ActivationKind::linear, ActivationKind::tanh}}}};
 }
 
 }  // namespace
@@ -27,10 +27,11 @@ std::vector<std::pair<std::string, MlpShape>> shapes_around(Index width) {
 op::Mlp random_mlp(Operands& operands, const MlpShape& shape, Index rows) {
   op::Mlp net{{}, {}, operands.real(rows, shape.widths.front()), {}};
   for (std::size_t k = 1; k < shape.widths.size(); ++k) {
-    const Kind activation = shape.activations[std::min(k, shape.activations.size()) - 1];
+    const ActivationKind activation = shape.activations[std::min(k, shape.activations.size()) - 1];
     const Index first = net.layers.empty() ? 0 : net.layers.back().end;
     net.layers.emplace_back(shape.widths[k - 1], shape.widths[k], activation, net.inputs.dtype, first);
-    net.outputs.push_back(operands.real(rows, shape.widths[k], activation == Kind::logistic ? 0 : -1));
+    net.outputs.push_back(
+        operands.real(rows, shape.widths[k], activation == ActivationKind::logistic ? 0 : -1));
   }
   net.parameters = operands.parameters(net.layers);
   return net;
