@@ -6,6 +6,10 @@ target_sources(hfopt PRIVATE ${sources})
 
 # Neither flag changes a result. They let the compiler vectorise math functions and selects.
 set(options -fno-math-errno -fno-trapping-math ${hfopt_eigen_options})
+# The sanitizers' build optimises little, but Eigen crawls unless it is inlined.
+if(HFOPT_SANITIZE)
+  list(APPEND options -O1)
+endif()
 # The backend splits products among its own threads. Its Eigen has another name, since the linker would mix it with
 # that of a program built for another instruction set, which aligns memory differently.
 set(definitions EIGEN_DONT_PARALLELIZE Eigen=HfoptEigen)

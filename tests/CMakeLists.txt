@@ -20,8 +20,9 @@ hfopt_add_program(hfopt_tests hfopt-tests
   cli/command_test.cpp cli/files_test.cpp)
 target_link_libraries(hfopt_tests PRIVATE
   hfopt_op_cases doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
-# Tests check values, so they need not be fast, and they compile in half the time without optimisation.
-target_compile_options(hfopt_tests PRIVATE -O1 ${hfopt_eigen_options})
+# Tests check values, so they need not be fast, and compile in a third of the time in batches and barely optimised.
+target_compile_options(hfopt_tests PRIVATE -Og ${hfopt_eigen_options})
+set_target_properties(hfopt_tests hfopt_op_cases PROPERTIES UNITY_BUILD ON)
 target_compile_definitions(hfopt_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 add_dependencies(hfopt_tests hfopt_cli)
 # It configures doctest before including it.
