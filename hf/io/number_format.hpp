@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -16,6 +18,36 @@ enum class DecimalMark {
 
 /// As parse_cell, for any format.
 std::optional<double> parse_cell(std::string_view text, DecimalMark mark);
+
+/// What parse_cell gives for the usual cell, such as 12 or -0.25, in a fraction of its time. Nothing for any
+/// other, nor for a code such as 007. Up to 15 digits and their power of ten are both exact in a double, so
+/// the quotient is correctly rounded (Clinger 1990).
+inline std::optional<double> parse_short_number(std::string_view text, DecimalMark mark) {
+  static constexpr std::array powers{1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                     1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+  const bool is_negative = text.starts_with('-');
+  text.remove_prefix(is_negative ? 1 : 0);
+  if (text.size() > powers.size()) return std::nullopt;
+  std::int64_t digits = 0;
+  std::size_t at = 0;
+  const auto take_digits = [&] {
+    const std::size_t first = at;
+    for (; at < text.size() && text[at] >= '0' && text[at] <= '9'; ++at)
+      digits = 10 * digits + (text[at] - '0');
+    return at - first;
+  };
+  const std::size_t whole = take_digits();
+  if (whole == 0 || (whole > 1 && text[0] == '0')) return std::nullopt;
+  double number = static_cast<double>(digits);
+  if (at < text.size()) {
+    if (mark == DecimalMark::unknown || text[at++] != (mark == DecimalMark::comma ? ',' : '.'))
+      return std::nullopt;
+    const std::size_t decimals = take_digits();
+    if (at < text.size()) return std::nullopt;
+    number = static_cast<double>(digits) / powers[decimals];
+  }
+  return is_negative ? -number : number;
+}
 
 /// Counts the cells that are a number with only one of the two marks.
 struct MarkVotes {

@@ -14,22 +14,12 @@ std::string_view without_apostrophe(std::string_view word) {
   return word.starts_with('\'') && looks_like_formula(word.substr(1)) ? word.substr(1) : word;
 }
 
-/// Pixels and counts are so short that a call for each would take most of the time.
-std::optional<double> parse_small_integer(std::string_view cell) {
-  if (cell.empty() || cell.size() > 4 || (cell[0] == '0' && cell.size() > 1)) return std::nullopt;
-  int value = 0;
-  for (const char c : cell) {
-    if (c < '0' || c > '9') return std::nullopt;
-    value = 10 * value + (c - '0');
-  }
-  return value;
-}
-
 void add_text_cell(Column& column, std::string_view cell, DecimalMark mark) {
   // A row of a wide table writes to more places than the processor follows by itself.
   __builtin_prefetch(column.numbers.data() + std::min(column.numbers.size() + 8, column.numbers.capacity()),
                      1);
-  if (const std::optional<double> small = parse_small_integer(cell)) return column.numbers.push_back(*small);
+  if (const std::optional<double> usual = parse_short_number(cell, mark))
+    return column.numbers.push_back(*usual);
   const std::optional<double> number = parse_cell(cell, mark);
   number ? column.add_number(*number, cell) : column.add_word(as_utf8(without_apostrophe(cell)));
 }

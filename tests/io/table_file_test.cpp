@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include "hf/core/random.hpp"
+#include "hf/io/number_format.hpp"
 #include "hf/model/table_data.hpp"
 #include "tests/io/sample_files.hpp"
 
@@ -32,6 +34,36 @@ TEST_SUITE("host") {
              gzipped(clean), utf16(clean)}) {
       CHECK(understood(form) == clean);
     }
+  }
+
+  TEST_CASE("the quick way to a number agrees with the general one, to the bit") {
+    Random random(0, Random::Use::probes);
+    int quick = 0;
+    for (int trial = 0; trial < 20'000; ++trial) {
+      std::string cell = random.below(2) == 0 ? "" : "-";
+      for (Index digits = random.below(18); digits > 0; --digits) cell += std::to_string(random.below(10));
+      for (Index marks = random.below(3); marks > 0; --marks)
+        cell.insert(random.below(std::ssize(cell) + 1), 1, "..,,e-"[random.below(6)]);
+      for (const DecimalMark mark :
+           {DecimalMark::point, DecimalMark::comma, DecimalMark::likely_point, DecimalMark::unknown}) {
+        const std::optional<double> number = parse_short_number(cell, mark);
+        if (!number) continue;
+        ++quick;
+        const double general = parse_cell(cell, mark).value_or(NAN);
+        CAPTURE(cell);
+        REQUIRE((*number == general && std::signbit(*number) == std::signbit(general)));
+      }
+    }
+    CHECK(quick > 20'000);
+  }
+
+  TEST_CASE("usual and unusual cells mix in one column") {
+    std::string text = "a,b\n";
+    for (int row = 0; row < 200; ++row) {
+      const std::string number = std::to_string(row), unusual = row % 2 == 0 ? "word" : "1e+30";
+      text.append(number).append(",").append(row % 37 == 5 ? unusual : number + ".5") += '\n';
+    }
+    CHECK(understood(text) == text);
   }
 
   TEST_CASE("titles, units and other lines above the rows are passed over") {
