@@ -26,9 +26,15 @@ include(cmake/flags.cmake)
 add_library(hfopt STATIC)
 add_library(hfopt::hfopt ALIAS hfopt)
 target_compile_features(hfopt PUBLIC cxx_std_20)
-# The sources and the tests also include internal headers from here. An installed package has only the public ones.
-target_include_directories(hfopt PUBLIC
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set(header_root ${PROJECT_SOURCE_DIR})
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # The parent may have a cpu/ or tests/ of its own, so it sees hf/ alone.
+  set(header_root ${PROJECT_BINARY_DIR}/include)
+  file(MAKE_DIRECTORY ${header_root})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/hf ${header_root}/hf SYMBOLIC)
+endif()
+target_include_directories(hfopt INTERFACE
+  $<BUILD_INTERFACE:${header_root}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(hfopt PRIVATE
   $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
   fmt::fmt OpenMP::OpenMP_CXX ZLIB::ZLIB)

@@ -3,6 +3,7 @@ set(hfopt_eigen_options $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 # The project's own compiler flags. They are private, so none reaches a program that links the library.
 function(hfopt_set_flags target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   set(cxx -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Woverloaded-virtual)
   # Without this, position-independent code may not inline the library's own functions.
   list(APPEND cxx -fno-semantic-interposition)
