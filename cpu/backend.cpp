@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <omp.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include "cpu/kernels.hpp"
@@ -145,7 +146,11 @@ class CpuBackend final : public Backend {
 
 std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion) {
   cpu::require_processor();
-  return std::make_shared<CpuBackend>(threads > 0 ? threads : omp_get_max_threads(), fusion);
+  const int usual_threads = omp_get_max_threads();
+  // A forked child would wait for ever for its parent's OpenMP threads. Once ended, they start anew in both.
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+  return std::make_shared<CpuBackend>(threads > 0 ? threads : usual_threads, fusion);
 }
 
 }  // namespace hf

@@ -33,9 +33,9 @@ void bind_table(nb::module_& module) {
              return names;
            })
       .def("column", column_of);
-  module.def(
-      "read_table", [](const std::filesystem::path& path) { return read_table(path); },
-      nb::call_guard<nb::gil_scoped_release>());
+  module.def("read_table", [](const std::filesystem::path& path) {
+    return without_interpreter([&] { return read_table(path); });
+  });
 }
 
 nb::object fit_model(const Fitted& self, const Table& table, const nb::dict& options, nb::handle callback) {

@@ -4,8 +4,8 @@ namespace hf::python {
 namespace {
 
 void log_in_python(std::string_view message) {
-  const nb::gil_scoped_acquire acquired;
-  nb::module_::import_("hfopt._backend").attr("log")(nb::bytes(message.data(), message.size()));
+  with_interpreter(
+      [&] { nb::module_::import_("hfopt._backend").attr("log")(nb::bytes(message.data(), message.size())); });
 }
 
 void bind_errors(nb::module_& module) {

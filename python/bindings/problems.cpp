@@ -13,10 +13,12 @@ using Values = std::span<const double>;
 /// The function gets copies, which it may keep or change.
 template <class... Arguments>
 void call(nb::handle function, std::span<double> result, Arguments... arguments) {
-  const nb::gil_scoped_acquire acquired;
-  const auto found = nb::cast<Vector>(function(to_numpy(std::vector(arguments.begin(), arguments.end()))...));
-  if (found.size() != result.size()) throw InputError("a function returned an array of the wrong size");
-  std::copy_n(found.data(), found.size(), result.begin());
+  with_interpreter([&] {
+    const auto found =
+        nb::cast<Vector>(function(to_numpy(std::vector(arguments.begin(), arguments.end()))...));
+    if (found.size() != result.size()) throw InputError("a function returned an array of the wrong size");
+    std::copy_n(found.data(), found.size(), result.begin());
+  });
 }
 
 VectorFunction vector_function(nb::handle function) {

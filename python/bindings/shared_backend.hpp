@@ -7,6 +7,7 @@
 #include <nanobind/nanobind.h>
 
 #include "hf/hf.hpp"
+#include "python/bindings/interpreter_lock.hpp"
 
 namespace hf::python {
 
@@ -22,9 +23,10 @@ struct SharedBackend {
   /// No thread waits for the mutex while it has the interpreter's lock, so the work may take that again.
   template <class Work>
   auto run(const Work& work) {
-    const nb::gil_scoped_release released;
-    const std::lock_guard lock(mutex);
-    return work();
+    return without_interpreter([&] {
+      const std::lock_guard lock(mutex);
+      return work();
+    });
   }
 };
 
@@ -35,8 +37,10 @@ class OnBackend {
   template <class Make>
   OnBackend(const std::shared_ptr<SharedBackend>& backend, const Make& make)
       : backend_(backend),
-        object_(backend->run([&] { return new T(make(backend->handle)); }),
-                [backend](T* object) { backend->run([&] { delete object; }); }) {}
+        object_(backend->run([&] { return new T(make(backend->handle)); }), [backend](T* object) {
+          // While the interpreter closes, a daemon thread may keep the backend's lock for good.
+          if (Py_IsInitialized() != 0) backend->run([&] { delete object; });
+        }) {}
 
   /// Takes `make(source)`, which must not refer to the source.
   template <class Source, class Make>

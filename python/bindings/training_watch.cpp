@@ -15,14 +15,16 @@ Next TrainingWatch::after(const Update& update) {
   if (callback_.is_none() && now < next_look_) return Next::proceed;
   next_look_ = now + between_looks;
 
-  const nb::gil_scoped_acquire acquired;
-  try {
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    return !callback_.is_none() && nb::cast<bool>(callback_(to_python(update))) ? Next::stop : Next::proceed;
-  } catch (const nb::python_error&) {
-    raised_ = std::current_exception();
-    return Next::stop;
-  }
+  return with_interpreter([&] {
+    try {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      return !callback_.is_none() && nb::cast<bool>(callback_(to_python(update))) ? Next::stop
+                                                                                  : Next::proceed;
+    } catch (const nb::python_error&) {
+      raised_ = std::current_exception();
+      return Next::stop;
+    }
+  });
 }
 
 }  // namespace hf::python

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -58,3 +60,52 @@ def test_threads_that_share_a_backend_get_what_one_alone_does(device, wave):
 
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_array_equal(list(pool.map(trained, range(8))), [trained(seed) for seed in range(8)])
+
+
+def run_program(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "net.predict(x)",
+        "hfopt.train(net, (x, x), method='sgd', max_updates=10**9)",
+        "hfopt.train(net, (x, x), callback=lambda update: time.sleep(0.01))",
+        "hfopt.minimize(hfopt.LeastSquares(lambda p: time.sleep(0.01) or p**2, lambda p: np.diag(2 * p)), [1.0])",
+    ],
+)
+def test_a_program_ends_cleanly_while_a_daemon_thread_works(work, device):
+    assert (
+        run_program(f"""
+import threading, time, hfopt, numpy as np
+x, net = np.linspace(0, 1, 500), hfopt.Network(hfopt.mlp([1, 8, 1]), backend="{device}")
+class SlowToClose:
+    def __del__(self, sleep=time.sleep): sleep(0.2)
+time.left = SlowToClose(), hfopt.Network(hfopt.mlp([1, 1]), backend=net.backend)
+def loop():
+    while True: {work}
+threading.Thread(target=loop, daemon=True).start()
+time.sleep(0.1)
+print("ended")
+""")
+        == "ended\n"
+    )
+
+
+def test_a_forked_process_trains_after_its_parent_has():
+    assert (
+        run_program("""
+import multiprocessing, hfopt, numpy as np
+def loss(_):
+    x = np.linspace(0, 1, 5000)
+    net = hfopt.Network(hfopt.mlp([1, 64, 1]), backend=hfopt.Backend("cpu", threads=2))
+    return hfopt.train(net, (x, x), max_updates=2).loss
+before = loss(0)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(before == pool.map_async(loss, [0]).get(30)[0] == loss(0))
+""")
+        == "True\n"
+    )
