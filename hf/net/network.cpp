@@ -59,7 +59,7 @@ void validate_inputs(const Backend& backend, const Layout& layout, const ConstVi
               ? fmt::format(", after the plant's {} hidden states", layout.hidden_states())
               : "",
           inputs.rows, inputs.cols,
-          inputs.cols == 1 ? "; a plain vector is one column, so pass {data, rows, cols}" : "");
+          inputs.cols == 1 ? "; a plain vector is one column, so give it a shape with rows and columns" : "");
 }
 
 Network::Network(const BackendHandle& backend, const Architecture& architecture,

@@ -62,7 +62,8 @@ class Uploader {
     require(data_.steps >= 1 && rows % data_.steps == 0, "{} rows cannot be cut into cases of {} steps", rows,
             data_.steps);
     require(!layout_.is_recurrent() || data_.steps > 1 || rows == 1 || !is_absent(data_.initial_states),
-            "with cases of one step, a recurrent net has no memory; set steps, or use hf::sequences");
+            "with cases of one step, a recurrent net has no memory; give it cases of several steps, as "
+            "sequences() makes them");
     require(data_.warm_up >= 0 && data_.warm_up < data_.steps,
             "warm_up must be 0 or more and below the {} steps of a case, not {}", data_.steps, data_.warm_up);
     require(!layout_.has_plant() || is_absent(data_.lengths),

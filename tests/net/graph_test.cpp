@@ -52,7 +52,7 @@ TEST_CASE("recurrent layers in parallel branches keep their own states, step by 
   Matrix state = net.initial_state();
   REQUIRE(state.cols() == 9);
   CHECK(layer_outputs(net, {.inputs = inputs, .steps = 6}, "layers.2") == whole);
-  check_rejected([&] { layer_outputs(net, {inputs}, "slow"); }, {"set steps"});
+  check_rejected([&] { layer_outputs(net, {inputs}, "slow"); }, {"several steps"});
   for (Index step = 0; step < 6; ++step)
     CHECK(net.advance(Matrix{{inputs(step, 0), inputs(step, 1)}}, state)(0, 0) ==
           near(whole(step, 0), 1e-12));

@@ -206,7 +206,7 @@ TEST_CASE("mistakes with recurrent nets are errors that name their cause") {
   check_rejected([&] { train(net, {.inputs = x, .targets = x, .steps = 2, .initial_states = x}); },
                  {"2 x 2", "4 x 1"});
   check_rejected([&] { train(net, {x, x}, {.truncation = -1}); }, {"truncation", "-1"});
-  check_rejected([&] { train(net, {x, x}); }, {"no memory", "hf::sequences"});
+  check_rejected([&] { train(net, {x, x}); }, {"no memory", "sequences()"});
   check_rejected([] { rnn({1, 2, 1}, Cell::none); }, {"needs a cell"});
   check_rejected(
       [&] {
