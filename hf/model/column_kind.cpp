@@ -125,7 +125,15 @@ std::vector<double> distinct_numbers(const Column& column) {
 
 std::vector<std::string> classes_of(const Column& column) {
   std::vector<std::string> classes;
-  for (const double number : distinct_numbers(column)) classes.push_back(column.text_of(number));
+  if (column.has_one_text_for_each_number()) {
+    for (const double number : distinct_numbers(column)) classes.push_back(column.text_of(number));
+  } else {
+    std::set<std::pair<double, std::string>> written;
+    for (Index row = 0; row < std::ssize(column.numbers); ++row) {
+      if (!std::isnan(column.numbers[row])) written.emplace(column.numbers[row], column.text(row));
+    }
+    for (const auto& [number, text] : written) classes.push_back(text);
+  }
   std::set<std::string_view> words;
   for (Index k = 0; k < column.words.distinct(); ++k) words.insert(column.words.distinct(k));
   classes.insert(classes.end(), words.begin(), words.end());

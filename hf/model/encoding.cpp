@@ -146,6 +146,12 @@ class Classifier {
   bool is_softmax_;
 };
 
+/// Whether the label is still the same as a number, which 007, 1.10 and NA are not.
+bool is_plain_number(const std::string& label) {
+  const std::optional<double> number = parse_cell(label);
+  return number && std::isfinite(*number) && number_as_text(*number) == label;
+}
+
 }  // namespace
 
 Encoded encode(const Model& model, const TableData& table, Targets targets, Notices notices) {
@@ -184,10 +190,12 @@ TableData decode(const Model& model, const Matrix& predictions) {
     for (Index row = 0; row < predictions.rows(); ++row) add_cell(column, row);
   };
   for (Index k = 0; k < std::ssize(targets); ++k) {
+    const bool are_numbers = std::ranges::all_of(targets[k].classes, is_plain_number);
     add_column(targets[k].name, [&](Column& column, Index row) {
       if (targets[k].classes.empty())
         return column.numbers.push_back(targets[k].restore(predictions(row, k)));
-      column.add_cell(targets[k].classes[classifier.most_likely(row, k)]);
+      const std::string& label = targets[k].classes[classifier.most_likely(row, k)];
+      are_numbers ? column.add_cell(label) : column.add_word(label);
     });
   }
   for (Index k = 0; k < std::ssize(targets); ++k) {

@@ -58,7 +58,13 @@ bool Column::is_empty() const {
 
 std::string Column::text(Index row) const {
   if (is_word(row)) return std::string(words[row]);
-  return is_missing(row) ? "" : text_of(numbers[row]);
+  if (is_missing(row)) return "";
+  if (!spellings[row].empty()) return std::string(spellings[row]);
+  // Below 10^24, a double has all of an integer's digits before the last 9.
+  const double number = numbers[row];
+  if (const std::uint32_t last = last_digits_of(row); last > 0 && std::abs(number) < 1e24)
+    return fmt::format("{:.0f}{:09}", (number - std::copysign(last, number)) / 1e9, last);
+  return text_of(number);
 }
 
 std::string Column::text_of(double number) const {
@@ -67,8 +73,7 @@ std::string Column::text_of(double number) const {
 }
 
 std::string Column::identity(Index row) const {
-  const bool is_long = row < std::ssize(last_digits) && last_digits[row] > 0;
-  return is_long ? fmt::format("{} {}", text(row), last_digits[row]) : text(row);
+  return last_digits_of(row) > 0 ? fmt::format("{} {}", text(row), last_digits_of(row)) : text(row);
 }
 
 void Column::add_cell(std::string_view text) {
@@ -140,8 +145,12 @@ Table::Table(const std::vector<TableColumn>& columns) {
     if (numbers.rows > 0) copy_on_host(numbers, column.numbers);
     for (Index row = 0; row < std::ssize(text); ++row) {
       if (text[row].empty()) continue;
-      column.words.add(row, text[row]);
-      column.numbers[row] = missing;
+      if (parse_cell(text[row]) == column.numbers[row]) {
+        column.spellings.add(row, text[row]);
+      } else {
+        column.words.add(row, text[row]);
+        column.numbers[row] = missing;
+      }
     }
   }
   require(data.rows() > 0, "a table needs at least one row and one column");

@@ -11,6 +11,7 @@ namespace hf {
 struct TableData;
 
 /// A cell is its text or, where that is empty, its number. Either may be left out. NaN marks a missing cell.
+/// A text that spells its cell's number leaves it a number, and tells the categories 1.1 and 1.10 apart.
 struct TableColumn {
   std::string name{};
   ConstView numbers{};  ///< One column, in host memory.

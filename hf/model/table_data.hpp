@@ -30,6 +30,7 @@ struct Column {
   std::string group{};  ///< The array or the file of labels that it comes from, if the table has several.
   /// How codes such as 007 were first written.
   std::map<double, std::string> padded_codes{};
+  Words spellings{};  ///< Of numbers, as a TableColumn gives them.
 
   /// An empty name is replaced by one made from the position.
   static Column named(std::string_view name, Index index);
@@ -40,7 +41,9 @@ struct Column {
   bool is_empty() const;
   std::string text(Index row) const;
   std::string text_of(double number) const;
-  /// As `text`, but not the same for two identifiers that round to one number.
+  /// Whether rows with the same number always have the same text.
+  bool has_one_text_for_each_number() const { return spellings.empty() && last_digits.empty(); }
+  /// As `text`, but not the same even for two identifiers that are too long to be written out.
   std::string identity(Index row) const;
 
   /// Appends a cell, which is a number, a word or missing as `parse_cell` says.
@@ -53,6 +56,9 @@ struct Column {
   }
 
  private:
+  std::uint32_t last_digits_of(Index row) const {
+    return row < std::ssize(last_digits) ? last_digits[row] : 0;
+  }
   void keep_last_digits(std::string_view text);
   void keep_padding(double number, std::string_view text);
 };

@@ -43,6 +43,9 @@ TEST_CASE("a table made from columns takes each cell's text, or else its number"
   CHECK(table.text(2, 0) == "huge");
   CHECK(std::isnan(table.number(2, 0)));
   CHECK(table.text(2, 1) == "elm");
+  const Table spelled({{.numbers = sizes, .text = {"1.50", "", ""}}});
+  CHECK(spelled.number(0, 0) == 1.5);
+  CHECK(spelled.text(0, 0) == "1.50");
   check_rejected([&] { Table({{.numbers = sizes}, {.text = {"oak"}}}); }, {"column 2 has 1 rows", "has 3"});
   check_rejected([&] { Table({{.numbers = sizes, .text = {"oak"}}}); }, {"3 numbers", "1 texts"});
 }

@@ -101,6 +101,22 @@ TEST_CASE("a classifier answers with its own labels, and their probabilities") {
             .number(0, 0) == 30);
 }
 
+TEST_CASE("long codes that round to one number are different categories and classes") {
+  const Lines codes{"-1152921504606846977", "1152921504606846977", "1152921504606846978"};
+  std::string text = "code,next\n";
+  for (int row = 0; row < 30; ++row) text += codes[row % 3] + "," + codes[(row + 1) % 3] + "\n";
+  const Table table = table_of(text);
+  const Table answers = fitted(table, {.hidden = {0}, .categorical = {"code", "next"}}).predict(table);
+  for (int row = 0; row < 3; ++row) CHECK(answers.text(row, 0) == codes[(row + 1) % 3]);
+}
+
+TEST_CASE("a model that learned from true and false also takes 1 and 0") {
+  const Model model = fitted(table_of("on,y\nTrue,2.5\nFalse,-1.5\nTrue,2.5\nFalse,-1.5\n"));
+  const Table answers = model.predict(table_of("on\n0\n1\n"));
+  CHECK(answers.number(0, 0) == doctest::Approx(-1.5));
+  CHECK(answers.number(1, 0) == doctest::Approx(2.5));
+}
+
 TEST_CASE("missing inputs get the mean, constant and empty columns do no harm, and each is reported") {
   std::string log;
   const BackendHandle handle =
