@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
-import numpy as np
-
 from ._core import InputError
 from ._results import Update
 
@@ -99,6 +97,6 @@ def split_options(
     def should_stop(update: dict[str, Any]) -> bool:
         # A callback such as a file's write returns something that is true, but is no wish to stop.
         answer = callback(Update(**update))
-        return answer is True or answer is np.True_
+        return (answer.tolist() if hasattr(answer, "tolist") else answer) is True
 
     return fields, should_stop

@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from ._architecture import Activation, Architecture, Cell, Layer, Loss
-from ._backend import Backend, Device
+from ._backend import Backend, Device, log
 from ._core import InputError
 from ._network import Network
 
@@ -40,7 +40,11 @@ class StepOutputs(nn.Module):
 
 
 def _links(chain: Chain) -> Iterator[nn.Module]:
-    if isinstance(chain, nn.Sequential | nn.ModuleList) or not isinstance(chain, nn.Module):
+    # A subclass with its own forward, such as a residual block, is no chain.
+    if not isinstance(chain, nn.Module) or (
+        isinstance(chain, nn.Sequential | nn.ModuleList)
+        and type(chain).forward in (nn.Sequential.forward, nn.ModuleList.forward)
+    ):
         for part in chain:
             yield from _links(part)
     elif not isinstance(chain, nn.Identity | nn.Dropout | StepOutputs):
@@ -49,7 +53,7 @@ def _links(chain: Chain) -> Iterator[nn.Module]:
 
 def _activation_of(module: nn.Module) -> Activation | None:
     for name, known in _ACTIVATIONS.items():
-        settings = ("beta", "approximate", "dim")
+        settings = ("beta", "threshold", "approximate", "dim")
         if type(module) is type(known) and all(getattr(module, s, None) == getattr(known, s, None) for s in settings):
             return name
     return None
@@ -78,15 +82,23 @@ def _read(chain: Chain) -> tuple[int, list[Layer], list[torch.Tensor | None]]:
             )
     if not tensors or tensors[0] is None:
         raise InputError("the modules have no weights")
+    present = [tensor for tensor in tensors if tensor is not None]
+    if len({tensor.data_ptr() for tensor in present}) < len(present):
+        raise InputError("hfopt has no match for weights that several modules share")
+    if not all(isinstance(tensor, nn.Parameter) for tensor in present):
+        raise InputError("hfopt has no match for weights that a module computes, as under spectral_norm or pruning")
     return tensors[0].shape[1], layers, tensors
 
 
 def from_module(chain: Chain, *, loss: Loss = "squared", backend: Backend | Device = "auto") -> Network:
     """A net with the modules' layers, type and weights. It has no dropout, and an absent bias starts at 0.
 
-    For a softmax or logistic loss, the last module must give the logits.
+    For a softmax or logistic loss, the last module must give the logits. Sequences are always batch first.
     """
-    inputs, layers, tensors = _read(chain)
+    modules = list(_links(chain))
+    inputs, layers, tensors = _read(modules)
+    if not all(getattr(module, "batch_first", True) for module in modules):
+        log(b"the modules take sequences with the steps first, but the net takes (sequences, steps, features)")
     is_double = any(tensor is not None and tensor.dtype == torch.float64 for tensor in tensors)
     network = Network(Architecture(inputs, layers, loss), backend=backend, dtype="float64" if is_double else "float32")
     network.load_state_dict(

@@ -107,6 +107,22 @@ def test_trained_weights_go_back(kind, device, rng):
         assert_agrees(net.predict(inputs), result(torch.tensor(inputs)))
 
 
+def test_modules_that_are_not_batch_first_get_a_notice(device, caplog):
+    hfopt.torch.from_module(nn.GRU(2, 3, batch_first=True), backend=device)
+    assert "steps first" not in caplog.text
+    hfopt.torch.from_module(nn.GRU(2, 3), backend=device)
+    assert "steps first" in caplog.text
+
+
+def test_a_callback_s_tensor_can_stop_the_run(net, wave):
+    assert hfopt.train(net, wave, callback=lambda update: torch.tensor(update.number) == 2).updates == 2
+
+
+class Residual(nn.Sequential):
+    def forward(self, inputs):
+        return inputs + super().forward(inputs)
+
+
 @pytest.mark.parametrize(
     "module",
     [
@@ -117,6 +133,10 @@ def test_trained_weights_go_back(kind, device, rng):
         [nn.Linear(2, 2), nn.Softplus(beta=2)],
         [nn.Linear(2, 2), nn.Tanh(), nn.ReLU()],
         [nn.GRU(2, 2), nn.ReLU()],
+        [nn.Linear(2, 2), nn.Softplus(threshold=0)],
+        Residual(nn.Linear(2, 2)),
+        [nn.Linear(2, 2), nn.Tanh()] * 2,
+        nn.utils.spectral_norm(nn.Linear(2, 2)),
     ],
 )
 def test_modules_that_would_compute_something_else_are_refused(module):
