@@ -77,3 +77,8 @@ __all__ = [
     "sequences",
     "train",
 ]
+
+# Pickles name a class by its module, and the private modules may move.
+for _name in __all__:
+    if isinstance(globals().get(_name), type):
+        globals()[_name].__module__ = __name__

@@ -18,7 +18,8 @@ class Backend:
     """A device to compute on. Calls from several threads take turns, so give each thread its own.
 
     `threads` is for the CPU, and 0 is OpenMP's default. `cross_check` repeats every operation, or those that
-    `checked_operations` names, on the CPU, and raises CheckError if the results differ.
+    `checked_operations` names, on the CPU, and raises CheckError if the results differ. On the GPU, `matmul` picks
+    cuBLAS or hfopt's own kernel for plain products, and `graphs` runs a CG solve as one CUDA graph.
     """
 
     def __init__(

@@ -3,7 +3,7 @@ from numpy.typing import ArrayLike
 from . import _arrays, _core
 from ._arrays import Vector
 from ._dataset import Data, views_of
-from ._network import Network
+from ._network import Network, checked
 from ._options import Preconditioner
 from ._results import CurvatureSolution
 
@@ -12,7 +12,7 @@ class Curvature:
     """The second derivatives of Network.loss, at the net's present weights. It keeps its own copy of net and data."""
 
     def __init__(self, network: Network, data: Data) -> None:
-        self._core = _core.Curvature(network._core, views_of(data))
+        self._core = _core.Curvature(checked(network)._core, views_of(data))
 
     def gauss_newton_product(self, vector: ArrayLike) -> Vector:
         """G v, with the positive semidefinite matrix that training uses."""

@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _core
 from ._architecture import Activation, Loss
-from ._arrays import Array
+from ._arrays import Array, numbers
 from ._backend import Backend, Device
-from ._model import Columns, Model, names_of
+from ._model import Columns, Model, categorical_names
 from ._options import TrainOptions
 from ._table import Column, columns_of, fields_of, is_frame, table_of
 
@@ -30,7 +30,7 @@ _PARAMETERS = """
     max_updates, max_seconds : the limits. Most fits end sooner.
     validation_fraction : the share of rows held out to stop early. By default 0.15 of them measure the model, and then
         join the training.
-    categorical : names, or positions from 0, of columns whose numbers are categories.
+    categorical : names, positions from 0 or a mask of columns whose numbers are categories.
     dtype : of the training, "float32" or "float64". The fitted model always computes in float64.
     backend : "auto", "cpu", "gpu" or a Backend.
     random_state : for the first weights and the held-out rows.
@@ -83,6 +83,8 @@ class _Estimator(BaseEstimator):
     def _inputs(self, X: Any, *, reset: bool) -> list[Column]:
         if is_frame(X):
             return columns_of(validate_data(self, X, reset=reset, skip_check_array=True))
+        if np.ma.is_masked(X):
+            X = numbers(X, "X")
         return columns_of(validate_data(self, X, reset=reset, ensure_all_finite="allow-nan"))
 
     def _begin_fit(self, X: Any, y: Any) -> list[Column]:
@@ -102,7 +104,6 @@ class _Estimator(BaseEstimator):
                 target["name"] = name
         table = _core.Table([*map(fields_of, inputs), *targets])
         input_names = table.names()[: len(inputs)]
-        marked = [index for index, column in enumerate(inputs) if column.is_categorical]
         seed = (
             self.random_state
             if isinstance(self.random_state, Integral)
@@ -111,7 +112,7 @@ class _Estimator(BaseEstimator):
         model = Model(
             table,
             targets=range(len(inputs), len(inputs) + len(targets)),
-            categorical=names_of(self.categorical, input_names) + names_of(marked, input_names),
+            categorical=categorical_names(self.categorical, input_names, inputs),
             hidden=self.hidden,
             activation=self.activation,
             loss=loss,
@@ -125,6 +126,8 @@ class _Estimator(BaseEstimator):
             "max_seconds": self.max_seconds,
             "seed": int(seed),
         }
+        if repeated := sorted(own.keys() & (self.options or {})):
+            raise _core.InputError(f"options cannot have {repeated[0]}, which the estimator's own parameters set")
         self.fit_ = model.fit(table, validation_fraction=self.validation_fraction, **(own | (self.options or {})))
         self.n_iter_ = self.fit_.summary.updates
         # In float32, a row's last digits would depend on the rows that are predicted with it.
@@ -153,6 +156,7 @@ def _target_names(y: Any, count: int, taken: list[str]) -> list[str]:
 
 
 class HFRegressor(RegressorMixin, _Estimator):
+    __module__ = "hfopt"
     __doc__ = "A neural net for one or more quantities, trained by Hessian-free optimization.\n" + _PARAMETERS.format(
         '\n    loss : "squared", or "huber", Huber(delta) or "absolute" against outliers.'
     )
@@ -207,6 +211,7 @@ class HFRegressor(RegressorMixin, _Estimator):
 
 
 class HFClassifier(ClassifierMixin, _Estimator):
+    __module__ = "hfopt"
     __doc__ = "A neural net for classes, trained by Hessian-free optimization.\n" + _PARAMETERS.format("")
 
     def fit(self, X: Any, y: Any) -> Self:

@@ -1,7 +1,9 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from os import PathLike
 from typing import Any, Self, TypeAlias, Unpack
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
@@ -11,20 +13,36 @@ from ._backend import Backend, Device, backend_of
 from ._network import Network, Path
 from ._options import Initialization, TrainOptions, split_options
 from ._results import Fit, Metrics, fit_from
-from ._table import arrays_of, columns_of, table_of
+from ._table import Column, arrays_of, columns_of, table_of
 
 Table: TypeAlias = Any
 """A data frame, a dict of columns, an array of two dimensions, or the path of any file that the command reads."""
-Columns: TypeAlias = str | int | Sequence[str | int]
-"""Names, or positions from 0."""
+Columns: TypeAlias = str | int | Sequence[str | int] | None
+"""Names, positions from 0, or a boolean for each column."""
 
 
-def names_of(columns: Columns, names: Sequence[str]) -> list[str]:
-    chosen = columns if hasattr(columns, "__iter__") and not isinstance(columns, str) else [columns]
+def names_of(columns: Columns, names: Sequence[str], labels: Sequence[object] = ()) -> list[str]:
+    """`labels` are a frame's own, which may be numbers."""
+    if columns is None:
+        return []
+    chosen = list(columns) if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
+    if any(isinstance(column, bool | np.bool_) for column in chosen):
+        if len(chosen) != len(names):
+            raise _core.InputError(f"the mask {columns} must have a boolean for each of the {len(names)} columns")
+        return list(compress(names, chosen))
+    for position, label in enumerate(labels):
+        if not isinstance(label, str) and label in chosen and label != position:
+            raise _core.InputError(f"{label} may mean a position or the column so labelled; give the columns names")
     try:
         return [column if isinstance(column, str) else names[column] for column in chosen]
     except IndexError:
         raise _core.InputError(f"{columns} names a position beyond the {len(names)} columns") from None
+
+
+def categorical_names(chosen: Columns, names: Sequence[str], columns: Sequence[Column]) -> list[str]:
+    """Those that are chosen, and those whose type says so."""
+    marked = compress(names, (column.is_categorical for column in columns))
+    return list(dict.fromkeys([*names_of(chosen, names, [column.label for column in columns]), *marked]))
 
 
 class Model:
@@ -53,18 +71,17 @@ class Model:
         seed: int = 0,
         initialization: Initialization | None = None,
     ) -> None:
-        marked: list[int] = []
+        columns: list[Column] = []
         if isinstance(table, str | PathLike):
             table = _core.read_table(table)
         elif not isinstance(table, _core.Table):
             columns = columns_of(table)
-            marked = [index for index, column in enumerate(columns) if column.is_categorical]
             table = table_of(columns)
-        names = table.names()
+        names, labels = table.names(), [column.label for column in columns]
         options = {
-            "targets": names_of(targets, names),
-            "ignore": names_of(ignore, names),
-            "categorical": list(dict.fromkeys(names_of(categorical, names) + names_of(marked, names))),
+            "targets": names_of(targets, names, labels),
+            "ignore": names_of(ignore, names, labels),
+            "categorical": categorical_names(categorical, names, columns),
             "hidden": 0 if isinstance(hidden, Sequence) and not hidden else hidden,
             "activation": activation,
             "loss": loss,

@@ -29,6 +29,8 @@ class Network:
         seed: int = 0,
         initialization: Initialization | None = None,
     ) -> None:
+        if not isinstance(architecture, Architecture):
+            raise TypeError(f"a Network needs an Architecture, such as hfopt.mlp([2, 8, 1]), not {architecture!r}")
         backend = backend_of(backend)
         options = {"dtype": dtype_name(dtype), "seed": seed, "initialization": initialization}
         self._adopt(_core.Network(backend._core, architecture, options), backend)
@@ -124,7 +126,9 @@ class Network:
     def layer_outputs(self, inputs: ArrayLike, layer: str) -> Array:
         """What a layer, such as "layers.0", gives for each row or step. Logits stay logits."""
         rows, leading = input_rows(inputs)
-        outputs = self._core.layer_outputs({"inputs": rows, "steps": leading[1] if len(leading) == 2 else 1}, layer)
+        is_recurrent = any(layer.cell != "none" for layer in self._architecture.layers)
+        steps = leading[-1] if is_recurrent or len(leading) == 2 else 1
+        outputs = self._core.layer_outputs({"inputs": rows, "steps": steps}, layer)
         return outputs.reshape(*leading, outputs.shape[1])
 
     def loss(self, data: Data) -> float:
@@ -148,12 +152,18 @@ class Network:
         self._adopt(_core.Model.from_bytes(backend._core, file).network(), backend)
 
 
+def checked(network: Network) -> Network:
+    if not isinstance(network, Network):
+        raise TypeError(f"expected a Network, such as hfopt.Network(architecture), not {type(network).__name__}")
+    return network
+
+
 def train(network: Network, data: Data, *, validation: Data | None = None, **options: Unpack[TrainOptions]) -> Summary:
     """Trains the net from its present weights. With `validation` it stops early, and keeps the weights that did best.
 
     Other threads run meanwhile. Ctrl-C, or an exception in the callback, ends the run after the update under way, and
     is raised when the net holds its best weights.
     """
-    fields, callback = split_options(options, network._places)
+    fields, callback = split_options(options, checked(network)._places)
     held_out = None if validation is None else views_of(validation)
     return summary_from(network._core.train(views_of(data), held_out, fields, callback))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,13 @@ from ._arrays import Array, numbers
 
 @dataclass
 class Column:
-    name: str
+    label: object
     values: Array
     is_categorical: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.label if isinstance(self.label, str) else ""
 
 
 def is_frame(table: object) -> bool:
@@ -23,42 +28,47 @@ def is_frame(table: object) -> bool:
 
 
 def columns_of(table: Any) -> list[Column]:
-    """Only a string is a name."""
     if is_frame(table) or isinstance(table, Mapping):
         keys = list(table.columns if is_frame(table) else table)
         if len(set(keys)) < len(keys):
             raise _core.InputError(f"two columns are both called {max(keys, key=keys.count)!r}; rename one")
-        return [_column(key if isinstance(key, str) else "", table[key]) for key in keys]
+        return [_column(key, table[key]) for key in keys]
     array = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
     if array.ndim != 2:
         raise _core.InputError(f"a table must be a frame, a dict of columns or have two dimensions, not {array.shape}")
-    return [_column("", values) for values in (array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)).T]
+    return [_column(*pair) for pair in enumerate((array if np.ma.isMaskedArray(array) else np.asarray(array)).T)]
 
 
-def _column(name: str, values: Any) -> Column:
-    array = numbers(values, name) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+def _column(label: object, values: Any) -> Column:
+    array = numbers(values, f"the column {label!r}") if np.ma.isMaskedArray(values) else np.asarray(values)
     if array.ndim != 1:
-        raise _core.InputError(f"the column {name!r} must have one dimension, but has the shape {array.shape}")
-    return Column(
-        name, array, str(getattr(values, "dtype", "")).lower().startswith(("category", "categorical", "enum"))
-    )
+        raise _core.InputError(f"the column {label!r} must have one dimension, but has the shape {array.shape}")
+    if array.dtype.kind == "m":
+        array = array / np.timedelta64(1, "s")
+    dtype = str(getattr(values, "dtype", "")).lower()
+    return Column(label, array, dtype.startswith(("category", "categorical", "enum")))
 
 
 def _cell(value: object) -> tuple[float, str]:
-    """As the reader of files has it, but that a word such as "NA" stays a word."""
-    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    """A number and its spelling, or a word. As the reader of files has it, but that a word such as "NA" stays one."""
+    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
     if value is None or text in ("<NA>", "NaT"):
         return math.nan, ""
-    if isinstance(value, bool | np.bool_):
-        return math.nan, text
+    if isinstance(value, timedelta):
+        return value.total_seconds(), ""
     try:
-        return (math.nan, text) if "_" in text else (float(text), "")
+        number = math.nan if "_" in text else float(text)
     except ValueError:
-        return math.nan, text.strip()
+        return math.nan, text
+    return number, "" if isinstance(value, float | np.floating) or text.lower() == "nan" else text
+
+
+def _is_exact_as_floats(values: Array) -> bool:
+    return values.dtype.kind in "fc" or (values.dtype.kind in "iu" and not (np.abs(values) > 2**53).any())
 
 
 def fields_of(column: Column) -> dict[str, Any]:
-    if column.values.dtype.kind in "iufc":
+    if _is_exact_as_floats(column.values):
         return {"name": column.name, "numbers": numbers(column.values, f"the column {column.name!r}")[:, None]}
     cells = [_cell(value) for value in column.values]
     return {
@@ -73,8 +83,14 @@ def table_of(columns: list[Column]) -> _core.Table:
 
 
 def arrays_of(table: _core.Table) -> dict[str, Array]:
+    """Of a model's answers. It keeps classes as text, so False and True become booleans again."""
     arrays = {}
-    for index, name in enumerate(table.names()):
+    names = table.names()
+    for index, name in enumerate(names):
         values, text = table.column(index)
-        arrays[name] = np.array(text) if text else values
+        probabilities = {other for other in names if other.startswith(f"p({name}=")} if text else None
+        if probabilities == {f"p({name}=False)", f"p({name}=True)"}:
+            arrays[name] = np.array(text) == "True"
+        else:
+            arrays[name] = np.array(text) if text else values
     return arrays

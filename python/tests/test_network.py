@@ -156,3 +156,15 @@ def test_the_typed_options_are_those_of_the_library(net, wave):
             hfopt.train(net, wave, **({group: {"unknown": 1}} if group else {"unknown": 1}))
         known = str(raised.value).partition("choose from: ")[2].split(", ")
         assert set(known) == set(typed.__annotations__) - {"callback"}
+
+
+def test_a_recurrent_net_s_layer_outputs_take_one_sequence_as_predict_does(device, rng):
+    net, steps = hfopt.Network(hfopt.rnn([2, 3, 1]), backend=device), rng.normal(size=(7, 2))
+    np.testing.assert_allclose(net.layer_outputs(steps, "layers.1"), net.predict(steps), atol=1e-6)
+
+
+def test_widths_and_architectures_are_not_taken_for_nets(wave):
+    with pytest.raises(TypeError, match="hfopt.mlp"):
+        hfopt.Network([2, 4, 1])
+    with pytest.raises(TypeError, match="hfopt.Network"):
+        hfopt.train(hfopt.mlp([2, 4, 1]), wave)

@@ -1,0 +1,66 @@
+"""What becomes of a frame's columns."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hfopt
+
+KINDS = np.arange(60) % 3
+EFFECTS = np.array([5.0, -2.0, 1.0])[KINDS]
+SPELLINGS = [["1.1", "1.10", "2"], ["01", "1", "001"], [2**60, 2**60 + 1, 2**60 + 2]]
+
+
+@pytest.fixture
+def linear(device):
+    return hfopt.HFRegressor((), weight_decay=1e-9, backend=device)
+
+
+def test_booleans_may_come_back_as_numbers(linear):
+    frame = pd.DataFrame({"is_first": KINDS == 0})
+    linear.fit(frame, 3.0 * frame.is_first)
+    np.testing.assert_allclose(linear.predict(frame.astype(float)), 3.0 * frame.is_first, atol=1e-3)
+
+
+@pytest.mark.parametrize("labels", SPELLINGS)
+@pytest.mark.parametrize("categorical", [None, "code", [True], np.array([True])])
+def test_categories_that_are_equal_as_floats_stay_apart(labels, categorical, linear):
+    plain = pd.DataFrame({"code": np.array(labels)[KINDS]})
+    linear.set_params(categorical=categorical).fit(plain.astype("category") if categorical is None else plain, EFFECTS)
+    for row in range(3):
+        assert linear.predict(plain.iloc[[row]]) == pytest.approx(EFFECTS[row], abs=1e-3)
+
+
+@pytest.mark.parametrize("labels", [[True, False, True], ["NA", "1", "-2"], [-1, 2, 10], *SPELLINGS[:2]])
+def test_a_model_answers_in_the_labels_that_it_was_given(labels, device):
+    frame = pd.DataFrame({"kind": np.array(list("abc"))[KINDS], "label": pd.Categorical(np.array(labels)[KINDS])})
+    model = hfopt.Model(frame, hidden=(), backend=device)
+    model.fit(frame)
+    assert [model.predict(frame.iloc[[row]])["label"].item() for row in range(3)] == labels
+
+
+def test_durations_are_seconds_in_any_unit(linear):
+    frame = pd.DataFrame({"wait": (KINDS * 60).astype("timedelta64[s]")})
+    linear.fit(frame, KINDS)
+    for form in (frame.astype("timedelta64[ns]"), frame.astype(object), pd.DataFrame({"wait": KINDS * 60})):
+        np.testing.assert_allclose(linear.predict(form), KINDS, atol=1e-3)
+
+
+def test_a_masked_input_is_missing(linear):
+    linear.fit(KINDS[:, None], 2 * KINDS)
+    assert linear.predict(np.ma.array([[50.0]], mask=True)) == pytest.approx(linear.predict([[np.nan]]))
+
+
+def test_choices_that_may_mean_two_things_are_refused(linear):
+    with pytest.raises(hfopt.InputError, match="1 may mean a position"):
+        hfopt.Model(pd.DataFrame({2: KINDS, 0: KINDS, 1: EFFECTS}), targets=1)
+    with pytest.raises(hfopt.InputError, match="for each of the 2 columns"):
+        hfopt.Model({"a": KINDS, "b": EFFECTS}, categorical=[True])
+    with pytest.raises(hfopt.InputError, match="options cannot have max_updates"):
+        linear.set_params(options={"max_updates": 9}).fit(KINDS[:, None], EFFECTS)
+
+
+def test_a_pickle_names_no_private_module(linear):
+    assert b"hfopt._" not in pickle.dumps(linear.set_params(loss=hfopt.Huber(1)).fit(KINDS[:, None], EFFECTS))
