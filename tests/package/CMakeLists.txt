@@ -16,6 +16,11 @@ if(TARGET hfopt_tests OR TARGET hfopt_cli OR CMAKE_POSITION_INDEPENDENT_CODE)
   message(FATAL_ERROR "hfopt has added targets or settings to this project")
 endif()
 
+get_target_property(include_folders hfopt::hfopt INTERFACE_INCLUDE_DIRECTORIES)
+if("$<BUILD_INTERFACE:${hfopt_SOURCE_DIR}>" IN_LIST include_folders)
+  message(FATAL_ERROR "hfopt has put all its folders on this project's include path")
+endif()
+
 add_executable(readme main.cpp)
 target_link_libraries(readme PRIVATE hfopt::hfopt)
 

@@ -4,9 +4,6 @@
 #if defined(__AVX2__) || defined(_OPENMP) || defined(HFOPT_VERSION) || defined(FMT_SHARED)
 #error "the library's flags have reached its user"
 #endif
-#if __has_include("cpu/threads.hpp")
-#error "the library's other folders have reached its user's include path"
-#endif
 
 /// How far the library's fit of a plane is from Eigen's. Both use Eigen's Cholesky factorisation, built for
 /// different instruction sets.
