@@ -81,7 +81,7 @@ void require_room_for(double numbers, const std::string& source) {
 
 void add_element(Column& column, const Field& field, const char* element) {
   const double number = field.is_text() ? 0 : field.number(element);
-  const bool loses_digits = field.kind != 'f' && std::abs(number) >= 1e15;
+  const bool loses_digits = field.kind != 'f' && std::abs(number) >= smallest_long_number;
   field.is_text() || loses_digits ? column.add_cell(field.text(element)) : column.numbers.push_back(number);
 }
 

@@ -9,7 +9,7 @@ namespace hf {
 std::string ClassIndex::folded(const std::string& name) {
   // A long identifier is not another one that rounds to the same number.
   const std::optional<double> number = parse_cell(name);
-  if (number && std::abs(*number) < 1e15) return number_as_text(*number);
+  if (number && std::abs(*number) < smallest_long_number) return number_as_text(*number);
   const std::string lowered = lower_case(name);
   return lowered == "true" ? "1" : lowered == "false" ? "0" : lowered;
 }

@@ -17,6 +17,9 @@ namespace hf {
 /// The locale plays no part.
 std::optional<double> parse_cell(std::string_view text);
 
+/// From here on, a double may not keep all of an integer's digits.
+inline constexpr double smallest_long_number = 1e15;
+
 /// The shortest text that reads back as the same number.
 std::string number_as_text(double number);
 
@@ -50,7 +53,7 @@ struct Column {
   void add_cell(std::string_view text);
   void add_word(const std::string& word);
   void add_number(double number, std::string_view text) {
-    if (std::abs(number) >= 1e15) keep_last_digits(text);
+    if (std::abs(number) >= smallest_long_number) keep_last_digits(text);
     if (text.size() > 1 && text[0] == '0' && text[1] != '.') keep_padding(number, text);
     numbers.push_back(number);
   }
