@@ -142,15 +142,18 @@ class CpuBackend final : public Backend {
   cpu::Workspace workspace_{*this};
 };
 
+/// A forked child would wait for ever for its parent's OpenMP threads. Once ended, they start anew in both.
+void end_threads_before_forks() {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+}
+
 }  // namespace
 
 std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion) {
   cpu::require_processor();
-  const int usual_threads = omp_get_max_threads();
-  // A forked child would wait for ever for its parent's OpenMP threads. Once ended, they start anew in both.
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-  return std::make_shared<CpuBackend>(threads > 0 ? threads : usual_threads, fusion);
+  end_threads_before_forks();
+  return std::make_shared<CpuBackend>(threads > 0 ? threads : omp_get_max_threads(), fusion);
 }
 
 }  // namespace hf
