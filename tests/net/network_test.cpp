@@ -116,7 +116,7 @@ TEST_CASE("a net that cannot be built or used is an error that says why") {
       [&] {
         net.predict(std::array{1.0, 2.0});
       },
-      {"2 inputs", "2 x 1", "a plain vector is one column"});
+      {"2 inputs", "2 x 1", "a plain vector is one column", "give it a shape"});
   check_rejected([&] { net.predict(Matrix(2, 2), too_short); }, {"must be 2 x 1"});
   check_rejected([&] { net.set_parameters({1, 2}); }, {"3 parameters"});
   check_rejected([&] { net.set_parameters({1, 1e300, 2}); }, {"parameter 1", "f32"});
