@@ -14,6 +14,7 @@ namespace hf::bench {
 
 struct Settings {
   BackendOptions backend;
+  Group group;
   bool has_one_math = false;  ///< Whether `--math` was given.
   DType dtype = DType::f32;
   std::vector<std::string> only;
@@ -39,6 +40,7 @@ using Results = nlohmann::ordered_json;
 // Each prints a table, and returns its rows.
 Results time_cg(const Settings& settings);
 Results time_reading(const Settings& settings);
+Results time_rows(const Settings& settings);
 Results time_kernels(const Settings& settings);
 Results compare_with_peers(const Settings& settings);
 Results race_on_autoencoder(const Settings& settings);

@@ -1,14 +1,12 @@
 // One iteration of the trainer's own CG: a curvature product on cached activations, and the vector updates.
 
 #include "bench/bench.hpp"
-#include "bench/memory_meter.hpp"
-#include "hf/core/backend_access.hpp"
-#include "hf/core/factories.hpp"
 #include "hf/core/random.hpp"
 #include "hf/net/network_objective.hpp"
 #include "hf/net/network_state.hpp"
-#include "hf/net/upload.hpp"
+#include "hf/net/shard.hpp"
 #include "hf/solver/conjugate_gradient.hpp"
+#include "tests/support/memory_meter.hpp"
 
 namespace hf::bench {
 namespace {
@@ -58,31 +56,33 @@ std::vector<Workload> workloads() {
 
 /// A workload's net with random data and a random right-hand side, the same on every backend.
 /// The batch is `copies` of the same cases. The curvature is a mean, so one reference serves any number of
-/// them.
+/// them. Each rank of the group takes its share.
 class Problem {
  public:
-  Problem(const BackendHandle& handle, const Workload& workload, Index cases, Index copies, DType dtype)
+  Problem(const BackendHandle& handle, const Workload& workload, Index cases, Index copies, DType dtype,
+          const Group& group = {})
       : network_(handle, workload.architecture(), {.dtype = dtype, .initialization = {.spectral_radius = 1}}),
         net_(state_of(network_)),
-        batch_(random_batch(cases * workload.steps, workload.steps, copies)),
-        objective_(net_.backend, net_.layout, batch_, nullptr, {.curvature_batch = cases * copies}),
+        cases_(handle, net_.layout, {random_cases(cases, workload.steps, copies, group)}),
+        objective_(make_objective(net_.layout, cases_.cases, nullptr, cases_.plan,
+                                  {.curvature_batch = cases * copies})),
         b_(net_.layout.make_vector(net_.backend)) {
     std::vector<double> flat(net_.layout.flat_size());
     std::ranges::generate(flat, [&] { return random_.normal(); });
     net_.layout.write(net_.backend, flat, b_);
-    objective_.linearize(net_.parameters);
+    objective_->linearize(net_.parameters);
   }
 
   std::vector<double> product() {
     const Buffer result = Buffer::like(net_.backend, b_);
-    objective_.curvature().apply(b_, result);
+    objective_->curvature().apply(b_, result);
     return net_.layout.read(net_.backend, result);
   }
 
   double seconds_per_iteration() {
     constexpr double damping = 1e-3;
     const Index iterations = net_.handle.device() == Device::gpu ? 40 : 8;
-    ConjugateGradient cg(net_.backend, {.matrix = &objective_.curvature(), .b = b_},
+    ConjugateGradient cg(net_.backend, {.matrix = &objective_->curvature(), .b = b_},
                          {.max_steps = iterations, .warm_start = 0}, ConjugateGradient::StopTests::ignored);
     const double seconds = median_seconds([&] {
       const CgResult result = cg.solve(damping);
@@ -93,24 +93,27 @@ class Problem {
   }
 
  private:
-  Batch random_batch(Index rows, Index steps, Index copies) {
+  Dataset random_cases(Index cases, Index steps, Index copies, const Group& group) {
+    const Interval own = Team::of(group).share_of(cases * copies);
     const auto matrix = [&](Index cols, auto draw) {
-      Matrix values(rows * copies, cols);
-      double* end = std::generate_n(values.begin(), rows * cols, draw);
-      while (end != values.end()) end = std::copy_n(values.begin(), rows * cols, end);
+      Matrix once(cases, steps * cols), values(own.count * steps, cols);
+      std::ranges::generate(once, draw);
+      for (Index k = 0; k < own.count; ++k)
+        std::copy_n(&once((own.first + k) % cases, 0), once.cols(), &values(k * steps, 0));
       return values;
     };
-    const Matrix inputs = matrix(net_.layout.inputs(), [&] { return random_.normal(); });
-    const Matrix targets = matrix(net_.layout.loss().kind == LossKind::softmax ? 1 : net_.layout.outputs(),
-                                  [&] { return static_cast<double>(random_.below(2)); });
-    return upload(net_.backend, net_.layout, {.inputs = inputs, .targets = targets, .steps = steps}, "data");
+    Matrix inputs = matrix(net_.layout.inputs(), [&] { return random_.normal(); });
+    Matrix targets = matrix(net_.layout.loss().kind == LossKind::softmax ? 1 : net_.layout.outputs(),
+                            [&] { return static_cast<double>(random_.below(2)); });
+    const auto rows = std::make_shared<const MadeRows>(MadeRows{std::move(inputs), std::move(targets)});
+    return {.inputs = rows->inputs, .targets = rows->targets, .steps = steps, .owner = rows, .group = group};
   }
 
   Random random_{0, Random::Use::probes};
   Network network_;
   const NetworkState& net_;
-  Batch batch_;
-  NetworkObjective objective_;
+  PlannedCases cases_;
+  std::unique_ptr<Objective> objective_;
   Buffer b_;
 };
 
@@ -125,18 +128,6 @@ double verify(const BackendHandle& cpu, const std::vector<double>& product,
   if (error <= tolerance) return error;
   throw CheckError(fmt::format("the product is off by {:.1e} of the CPU's in float64; the tolerance is {}",
                                error, tolerance));
-}
-
-struct MeteredBackend {
-  std::shared_ptr<MemoryMeter> meter;
-  BackendHandle handle;
-};
-
-MeteredBackend make_metered_backend(BackendOptions options, Math math) {
-  options.math = math;
-  const auto meter = std::make_shared<MemoryMeter>(
-      options.device == Device::gpu ? make_gpu_backend(options) : make_cpu_backend(options.threads));
-  return {meter, BackendAccess::wrap(meter, options)};
 }
 
 }  // namespace
@@ -158,12 +149,15 @@ Results time_cg(const Settings& settings) {
   for (const Workload& workload : workloads()) names.push_back(workload.name);
   require_known("workload", settings.only, names);
 
-  std::vector<MeteredBackend> backends;
-  for (const Math math : maths_to_time(settings))
-    backends.push_back(make_metered_backend(settings.backend, math));
+  std::vector<test::MeteredBackend> backends;
+  BackendOptions options = settings.backend;
+  for (const Math math : maths_to_time(settings)) {
+    options.math = math;
+    backends.push_back(test::make_metered_backend(options));
+  }
 
   Results results = Results::array();
-  const BackendHandle cpu = make_backend({.device = Device::cpu});
+  const BackendHandle cpu = make_backend({.device = Device::cpu, .threads = settings.backend.threads});
   fmt::print("{:<11} {:>6} {:>5} {:>5} {:>12} {:>9} {:>8} {:>9}\n", "workload", "batch", "dtype", "math",
              "microseconds", "GFLOP/s", "error", "peak MB");
   for (Workload& workload : workloads()) {
@@ -174,7 +168,7 @@ Results time_cg(const Settings& settings) {
     const std::vector<double> expected = Problem(cpu, workload, cases, 1, DType::f64).product();
     for (const auto& [meter, handle] : backends) {
       meter->forget_peak();
-      Problem problem(handle, workload, cases, settings.scale, settings.dtype);
+      Problem problem(handle, workload, cases, settings.scale, settings.dtype, settings.group);
       const double error = verify(cpu, problem.product(), expected, settings.dtype, handle.math());
       const double seconds = problem.seconds_per_iteration();
       fmt::print("{:<11} {:>6} {:>5} {:>5} {:>12.1f} {:>9.0f} {:>8.0e} {:>9.1f}\n", workload.name, batch,

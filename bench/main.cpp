@@ -5,6 +5,7 @@
 #include "bench/bench.hpp"
 #include "cli/backend_flags.hpp"
 #include "cli/solver_flags.hpp"
+#include "hf/core/backend_access.hpp"
 
 namespace hf::bench {
 
@@ -38,14 +39,16 @@ void add_run_flags(cli::Flags& flags, Settings& settings) {
   cli::add_solver_flags(flags, settings.training);
 }
 
-int run(const cli::Arguments& arguments) {
+int run(const cli::Arguments& arguments, cli::Ranks& ranks) {
   Settings settings;
   std::optional<std::string> json_path;
   cli::Flags flags(
-      "hfopt-bench cg|compare|kernels|read|autoencoder|surrogate|tables [options]",
+      "hfopt-bench cg|compare|kernels|read|rows|autoencoder|surrogate|tables [options]",
       "cg and kernels check the shipped code against float64, then time one CG iteration or single kernels.\n"
       "cg times each math that the device has, or the one that --math names. compare does the same,\n"
-      "and then times PyTorch and JAX. read times the reading of tables.\n"
+      "and then times PyTorch and JAX. read times the reading of tables. Under mpirun, cg shares each "
+      "batch.\n"
+      "rows trains on a mapped file of 1 to 10 million rows, and gives the time and the peak memory.\n"
       "The other three train nets, beside Adam, dense Levenberg-Marquardt\n"
       "and scikit-learn. Peers run with python3, or with the interpreter in HFOPT_PYTHON.");
   flags.section("Benchmark");
@@ -65,6 +68,7 @@ int run(const cli::Arguments& arguments) {
                                                                    {"compare", compare_with_peers},
                                                                    {"kernels", time_kernels},
                                                                    {"read", time_reading},
+                                                                   {"rows", time_rows},
                                                                    {"autoencoder", race_on_autoencoder},
                                                                    {"surrogate", race_on_surrogate},
                                                                    {"tables", score_on_tables}};
@@ -80,13 +84,18 @@ int run(const cli::Arguments& arguments) {
     throw InputError(fmt::format("--scale must be from 1 to 1000, not {}", settings.scale));
   settings.has_one_math =
       std::ranges::any_of(arguments, [](const std::string& word) { return word.starts_with("--math"); });
+  if (suite->front() == "cg") settings.group = ranks.join();
+  if (!ranks.is_first()) json_path.reset();
   if (json_path) check_can_save(*json_path);
 
-  const BackendHandle probe = make_backend(settings.backend);
+  const BackendHandle probe = make_backend(settings.backend, settings.group);
   fmt::print("on {}\n", probe.description());
   settings.backend.device = probe.device();
+  settings.backend.gpu_index = BackendAccess::backend(probe).info().gpu_index;
+  settings.backend.threads = BackendAccess::allowance(probe).host_threads;
   settings.backend.log = {};
-  const Results results = suites.at(suite->front())(settings);
+  Results results;
+  settings.group.together([&] { results = suites.at(suite->front())(settings); });
   if (json_path && !(std::ofstream(*json_path) << results.dump(1) << std::endl))
     throw Error("writing " + *json_path + " failed");
   return 0;

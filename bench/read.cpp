@@ -6,10 +6,10 @@
 #include <functional>
 
 #include <fmt/core.h>
-#include <malloc.h>
 #include <unistd.h>
 
 #include "bench/bench.hpp"
+#include "bench/host_peak.hpp"
 #include "hf/core/random.hpp"
 
 namespace hf::bench {
@@ -59,14 +59,6 @@ Index write_rows(const TableForm& form, const std::string& path, Index megabytes
   return rows * megabytes;
 }
 
-double status_bytes(std::string_view field) {
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(field)) return 1024 * std::stod(line.substr(field.size()));
-  }
-  return NAN;
-}
-
 }  // namespace
 
 Results time_reading(const Settings& settings) {
@@ -81,15 +73,12 @@ Results time_reading(const Settings& settings) {
     for (const Index megabytes : {50, 500}) {
       if (!settings.wants(form.name)) continue;
       const Index rows = write_rows(form, path, megabytes);
-      malloc_trim(0);
-      std::ofstream("/proc/self/clear_refs") << 5;  // Linux then forgets the peak.
-      const double before = status_bytes("VmRSS:");
+      const HostPeak peak;
       const auto start = std::chrono::steady_clock::now();
       const Table table = read_table(path);
       const double rate = static_cast<double>(std::filesystem::file_size(path)) / 1e6 /
                           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-      const double share =
-          (status_bytes("VmHWM:") - before) / static_cast<double>(rows * form.cols) / sizeof(double);
+      const double share = peak.bytes() / static_cast<double>(rows * form.cols) / sizeof(double);
       std::filesystem::remove(path);
       if (table.rows() != rows || table.cols() != form.cols ||
           std::isnan(table.number(0, 1) + table.number(0, 2)))

@@ -131,13 +131,14 @@ std::string Flags::help() const {
   return text;
 }
 
-int run_program(std::string_view name, int argc, char** argv, int (*body)(const Arguments&)) {
+int run_program(std::string_view name, int argc, char** argv, int (*body)(const Arguments&, Ranks&)) {
+  Ranks ranks;
   const auto fail = [&](std::string_view message, int status) {
-    fmt::print(stderr, "{}: error: {}\n", name, message);
+    if (ranks.is_first()) fmt::print(stderr, "{}: error: {}\n", name, message);
     return status;
   };
   try {
-    const int status = body(Arguments(argv + 1, argv + argc));
+    const int status = body(Arguments(argv + 1, argv + argc), ranks);
     return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
                ? status
                : fail("writing to standard output failed", 1);

@@ -10,7 +10,7 @@
 
 #include <fmt/format.h>
 
-#include "hf/hf.hpp"
+#include "cli/ranks.hpp"
 
 namespace hf::cli {
 
@@ -107,6 +107,6 @@ class Flags {
 
 /// Runs a program's body, and turns its exceptions into a message and the exit status: 2 for bad usage or
 /// input, 1 for any other failure.
-int run_program(std::string_view name, int argc, char** argv, int (*body)(const Arguments&));
+int run_program(std::string_view name, int argc, char** argv, int (*body)(const Arguments&, Ranks&));
 
 }  // namespace hf::cli

@@ -14,14 +14,14 @@ Usage:
 'hfopt COMMAND --help' lists a command's options.
 )";
 
-int dispatch(const Arguments& arguments) {
+int dispatch(const Arguments& arguments, Ranks& ranks) {
   if (arguments.empty()) {
     fmt::print(stderr, "{}", overview);
     return 2;
   }
   const std::string& command = arguments.front();
   const Arguments rest(arguments.begin() + 1, arguments.end());
-  if (command == "train") return train_command(rest);
+  if (command == "train") return train_command(rest, ranks.join());
   if (command == "predict") return predict_command(rest);
   if (command == "eval") return eval_command(rest);
   if (command == "info") return info_command(rest);

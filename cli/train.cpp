@@ -12,7 +12,24 @@ Model model_for(const TrainRequest& request, const BackendHandle& backend, const
   return path ? load_model(backend, *path) : Model(backend, table, request.model);
 }
 
+/// Only the first rank speaks, tests and writes files.
+void settle_rank(TrainRequest& request, const Group& group) {
+  request.fit.group = group;
+  if (group.size() == 1) return;
+  for (const std::filesystem::path& path :
+       {std::filesystem::path(request.data), request.reading.labels.value_or("")}) {
+    if (path == "-")
+      throw InputError("each rank reads the data, so it must be a file, and not standard input");
+  }
+  request.reading.maps = true;
+  if (group.rank() == 0) return;
+  request.quiet = true;
+  request.backend.log = {};
+  request.test = request.out = request.report = request.history = std::nullopt;
+}
+
 int train(TrainRequest request) {
+  const Group& group = request.fit.group;
   Progress progress(request.fit.training, request.quiet);
   request.backend.log = [&, log = request.backend.log](std::string_view message) {
     progress.clear();
@@ -21,13 +38,14 @@ int train(TrainRequest request) {
   // Whatever can fail should fail before the training does its work.
   check_outputs(request);
   const Table table = read_table(request.data, request.reading);
-  const BackendHandle backend = make_backend(request.backend);
+  const BackendHandle backend = make_backend(request.backend, group);
   Model model = model_for(request, backend, table);
   const std::optional<Table> test =
       request.test ? std::optional(read_table_for(model, *request.test, request.test_reading)) : std::nullopt;
   if (test) model.evaluate(*test);
-  progress.print(fmt::format("data:     {}, {} rows\n{}device:   {}\n", request.data, table.rows(),
-                             model.describe(), backend.description()));
+  progress.print(fmt::format("data:     {}, {} rows\n{}device:   {}{}\n", request.data, table.rows(),
+                             model.describe(), backend.description(),
+                             group.size() > 1 ? fmt::format(", on each of {} ranks", group.size()) : ""));
 
   defer_stop_signals();
   Saver saver(request, model);
@@ -56,9 +74,15 @@ int train(TrainRequest request) {
 
 }  // namespace
 
-int train_command(const Arguments& arguments) {
-  std::optional<TrainRequest> request = parse_train_flags(arguments);
-  return request ? train(std::move(*request)) : 0;
+int train_command(const Arguments& arguments, const Group& group) {
+  int status = 0;
+  group.together([&] {
+    std::optional<TrainRequest> request = parse_train_flags(arguments);
+    if (!request) return;
+    settle_rank(*request, group);
+    status = train(std::move(*request));
+  });
+  return status;
 }
 
 }  // namespace hf::cli

@@ -130,6 +130,7 @@ std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
     throw InputError("a resumed run stays resumable; for --weights-only, use --from MODEL --updates 0");
   request.fit.training.resumes = request.resume.has_value();
   request.fit.training.is_resumable = request.out && request.saves_run;
+  if (request.backend.memory_budget) request.reading.maps = request.test_reading.maps = true;
   request.data = files->front();
   request.test_reading.header = request.reading.header;
   request.test_reading.separator = request.reading.separator;

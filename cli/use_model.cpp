@@ -20,6 +20,7 @@ int with_model_and_table(Flags& flags, const Arguments& arguments, Use use) {
   add_source_flags(flags, reading);
   add_backend_flags(flags, backend);
   if (const std::optional<Arguments> files = flags.parse(arguments, 2, 2)) {
+    if (backend.memory_budget) reading.maps = true;
     const Model model = load_model(make_backend(backend), files->at(0));
     use(model, read_table_for(model, files->at(1), reading));
   }
@@ -51,9 +52,11 @@ int eval_command(const Arguments& arguments) {
 int info_command(const Arguments& arguments) {
   const Flags flags("hfopt info [MODEL]", "Describes the build and its devices, or a model.");
   if (const std::optional<Arguments> files = flags.parse(arguments, 0, 1)) {
-    fmt::print("{}", files->empty()
-                         ? describe_system()
-                         : load_model(make_backend({.device = Device::cpu}), files->front()).describe());
+    fmt::print("{}",
+               files->empty()
+                   ? describe_system() + (Ranks::are_possible() ? "ranks:  several, under mpirun\n"
+                                                                : "ranks:  one (this build has no MPI)\n")
+                   : load_model(make_backend({.device = Device::cpu}), files->front()).describe());
   }
   return 0;
 }

@@ -11,6 +11,7 @@
 #include "cpu/workspace.hpp"
 #include "hf/core/error.hpp"
 #include "hf/core/factories.hpp"
+#include "hf/core/host_threads.hpp"
 #include "hf/core/memory_limit.hpp"
 
 namespace hf {
@@ -88,6 +89,7 @@ class CpuBackend final : public Backend {
 
   void upload(const Tensor& host, const Tensor& target) override { copy_rows(host, target); }
   void download(const Tensor& source, const Tensor& host) override { copy_rows(source, host); }
+  void feed(const std::vector<Tensor>& targets, const Filler& fill) override { fill(targets); }
   void synchronize() override {}
 
   bool fuses(const Op& composite) const override {
@@ -153,7 +155,7 @@ void end_threads_before_forks() {
 std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion) {
   cpu::require_processor();
   end_threads_before_forks();
-  return std::make_shared<CpuBackend>(threads > 0 ? threads : omp_get_max_threads(), fusion);
+  return std::make_shared<CpuBackend>(host_threads(threads), fusion);
 }
 
 }  // namespace hf

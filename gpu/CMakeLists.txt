@@ -20,6 +20,6 @@ foreach(kernels hfopt_kernels hfopt_hopper_kernels)
 endforeach()
 
 target_sources(hfopt PRIVATE
-  backend.cpp blas.cpp cholesky.cpp context.cpp graph_loop.cpp matmul.cpp mlp.cpp mlp_block_plan.cpp mlp_layered.cpp
-  scan.cpp status.cpp tensor_map.cpp)
-target_link_libraries(hfopt PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver)
+  backend.cpp blas.cpp cholesky.cpp context.cpp feeder.cpp graph_loop.cpp matmul.cpp mlp.cpp mlp_block_plan.cpp
+  mlp_layered.cpp nccl.cpp scan.cpp status.cpp tensor_map.cpp)
+target_link_libraries(hfopt PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver ${CMAKE_DL_LIBS})

@@ -2,6 +2,7 @@
 
 #include "hf/core/error.hpp"
 #include "hf/core/factories.hpp"
+#include "hf/core/transport.hpp"
 
 namespace hf {
 
@@ -11,6 +12,11 @@ GpuSurvey survey_gpus() {
 
 std::shared_ptr<Backend> make_gpu_backend(const BackendOptions& /*options*/) {
   throw DeviceError(survey_gpus().why_none);
+}
+
+std::unique_ptr<GpuLink> link_gpus(Team& /*team*/, int /*gpu_index*/, std::string& why_none) {
+  why_none = survey_gpus().why_none;
+  return nullptr;
 }
 
 }  // namespace hf

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "gpu/feeder.hpp"
 #include "gpu/graph_loop.hpp"
 #include "gpu/kernels.hpp"
 #include "hf/core/error.hpp"
@@ -56,7 +57,7 @@ BackendInfo info_for(const BackendOptions& options, const cudaDeviceProp& gpu) {
   const bool tiled = options.matmul == MatMulKernel::tiled;
   return {Device::gpu, math_for(options, gpu),
           describe(gpu) + (tiled ? " with the tiled matrix product" : ""),
-          static_cast<double>(gpu.totalGlobalMem)};
+          static_cast<double>(gpu.totalGlobalMem), options.gpu_index};
 }
 
 class GpuBackend final : public Backend {
@@ -115,6 +116,11 @@ class GpuBackend final : public Backend {
 
   void download(const Tensor& source, const Tensor& host) override {
     copy_and_wait(source, host, cudaMemcpyDeviceToHost);
+  }
+
+  void feed(const std::vector<Tensor>& targets, const Filler& fill) override {
+    const DeviceScope scope(device_);
+    feeder_.feed(context_, targets, fill);
   }
 
   void synchronize() override {
@@ -212,6 +218,7 @@ class GpuBackend final : public Backend {
   BackendInfo info_;
   bool use_graphs_;
   Context context_;
+  Feeder feeder_;
   std::deque<Context> lanes_;
   Context* running_ = &context_;  ///< Where operations go.
   std::optional<std::vector<Op>> listed_;

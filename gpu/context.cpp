@@ -20,12 +20,6 @@ void throw_if_set(const Fault& fault, void (*reject_row)(Index, Index, Index)) {
   reject_row(static_cast<Index>(row_and_value >> 32), static_cast<std::int32_t>(row_and_value), fault.limit);
 }
 
-Event make_event() {
-  cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
-  return Event(event);
-}
-
 }  // namespace
 
 Memory allocate(std::size_t bytes) {
@@ -46,6 +40,12 @@ Stream make_stream() {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
   return Stream(stream);
+}
+
+Event make_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+  return Event(event);
 }
 
 Context::Context(const BackendOptions& options, Math math, const Limits& limits)

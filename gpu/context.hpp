@@ -43,6 +43,7 @@ using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 /// Throws DeviceError, with the sizes, if the GPU's memory is used up.
 Memory allocate(std::size_t bytes);
 Stream make_stream();
+Event make_event();
 
 /// What kernels size themselves by.
 struct Limits {

@@ -4,6 +4,7 @@
 
 #include "hf/core/backend_handle.hpp"
 #include "hf/core/error.hpp"
+#include "hf/core/group.hpp"
 #include "hf/core/kernels.hpp"
 #include "hf/core/matrix.hpp"
 #include "hf/io/array_file.hpp"

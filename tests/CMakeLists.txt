@@ -5,21 +5,21 @@ target_link_libraries(hfopt_op_cases PUBLIC hfopt::hfopt)
 hfopt_set_flags(hfopt_op_cases)
 
 hfopt_add_program(hfopt_tests hfopt-tests
-  support/main.cpp support/testing.cpp
+  support/main.cpp support/ranks.cpp support/testing.cpp
   core/backend_test.cpp core/cross_check_test.cpp core/kernels_test.cpp core/ops_test.cpp core/reduce_test.cpp
   core/half_test.cpp core/scan_test.cpp core/softmax_test.cpp
-  core/mlp_test.cpp
+  core/mlp_test.cpp core/selection_test.cpp
   solver/cg_test.cpp solver/minimize_test.cpp solver/problem_test.cpp
   net/activation_test.cpp net/closed_loop_test.cpp net/curvature_test.cpp net/graph_test.cpp net/loss_test.cpp
   net/derivatives_test.cpp net/network_test.cpp net/recurrent_derivatives_test.cpp net/recurrent_test.cpp
   net/evidence_test.cpp net/first_order_test.cpp net/fused_test.cpp net/preconditioner_test.cpp
   net/random_graph_test.cpp net/random_problem.cpp net/sampling_test.cpp net/train_test.cpp
-  core/cpu_mlp_test.cpp
+  net/budget_test.cpp net/ranks_test.cpp core/cpu_mlp_test.cpp
   model/column_kind_test.cpp model/model_test.cpp model/series_test.cpp
   io/array_file_test.cpp io/checkpoint_test.cpp io/model_file_test.cpp io/mutation_test.cpp io/table_file_test.cpp
-  cli/command_test.cpp cli/files_test.cpp)
+  io/mapped_test.cpp cli/command_test.cpp cli/files_test.cpp cli/scaling_test.cpp)
 target_link_libraries(hfopt_tests PRIVATE
-  hfopt_op_cases doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  hfopt_op_cases hfopt_ranks doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
 # Tests check values, so they need not be fast, and compile in a third of the time in batches and barely optimised.
 target_compile_options(hfopt_tests PRIVATE -Og ${hfopt_eigen_options})
 set_target_properties(hfopt_tests hfopt_op_cases PROPERTIES UNITY_BUILD ON)
@@ -41,10 +41,22 @@ endfunction()
 
 foreach(device cpu gpu)
   foreach(folder core solver net model io cli)
-    hfopt_add_tests(${device} ${folder} --source-file=*tests/${folder}/* --test-suite-exclude=data,slow,huge)
+    hfopt_add_tests(${device} ${folder} --source-file=*tests/${folder}/* --test-suite-exclude=data,slow,huge,mpirun)
   endforeach()
   foreach(suite data slow huge)
     hfopt_add_tests(${device} ${suite} --test-suite=${suite})
   endforeach()
 endforeach()
 hfopt_add_tests(gpu runtime --source-file=*tests/gpu/*)
+
+if(HFOPT_WITH_MPI)
+  foreach(device cpu gpu)
+    hfopt_add_tests(${device} mpirun --test-suite=mpirun)
+  endforeach()
+  foreach(ranks 1 2 3)
+    add_test(NAME cpu.ranks.${ranks} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+      COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:hfopt_tests> --source-file=*ranks_test*)
+    set_tests_properties(cpu.ranks.${ranks} PROPERTIES TIMEOUT 300 ENVIRONMENT
+      "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
+  endforeach()
+endif()

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "hf/core/op.hpp"
 
@@ -14,10 +15,13 @@ struct BackendInfo {
   Math math = Math::exact;  ///< What float32 products use, which may be stricter than what was asked for.
   std::string description;
   double memory = 0;  ///< In bytes, used or not.
+  int gpu_index = 0;
 };
 
 /// Work that is prepared once and run many times.
 using Loop = std::function<void()>;
+
+using Filler = std::function<void(const std::vector<Tensor>&)>;
 
 /// Memory and arithmetic on one device. Work runs in the order it was asked for, but may be unfinished when
 /// a call returns: only `download` and `synchronize` wait. One thread uses a backend at a time.
@@ -37,6 +41,10 @@ class Backend {
   /// Copies between tensors of one shape and type. The host's may be reused as soon as the call returns.
   virtual void upload(const Tensor& host, const Tensor& target) = 0;
   virtual void download(const Tensor& source, const Tensor& host) = 0;
+
+  /// An upload that overlaps with the work queued before it. `fill` must write every element of the host
+  /// tensors that it gets, which are like the targets. A target may be left out.
+  virtual void feed(const std::vector<Tensor>& targets, const Filler& fill) = 0;
 
   virtual void synchronize() = 0;
 
@@ -90,6 +98,7 @@ class BackendWrapper : public Backend {
   void release(void* memory) noexcept override { inner_->release(memory); }
   void upload(const Tensor& host, const Tensor& target) override { inner_->upload(host, target); }
   void download(const Tensor& source, const Tensor& host) override { inner_->download(source, host); }
+  void feed(const std::vector<Tensor>& targets, const Filler& fill) override { inner_->feed(targets, fill); }
   void synchronize() override { inner_->synchronize(); }
   bool fuses(const Op& composite) const override { return inner_->fuses(composite); }
   Index room_for(const Op& composite) const override { return inner_->room_for(composite); }

@@ -7,6 +7,7 @@
 #include "hf/core/backend_access.hpp"
 #include "hf/core/cross_check.hpp"
 #include "hf/core/factories.hpp"
+#include "hf/core/host_threads.hpp"
 #include "hf/core/require.hpp"
 
 namespace hf {
@@ -14,9 +15,15 @@ namespace hf {
 struct BackendHandle::State {
   CrossCheck checked;
   std::function<void(std::string_view)> log;
+  Allowance allowance;
 
+  // The host also holds the user's data, and a GPU the libraries' workspaces.
   State(std::shared_ptr<Backend> backend, const BackendOptions& options)
-      : checked(std::move(backend), make_cpu_backend(options.threads, Fusion::off)), log(options.log) {}
+      : checked(std::move(backend), make_cpu_backend(options.threads, Fusion::off)),
+        log(options.log),
+        allowance{options.memory_budget,
+                  checked.info().memory * (checked.info().device == Device::gpu ? 0.85 : 0.5),
+                  host_threads(options.threads)} {}
 
   ~State() {
     try {
@@ -65,6 +72,7 @@ void log_to_stderr(std::string_view message) {
 }
 
 Backend& BackendAccess::backend(const BackendHandle& handle) { return handle.state_->checked; }
+Allowance& BackendAccess::allowance(const BackendHandle& handle) { return handle.state_->allowance; }
 
 BackendHandle BackendAccess::wrap(std::shared_ptr<Backend> backend, const BackendOptions& options) {
   BackendHandle handle(std::make_shared<BackendHandle::State>(std::move(backend), options));
@@ -92,6 +100,8 @@ BackendHandle make_backend(const BackendOptions& options) {
   require(options.threads >= 0 && options.threads <= most_threads, "threads must be from 0 to {}, not {}",
           most_threads, options.threads);
   require(options.gpu_index >= 0, "gpu_index must be 0 or more, not {}", options.gpu_index);
+  require(options.memory_budget.value_or(1) > 0, "memory_budget must be above 0, not {}",
+          options.memory_budget.value_or(1));
   BackendHandle handle = BackendAccess::wrap(open_device(options), options);
   if (handle.math() != options.math) {
     BackendAccess::log(handle, fmt::format("using {} math: there is no {} on {}", to_string(handle.math()),

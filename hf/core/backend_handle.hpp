@@ -35,6 +35,10 @@ struct BackendOptions {
   std::vector<std::string> checked_operations{};
   /// Receives notices of fallbacks, and the cross-check's closing table. Empty: silence.
   std::function<void(std::string_view)> log = log_to_stderr;
+  /// The bytes of the device's memory that one call may use for the solver, the cases and their activations.
+  /// What does not fit is read or computed again when it is needed, which changes only speed and rounding.
+  /// Default: 85% of a GPU's memory, or half of the machine's.
+  std::optional<double> memory_budget{};
 };
 
 /// A device to compute on. Copies share it, and it lives as long as any copy or any network on it.

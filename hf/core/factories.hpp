@@ -11,6 +11,9 @@
 
 namespace hf {
 
+class GpuLink;
+class Team;
+
 enum class Fusion { on, off };
 
 std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion = Fusion::on);
@@ -25,5 +28,8 @@ struct GpuSurvey {
 };
 
 GpuSurvey survey_gpus();
+
+/// Every rank calls this. Null on all of them, with the reason, if their GPUs cannot be linked.
+std::unique_ptr<GpuLink> link_gpus(Team& team, int gpu_index, std::string& why_none);
 
 }  // namespace hf

@@ -1,6 +1,5 @@
 #include "hf/core/random.hpp"
 
-#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -22,21 +21,19 @@ double Random::normal() {
 // The remainder's bias is below limit / 2^64.
 Index Random::below(Index limit) { return static_cast<Index>(engine_() % static_cast<std::uint64_t>(limit)); }
 
-// Floyd's sampling algorithm: one draw for each number chosen. The marks are bits, so that a small sample of
-// many is listed a word at a time.
-std::vector<Index> Random::choose(Index count, Index population) {
-  std::vector<std::uint64_t> taken(population / 64 + 1);
+// Floyd's sampling algorithm: one draw for each number chosen.
+Selection Random::select(Index count, Index population) {
+  std::vector<std::uint64_t> taken = Selection::blank_marks(population);
   for (Index last = population - count; last < population; ++last) {
     const Index draw = below(last + 1);
-    const Index number = (taken[draw / 64] >> draw % 64 & 1) != 0 ? last : draw;
-    taken[number / 64] |= std::uint64_t{1} << number % 64;
+    Selection::mark(taken, (taken[draw / 64] >> draw % 64 & 1) != 0 ? last : draw);
   }
-  std::vector<Index> chosen;
-  chosen.reserve(count);
-  for (Index word = 0; word < std::ssize(taken); ++word) {
-    for (std::uint64_t rest = taken[word]; rest != 0; rest &= rest - 1)
-      chosen.push_back(64 * word + std::countr_zero(rest));
-  }
+  return {std::move(taken), population};
+}
+
+std::vector<Index> Random::choose(Index count, Index population) {
+  std::vector<Index> chosen = Interval{0, count}.numbers();
+  select(count, population).look_up(chosen);
   return chosen;
 }
 

@@ -4,7 +4,7 @@
 #include <random>
 #include <vector>
 
-#include "hf/core/types.hpp"
+#include "hf/core/selection.hpp"
 
 namespace hf {
 
@@ -24,7 +24,9 @@ class Random {
   double normal();
   /// In [0, limit).
   Index below(Index limit);
-  /// `count` different numbers from [0, population), in rising order.
+  /// `count` different numbers from [0, population).
+  Selection select(Index count, Index population);
+  /// The same, listed in rising order.
   std::vector<Index> choose(Index count, Index population);
 
  private:

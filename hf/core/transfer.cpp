@@ -41,16 +41,6 @@ Tensor as_tensor(const ConstView& view) {
           view.rows <= 1 ? view.cols : view.row_stride};
 }
 
-View as_host_view(const Tensor& tensor) {
-  View view;
-  view.data = tensor.data;
-  view.dtype = tensor.dtype;
-  view.rows = tensor.rows;
-  view.cols = tensor.cols;
-  view.row_stride = tensor.stride;
-  return view;
-}
-
 /// Calls `visit(first row, host block)` down a tensor, so that conversion needs little extra memory.
 template <class Visit>
 void in_host_blocks(const Tensor& tensor, Visit&& visit) {
@@ -64,6 +54,16 @@ void in_host_blocks(const Tensor& tensor, Visit&& visit) {
 }
 
 }  // namespace
+
+View as_host_view(const Tensor& tensor) {
+  View view;
+  view.data = tensor.data;
+  view.dtype = tensor.dtype;
+  view.rows = tensor.rows;
+  view.cols = tensor.cols;
+  view.row_stride = tensor.stride;
+  return view;
+}
 
 void validate_view(const Backend& backend, const ConstView& view, std::string_view name) {
   require(view.rows >= 0 && view.cols >= 0, "{} cannot have {} x {} elements", name, view.rows, view.cols);
@@ -157,6 +157,18 @@ Matrix to_matrix(Backend& backend, const ConstView& source) {
   }
   Matrix matrix(source.rows, source.cols);
   copy_on_host(source, matrix);
+  return matrix;
+}
+
+Matrix read_rows(Backend& backend, const ConstView& source, std::span<const Index> rows) {
+  Matrix matrix(std::ssize(rows), source.cols);
+  for (Index first = 0, end = 0; first < matrix.rows() && source.cols > 0; first = end) {
+    for (end = first + 1; end < matrix.rows() && rows[end] == rows[end - 1] + 1;) ++end;
+    const ConstView adjacent = slice_rows(source, rows[first], end - first);
+    const View place = slice_rows(View(matrix), first, end - first);
+    source.memory == Memory::host ? copy_on_host(adjacent, place)
+                                  : copy_on_host(to_matrix(backend, adjacent), place);
+  }
   return matrix;
 }
 

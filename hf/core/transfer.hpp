@@ -2,6 +2,7 @@
 
 // Moves data between users' views, of any type, layout and memory, and a backend's tensors.
 
+#include <span>
 #include <string_view>
 
 #include "hf/core/backend.hpp"
@@ -61,5 +62,10 @@ void copy_on_host(const ConstView& source, const View& target);
 
 Matrix to_matrix(Backend& backend, const Tensor& source);
 Matrix to_matrix(Backend& backend, const ConstView& source);
+/// Those rows of the view, which may be absent. For one in host memory, any thread may call it.
+Matrix read_rows(Backend& backend, const ConstView& source, std::span<const Index> rows);
+
+/// Of a tensor in host memory.
+View as_host_view(const Tensor& tensor);
 
 }  // namespace hf

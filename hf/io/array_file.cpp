@@ -116,7 +116,7 @@ void append_columns(TableData& table, const StoredArray& array, const std::strin
 
 ArrayFormat array_format_of(InputFile& file) {
   const std::string_view start = file.peek(6);
-  if (start == "\x93NUMPY") return ArrayFormat::npy;
+  if (start == npy_magic) return ArrayFormat::npy;
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return ArrayFormat::npz;
   const bool is_idx = start.size() >= 4 && start[0] == 0 && start[1] == 0 && start[2] > 1 && start[3] != 0;
   return is_idx ? ArrayFormat::idx : ArrayFormat::none;

@@ -90,7 +90,7 @@ class NpyElement {
 
 StoredArray parse_npy(std::string_view bytes, const std::string& source) {
   constexpr std::size_t longest_header = std::size_t{1} << 24;
-  require(bytes.starts_with("\x93NUMPY"), "{} is not an .npy file", source);
+  require(bytes.starts_with(npy_magic), "{} is not an .npy file", source);
   require(bytes.size() >= 12, "{} is cut short inside its header", source);
   require(bytes[6] >= 1 && bytes[6] <= 3, "{} has version {} of NumPy's format, but only 1 to 3 are known",
           source, int{bytes[6]});

@@ -11,6 +11,7 @@
 #include "hf/io/output_file.hpp"
 #include "hf/io/text_encoding.hpp"
 #include "hf/model/encoding.hpp"
+#include "hf/model/measure.hpp"
 #include "hf/model/series.hpp"
 
 namespace hf {
@@ -112,13 +113,25 @@ std::string confusion_matrix(const Variable& answer, const Column& predicted, co
   return html + "</table></figure>\n";
 }
 
+/// All rows or, of a large table, evenly spaced ones.
+Encoded rows_to_show(const Model& model, const TableData& table) {
+  constexpr Index most_numbers = Index{1} << 23;
+  if (is_recurrent(model.network())) return encode(model, table, Targets::needed, Notices::none);
+  const Encoder encoder(model, table, Targets::needed, Notices::none);
+  const Index width = encoder.input_cols() + model.network().architecture().layers.back().width;
+  const Index spacing = ceil_div(table.rows(), std::clamp<Index>(most_numbers / width, 1000, 100'000));
+  RowList rows;
+  for (Index row = 0; row < table.rows(); row += spacing) rows.push_back(row);
+  return encoder.encode(rows);
+}
+
 }  // namespace
 
 void save_report(const Model& model, const Fit& fit, const Table& table, const std::filesystem::path& path) {
   constexpr Index most_targets = 9;
   const TableData& cells = TableData::of(table);
   const std::string source = as_utf8(std::filesystem::path(cells.source).filename().string());
-  const Encoded data = encode(model, cells, Targets::needed, Notices::none);
+  const Encoded data = rows_to_show(model, cells);
   const TableData predictions = decode(model, predict_rows(model.network(), data));
   const std::vector<Variable> answers = ModelAccess::preprocessing(model).answers();
   const Summary& summary = fit.summary;
@@ -137,7 +150,10 @@ void save_report(const Model& model, const Fit& fit, const Table& table, const s
   page += metrics_row("training", fit.train);
   if (fit.validation)
     page += metrics_row(fit.is_refitted ? "validation, while held out" : "validation", *fit.validation);
-  page += metrics_row(source + ", shown below", measure(model, data));
+  page += metrics_row(source + (data.inputs.rows() < cells.rows()
+                                    ? fmt::format(", with {} rows shown below", data.inputs.rows())
+                                    : ", shown below"),
+                      measure(model, cells, Notices::none));
   page += "</table>\n<main>\n" + history_charts(summary);
   for (Index k = 0; k < std::min(std::ssize(answers), most_targets); ++k)
     page += (answers[k].classes.empty() ? scatter_chart : confusion_matrix)(answers[k],

@@ -8,6 +8,8 @@
 
 namespace hf {
 
+inline constexpr std::string_view npy_magic = "\x93NUMPY";
+
 /// One number or word within an array's element. Most arrays have one, and NumPy's records several.
 struct Field {
   std::string name;

@@ -24,6 +24,8 @@ void validate(const ReadOptions& options) {
 
 TableData read_any_table(const std::filesystem::path& path, const ReadOptions& options,
                          const Preprocessing* model) {
+  if (std::optional<TableData> mapped = map_array_table(path, options.arrays.empty() ? options.maps : false))
+    return *std::move(mapped);
   InputFile file(path);
   return array_format_of(file) == ArrayFormat::none && options.arrays.empty()
              ? read_text_table(file, options, model)
@@ -56,9 +58,11 @@ Table read_with_labels(const std::filesystem::path& path, const ReadOptions& opt
   validate(options);
   TableData table = read_any_table(path, options, model);
   if (options.labels)
-    append_labels(table,
-                  read_any_table(*options.labels,
-                                 {.header = options.header, .decimal_mark = options.decimal_mark}, model));
+    append_labels(
+        table,
+        read_any_table(*options.labels,
+                       {.header = options.header, .decimal_mark = options.decimal_mark, .maps = options.maps},
+                       model));
   return std::move(table).share();
 }
 

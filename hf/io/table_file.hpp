@@ -20,6 +20,9 @@ struct ReadOptions {
   /// A second file with a row for each row, such as MNIST's labels. Its columns come last, and are the
   /// default targets.
   std::optional<std::filesystem::path> labels{};
+  /// Whether a plain .npy file of numbers is memory-mapped, and read as it is used. It must then not change
+  /// while the table lives. Default: if its numbers would take an eighth of the machine's memory.
+  std::optional<bool> maps{};
 };
 
 /// Reads delimited text, .npy, .npz or IDX, plain or gzip, whatever the file's name. "-" is standard input.

@@ -11,6 +11,9 @@ namespace {
 
 constexpr std::string_view decimal_digits = "0123456789";
 
+/// Beyond this many different numbers in a column that stays in its file, the rest are not looked for.
+constexpr Index most_filed_classes = Index{1} << 16;
+
 bool is_whole(double x) { return x == std::floor(x); }
 
 /// Each run of digits becomes one 0, and each month's name an M: "12 Mar 2020" is "0 M 0".
@@ -86,7 +89,7 @@ bool holds_quantities(const Column& column) {
 bool is_deliberate_text(const Column& column) {
   constexpr std::size_t most_codes = 10;
   const std::vector<double> numbers = distinct_numbers(column);
-  return column.words.count() > std::ssize(present_numbers(column)) && numbers.size() <= most_codes &&
+  return column.words.count() > column.facts().present && numbers.size() <= most_codes &&
          std::ranges::all_of(numbers, is_whole) && !holds_quantities(column);
 }
 
@@ -103,20 +106,32 @@ bool is_named_like_identifier(const Column& column) {
 bool numbers_the_rows(const TableData& table, Index col) {
   const Column& column = table.columns[col];
   const bool is_unnamed_first = col == 0 && table.has_header && !column.is_named;
-  if (!is_unnamed_first && !is_named_like_identifier(column)) return false;
+  if (column.filed || (!is_unnamed_first && !is_named_like_identifier(column))) return false;
   return std::ranges::all_of(column.numbers, is_whole) &&
          (distinct_numbers(column).size() == column.numbers.size() || !column.last_digits.empty());
 }
 
 }  // namespace
 
-std::vector<double> present_numbers(const Column& column) {
+std::vector<double> present_numbers(const Column& column, Index spacing) {
   std::vector<double> numbers;
-  std::ranges::copy_if(column.numbers, std::back_inserter(numbers), [](double x) { return !std::isnan(x); });
+  column.scan([&, seen = Index{0}](Index /*first*/, std::span<const double> block) mutable {
+    std::ranges::copy_if(block, std::back_inserter(numbers),
+                         [&](double x) { return !std::isnan(x) && seen++ % spacing == 0; });
+    return true;
+  });
   return numbers;
 }
 
 std::vector<double> distinct_numbers(const Column& column) {
+  if (column.filed) {
+    std::set<double> seen;
+    column.scan([&](Index /*first*/, std::span<const double> block) {
+      std::ranges::copy_if(block, std::inserter(seen, seen.end()), [](double x) { return !std::isnan(x); });
+      return std::ssize(seen) <= most_filed_classes;
+    });
+    return {seen.begin(), seen.end()};
+  }
   std::vector<double> numbers = present_numbers(column);
   std::ranges::sort(numbers);
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
@@ -142,9 +157,13 @@ std::vector<std::string> classes_of(const Column& column) {
 
 void require_numbers(const TableData& table, Index col) {
   const Column& column = table.columns[col];
-  for (Index row = 0; row < table.rows(); ++row) {
-    if (std::isinf(column.numbers[row]))
-      reject("{}: the value is infinite; correct it, or leave it empty", table.locate(row, col));
+  const auto is_infinite = [](double x) { return std::isinf(x); };
+  const bool is_known_finite =
+      column.filed &&
+      (column.is_empty() || !(is_infinite(column.filed->facts.low) || is_infinite(column.filed->facts.high)));
+  if (const std::optional<Index> row = is_known_finite ? std::nullopt : column.find(is_infinite))
+    reject("{}: the value is infinite; correct it, or leave it empty", table.locate(*row, col));
+  for (Index row = 0; column.has_words() && row < table.rows(); ++row) {
     if (!column.is_word(row)) continue;
     const std::string_view word = column.words[row];
     if (word.find_first_not_of("0123456789.,+-") == std::string_view::npos && resembles_number(word)) {
@@ -165,14 +184,14 @@ void require_deliberate_text(const TableData& table, Index col) {
 }
 
 bool has_too_many_classes(Index classes, const Column& column) {
-  return classes > 20 && 2 * classes > std::ssize(column.numbers);
+  return (classes > 20 && 2 * classes > column.rows()) || (column.filed && classes > most_filed_classes);
 }
 
 std::string reason_to_leave_out(const TableData& table, Index col) {
   constexpr Index most_categories = 256, fewest_names = 5;
   const Column& column = table.columns[col];
   if (numbers_the_rows(table, col)) return "it only numbers the rows";
-  if (column.words.count() <= std::ssize(present_numbers(column))) return {};
+  if (!column.has_words() || column.words.count() <= column.facts().present) return {};
   if (most_words_are(column, is_date_or_time)) return "it holds dates or times";
   const Index distinct = column.words.distinct();
   const bool are_many = distinct > most_categories || has_too_many_classes(distinct, column) ||
@@ -187,6 +206,7 @@ std::string reason_to_leave_out(const TableData& table, Index col) {
 // It lies ten times as far from the range of the others as that range is wide.
 std::string note_on_outlier(const TableData& table, Index col) {
   constexpr std::size_t fewest_values = 20;
+  if (table.columns[col].filed) return {};  // It would take a pass over the file for each column.
   std::vector<double> values = present_numbers(table.columns[col]);
   if (values.size() < fewest_values) return {};
   for (const double sign : {1, -1}) {

@@ -6,9 +6,9 @@
 
 namespace hf {
 
-/// Those that are not missing.
-std::vector<double> present_numbers(const Column& column);
-/// In rising order.
+/// Those that are not missing, or every so many of them.
+std::vector<double> present_numbers(const Column& column, Index spacing = 1);
+/// In rising order. Of a column that stays in its file, only the first 65,000 or so.
 std::vector<double> distinct_numbers(const Column& column);
 /// Numbers first and in their own order, so that whole numbers from 0 are their own positions.
 std::vector<std::string> classes_of(const Column& column);

@@ -4,7 +4,10 @@
 
 #include "hf/core/backend_access.hpp"
 #include "hf/core/require.hpp"
+#include "hf/core/team.hpp"
+#include "hf/core/transfer.hpp"
 #include "hf/model/encoding.hpp"
+#include "hf/model/measure.hpp"
 #include "hf/model/refit.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/split.hpp"
@@ -43,7 +46,17 @@ class Windows {
   Windows(const Windows&) = delete;
   Windows& operator=(const Windows&) = delete;
 
-  const Dataset& cases() const { return cases_; }
+  /// This rank's share.
+  Dataset cases(const Group& group) const {
+    const Interval own = Team::of(group).share_of(count());
+    Dataset share = cases_;
+    for (ConstView* view : {&share.inputs, &share.targets, &share.weights})
+      *view = slice_rows(*view, own.first * steps(), own.count * steps());
+    share.lengths = slice_rows(share.lengths, own.first, own.count);
+    share.group = group;
+    return share;
+  }
+  Index steps() const { return cases_.steps; }
   Index count() const { return cases_.lengths.rows; }
   double row_weight() const { return weights_.front(); }
 
@@ -62,12 +75,11 @@ Index default_window(const Split& split, Index warm_up) {
   return is_long && !targets_are_rare ? std::max<Index>(200, 4 * warm_up) : 0;
 }
 
-Summary train_in_windows(Model& model, const Split& split, std::optional<Index> window,
-                         TrainOptions options) {
+Summary train_in_windows(Model& model, const Split& split, const FitOptions& fit, TrainOptions options) {
   const Index warm_up = ModelAccess::preprocessing(model).warm_up;
-  const WindowOptions cuts{window.value_or(default_window(split, warm_up)), warm_up};
+  const WindowOptions cuts{fit.window.value_or(default_window(split, warm_up)), warm_up};
   const Windows training(split.training, cuts);
-  require(training.cases().steps > 1, "a window of 1 step without a warm-up would teach the net no memory");
+  require(training.steps() > 1, "a window of 1 step without a warm-up would teach the net no memory");
   if (cuts.window > 0) {
     BackendAccess::log(
         model.network().backend(),
@@ -77,14 +89,9 @@ Summary train_in_windows(Model& model, const Split& split, std::optional<Index> 
   }
   // It must keep its size beside the loss. A bad value stays as it is, for the message.
   if (options.structural_damping > 0) options.structural_damping *= training.row_weight();
-  if (!split.validation) return train(model.network(), training.cases(), options);
-  return train(model.network(), training.cases(), Windows(*split.validation, cuts).cases(), options);
-}
-
-Summary train_on_rows(Network& network, const Split& split, const TrainOptions& options) {
-  const Dataset training{split.training.inputs, split.training.targets};
-  if (!split.validation) return train(network, training, options);
-  return train(network, training, {split.validation->inputs, split.validation->targets}, options);
+  if (!split.validation) return train(model.network(), training.cases(fit.group), options);
+  return train(model.network(), training.cases(fit.group), Windows(*split.validation, cuts).cases(fit.group),
+               options);
 }
 
 void warn_if_nothing_is_learned(const Model& model, const Summary& summary, bool is_tuned) {
@@ -100,39 +107,66 @@ void warn_if_nothing_is_learned(const Model& model, const Summary& summary, bool
   }
 }
 
+/// With the weight decay, and whether it is tuned, settled for that many training rows.
+TrainOptions with_decay(const Model& model, TrainOptions training, Index rows) {
+  constexpr Index fewest_rows_to_tune = 30;
+  const Loss& loss = model.network().architecture().loss;
+  const bool tunes = training.tunes_weight_decay.value_or(
+      !is_recurrent(model.network()) && !rule_of(loss).is_custom() && !training.weight_decay &&
+      training.method == Method::hessian_free && rows >= fewest_rows_to_tune);
+  training.tunes_weight_decay = tunes;
+  training.weight_decay = training.weight_decay.value_or(tunes ? 1 / static_cast<double>(rows)
+                                                               : default_weight_decay(loss, rows));
+  return training;
+}
+
+Fit fit_resumably(Model& model, const TrainOptions& training,
+                  const std::function<Fit(const TrainOptions&)>& run) {
+  Fit outcome;
+  train_resumably(state_of(model.network()), training,
+                  [&](const TrainOptions& adjusted) { outcome = run(adjusted); });
+  warn_if_nothing_is_learned(model, outcome.summary, training.tunes_weight_decay.value_or(false));
+  return outcome;
+}
+
+void require_same_table(const Model& model, const TableData& table, const Group& group) {
+  Team& team = Team::of(group);
+  if (team.is_alone()) return;
+  team.require_same("a table of " + Encoder(model, table, Targets::needed, Notices::none).digest(),
+                    "give every rank the whole table, and fit will share out its rows");
+}
+
+Fit fit_in_time(Model& model, const TableData& table, const FitOptions& options) {
+  const Split split =
+      split_in_time(encode(model, table, Targets::needed), ModelAccess::preprocessing(model), options);
+  const TrainOptions training =
+      with_decay(model, options.training, std::ssize(split.training.rows_with_a_target()));
+  return fit_resumably(model, training, [&](const TrainOptions& adjusted) {
+    Summary summary = train_in_windows(model, split, options, adjusted);
+    return Fit{std::move(summary), measure(model, split.training),
+               split.validation ? std::optional(measure(model, *split.validation)) : std::nullopt};
+  });
+}
+
+Fit fit_rows(Model& model, const TableData& table, const FitOptions& options) {
+  require(!options.window, "window is for recurrent models, so choose a cell too");
+  const Encoder encoder(model, table, Targets::needed);
+  const RowSplit split = split_at_random(encoder, options);
+  const TrainOptions training = with_decay(model, options.training, split.training.rows.count());
+  const bool refits =
+      training.tunes_weight_decay.value_or(false) && split.validation && !options.validation_fraction;
+  return fit_resumably(model, training, [&](const TrainOptions& adjusted) {
+    return (refits ? fit_and_refit : fit_once)(model, split, adjusted);
+  });
+}
+
 }  // namespace
 
 Fit fit(Model& model, const Table& table, const FitOptions& options) {
-  const bool in_time = is_recurrent(model.network());
-  require(in_time || !options.window, "window is for recurrent models, so choose a cell too");
-  Encoded all = encode(model, TableData::of(table), Targets::needed);
-  const Split split = in_time ? split_in_time(all, ModelAccess::preprocessing(model), options)
-                              : split_at_random(all, options);
-
-  TrainOptions training = options.training;
-  constexpr Index fewest_rows_to_tune = 30;
-  const Index rows = std::ssize(split.training.rows_with_a_target());
-  const bool tunes = training.tunes_weight_decay.value_or(
-      !in_time && !rule_of(model.network().architecture().loss).is_custom() && !training.weight_decay &&
-      training.method == Method::hessian_free && rows >= fewest_rows_to_tune);
-  training.tunes_weight_decay = tunes;
-  training.weight_decay =
-      training.weight_decay.value_or(tunes ? 1 / static_cast<double>(rows)
-                                           : default_weight_decay(model.network().architecture().loss, rows));
-  Fit outcome;
-  train_resumably(state_of(model.network()), training, [&](const TrainOptions& adjusted) {
-    if (tunes && !in_time && split.validation && !options.validation_fraction) {
-      outcome = fit_and_refit(model, all, split, adjusted);
-      return;
-    }
-    all = {};  // The split has its own copy, and a large table should not be held twice.
-    outcome.summary = in_time ? train_in_windows(model, split, options.window, adjusted)
-                              : train_on_rows(model.network(), split, adjusted);
-    outcome.train = measure(model, split.training);
-    if (split.validation) outcome.validation = measure(model, *split.validation);
+  return Team::of(options.group).together([&] {
+    require_same_table(model, TableData::of(table), options.group);
+    return (is_recurrent(model.network()) ? fit_in_time : fit_rows)(model, TableData::of(table), options);
   });
-  warn_if_nothing_is_learned(model, outcome.summary, tunes);
-  return outcome;
 }
 
 }  // namespace hf

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "hf/core/group.hpp"
 #include "hf/model/model.hpp"
 #include "hf/solver/options.hpp"
 
@@ -20,6 +21,9 @@ struct FitOptions {
   /// Default: that for sequences of up to 1000 rows or with rare targets, and otherwise 200, or four times
   /// the warm-up if that is more.
   std::optional<Index> window{};
+  /// Optional: every rank calls `fit` with the same model and the whole table, and works on its share of the
+  /// rows.
+  Group group{};
 };
 
 struct Fit {

@@ -5,7 +5,10 @@
 #include <fmt/core.h>
 
 #include "hf/core/backend_access.hpp"
+#include "hf/core/memory_limit.hpp"
+#include "hf/core/transfer.hpp"
 #include "hf/model/encoding.hpp"
+#include "hf/model/measure.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/task.hpp"
 #include "hf/model/text.hpp"
@@ -35,7 +38,7 @@ Model untrained_model(const BackendHandle& backend, const TableData& table, cons
   for (const std::string& note : task.notes) BackendAccess::log(backend, note);
   const Architecture architecture = architecture_for(task, options);
   // Drawing a huge net's weights takes minutes, and a new model is there to be trained.
-  require_room_to_train(BackendAccess::backend(backend), Layout(architecture, options.network.dtype), {}, {});
+  require_room_to_train(BackendAccess::backend(backend), Layout(architecture, options.network.dtype), {});
   Network network(backend, architecture, options.network);
   return ModelAccess::assemble(std::move(task.preprocessing), std::move(network));
 }
@@ -65,12 +68,22 @@ Model::Model(const BackendHandle& backend, const Table& table, const ModelOption
     : Model(untrained_model(backend, TableData::of(table), options)) {}
 
 Table Model::predict(const Table& table) const {
-  return decode(*this, predict_rows(network_, encode(*this, TableData::of(table), Targets::unneeded)))
-      .share();
+  const TableData& cells = TableData::of(table);
+  if (is_recurrent(network_))
+    return decode(*this, predict_rows(network_, encode(*this, cells, Targets::unneeded))).share();
+  const Encoder encoder(*this, cells, Targets::unneeded);
+  const Index outputs = network_.architecture().layers.back().width;
+  require_host_memory(2 * static_cast<double>(cells.rows()) * static_cast<double>(outputs) * sizeof(double),
+                      "predicting all of " + cells.source, "predict a part of it at a time");
+  Matrix predictions(cells.rows(), outputs);
+  for (const Interval block : encoder.blocks({0, cells.rows()}))
+    network_.predict(encoder.encode(block.numbers()).inputs,
+                     slice_rows(View(predictions), block.first, block.count));
+  return decode(*this, predictions).share();
 }
 
 Metrics Model::evaluate(const Table& table) const {
-  return measure(*this, encode(*this, TableData::of(table), Targets::needed));
+  return measure(*this, TableData::of(table), Notices::logged);
 }
 
 std::string Model::describe() const {

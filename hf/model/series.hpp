@@ -13,6 +13,9 @@ namespace hf {
 /// Longer sequences are cut into windows, unless the user says otherwise.
 inline constexpr Index longest_whole_sequence = 1000;
 
+/// Why a mapped table is read whole.
+inline constexpr std::string_view for_recurrent_model = "for a recurrent model";
+
 Cell cell_of(const ModelOptions& options);
 bool is_recurrent(const Network& network);
 

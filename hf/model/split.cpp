@@ -71,18 +71,17 @@ void hold_out_last(std::vector<Scored>& sequences, double share, const Encoded& 
 
 }  // namespace
 
-Split split_at_random(const Encoded& all, const FitOptions& options) {
-  const RowList usable = all.rows_with_a_target();
-  const Index rows = std::ssize(usable);
+RowSplit split_at_random(const Encoder& encoder, const FitOptions& options) {
+  const TableRows all{encoder, encoder.rows_with_a_target(), options.group};
+  const Index rows = all.rows.count();
   const double share = validation_share(rows, options);
-  if (share == 0) return {all.select(usable), {}};
+  if (share == 0) return {all, all, {}};
   require_training_rows(share_of(rows, share) < rows, share, rows);
-  RowList held_out =
-      Random(options.training.seed, Random::Use::validation_split).choose(share_of(rows, share), rows);
-  for (Index& row : held_out) row = usable[row];
-  RowList kept;
-  std::ranges::set_difference(usable, held_out, std::back_inserter(kept));
-  return {all.select(kept), all.select(held_out)};
+  const Selection held_out =
+      Random(options.training.seed, Random::Use::validation_split).select(share_of(rows, share), rows);
+  return {all,
+          {encoder, all.rows.at(held_out.others()), options.group},
+          TableRows{encoder, all.rows.at(held_out), options.group}};
 }
 
 Split split_in_time(const Encoded& all, const Preprocessing& preprocessing, const FitOptions& options) {

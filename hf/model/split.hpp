@@ -2,9 +2,8 @@
 
 // Holding data out for validation, as FitOptions describes.
 
-#include "hf/model/encoded.hpp"
 #include "hf/model/fit.hpp"
-#include "hf/model/preprocessing.hpp"
+#include "hf/model/table_rows.hpp"
 
 namespace hf {
 
@@ -13,7 +12,13 @@ struct Split {
   std::optional<Encoded> validation;
 };
 
-Split split_at_random(const Encoded& all, const FitOptions& options);
+struct RowSplit {
+  TableRows all;  ///< Those with a target.
+  TableRows training;
+  std::optional<TableRows> validation;
+};
+
+RowSplit split_at_random(const Encoder& encoder, const FitOptions& options);
 
 /// Both parts keep all rows, so that each has its past, and differ in their targets. No training target lies
 /// later in its sequence than a validation target, however far ahead the model forecasts.

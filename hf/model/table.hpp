@@ -18,7 +18,8 @@ struct TableColumn {
   std::vector<std::string> text{};
 };
 
-/// Columns of numbers or text, with or without names. It never changes, and copies share their contents.
+/// Columns of numbers or text, with or without names. It never changes, unless it is of a mapped file that
+/// does, and copies share their contents.
 class Table {
  public:
   /// A copy of numbers on the host, in which NaN marks a missing cell. `names` is empty, or one a column.

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "hf/core/matrix.hpp"
+#include "hf/model/column_facts.hpp"
 #include "hf/model/table.hpp"
 #include "hf/model/text.hpp"
 #include "hf/model/words.hpp"
@@ -23,6 +26,25 @@ inline constexpr double smallest_long_number = 1e15;
 /// The shortest text that reads back as the same number.
 std::string number_as_text(double number);
 
+/// Columns of numbers that stay in their file. Any thread may read them.
+class FiledNumbers {
+ public:
+  FiledNumbers() = default;
+  FiledNumbers(const FiledNumbers&) = delete;
+  FiledNumbers& operator=(const FiledNumbers&) = delete;
+  virtual ~FiledNumbers() = default;
+
+  virtual Index rows() const = 0;
+  /// Writes one column's numbers in those rows after another's. Rising rows are the quickest.
+  virtual void read(std::span<const Index> rows, std::span<const Index> cols, double* numbers) const = 0;
+};
+
+struct FiledColumn {
+  std::shared_ptr<const FiledNumbers> file;
+  Index col = 0;
+  ColumnFacts facts{};
+};
+
 struct Column {
   std::string name;
   bool is_named = false;
@@ -33,16 +55,30 @@ struct Column {
   std::string group{};  ///< The array or the file of labels that it comes from, if the table has several.
   /// How codes such as 007 were first written.
   std::map<double, std::string> padded_codes{};
-  Words spellings{};  ///< Of numbers, as a TableColumn gives them.
+  Words spellings{};                   ///< Of numbers, as a TableColumn gives them.
+  std::optional<FiledColumn> filed{};  ///< In place of `numbers`.
 
   /// An empty name is replaced by one made from the position.
   static Column named(std::string_view name, Index index);
 
   bool has_words() const { return !words.empty(); }
   bool is_word(Index row) const { return !words[row].empty(); }
-  bool is_missing(Index row) const { return std::isnan(numbers[row]) && !is_word(row); }
-  bool is_empty() const;
-  std::string text(Index row) const;
+  Index rows() const { return filed ? filed->file->rows() : std::ssize(numbers); }
+  double number(Index row) const;
+  /// Calls `visit(first row, numbers)` down the column, while that returns true.
+  void scan(const std::function<bool(Index, std::span<const double>)>& visit) const;
+  ColumnFacts facts() const;
+  /// The first row whose number passes the test.
+  std::optional<Index> find(const std::function<bool(double)>& test) const;
+
+  bool is_missing(Index row) const { return std::isnan(number(row)) && !is_word(row); }
+  bool is_empty() const {
+    return !has_words() &&
+           (filed ? filed->facts.present == 0 : !find([](double x) { return !std::isnan(x); }));
+  }
+  std::string text(Index row) const { return text(row, number(row)); }
+  /// For a row whose number is at hand.
+  std::string text(Index row, double number) const;
   std::string text_of(double number) const;
   /// Whether rows with the same number always have the same text.
   bool has_one_text_for_each_number() const { return spellings.empty() && last_digits.empty(); }
@@ -90,7 +126,13 @@ struct TableData {
   static const TableData& of(const Table& table) { return *table.data_; }
   Table share() && { return Table(std::make_shared<const TableData>(std::move(*this))); }
 
-  Index rows() const { return columns.empty() ? 0 : std::ssize(columns.front().numbers); }
+  Index rows() const { return columns.empty() ? 0 : columns.front().rows(); }
+  /// A row for each of those columns, with its numbers in those rows.
+  Matrix numbers_in(std::span<const Index> rows, std::span<const Index> cols) const;
+
+  bool has_filed_columns() const;
+  /// The same table with none. Throws InputError if that does not fit in memory.
+  TableData loaded(std::string_view purpose) const;
 
   /// Such as "data.csv, line 7, column 3 ('age')".
   std::string locate(Index row, Index col) const;

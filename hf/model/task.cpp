@@ -39,18 +39,11 @@ Loss choose_loss(const TableData& table, const ColumnRoles& roles, std::vector<s
   return all_yes_or_no ? logistic_loss() : squared_loss();
 }
 
-/// Works relative to the largest value, so that neither huge nor tiny units overflow the squares.
 Variable standardised(const TableData& table, Index col) {
   require_numbers(table, col);
-  const std::vector<double> values = present_numbers(table.columns[col]);
-  const auto [low, high] = std::ranges::minmax(values);
-  if (low == high) return {table.columns[col].name, col, low, 0};
-  const double unit = std::max(std::abs(low), std::abs(high));
-  const auto count = static_cast<double>(values.size());
-  double mean = 0, variance = 0;
-  for (const double value : values) mean += value / unit / count;
-  for (const double value : values) variance += std::pow(value / unit - mean, 2) / count;
-  return {table.columns[col].name, col, mean * unit, std::sqrt(variance) * unit};
+  const ColumnFacts facts = table.columns[col].facts();
+  if (facts.low == facts.high) return {table.columns[col].name, col, facts.low, 0};
+  return {table.columns[col].name, col, facts.mean, facts.deviation};
 }
 
 /// Outliers would widen a deviation until every other error is within Huber's delta. So this takes the
@@ -58,7 +51,9 @@ Variable standardised(const TableData& table, Index col) {
 /// deviation.
 Variable robustly_standardised(const TableData& table, Index col) {
   Variable variable = standardised(table, col);
-  std::vector<double> values = present_numbers(table.columns[col]);
+  constexpr Index enough_values = Index{1} << 18;
+  std::vector<double> values =
+      present_numbers(table.columns[col], 1 + table.columns[col].facts().present / enough_values);
   const auto median = [&] {
     std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
     return values[values.size() / 2];
@@ -77,16 +72,20 @@ Variable categories(const TableData& table, Index col) {
   const Column& column = table.columns[col];
   Variable variable{.name = column.name, .index = col, .classes = classes_of(column)};
   require(variable.classes.size() <= most_categories,
-          "{} has {} categories, but the limit is {}; group them, or leave it out", table.locate(col),
-          variable.classes.size(), most_categories);
+          "{} has {}{} categories, but the limit is {}; group them, or leave it out", table.locate(col),
+          column.filed ? "at least " : "", variable.classes.size(), most_categories);
   const ClassIndex positions(variable.classes);
   variable.shares.resize(variable.classes.size());
   double present = 0;
-  for (Index row = 0; row < table.rows(); ++row) {
-    if (column.is_missing(row)) continue;
-    ++variable.shares[positions.find(column.text(row)).value()];
-    ++present;
-  }
+  column.scan([&](Index row, std::span<const double> numbers) {
+    for (const double number : numbers) {
+      const std::string text = column.text(row++, number);
+      if (text.empty()) continue;
+      ++variable.shares[positions.find(text).value()];
+      ++present;
+    }
+    return true;
+  });
   for (double& share : variable.shares) share /= present;
   return variable;
 }
@@ -132,7 +131,7 @@ Variable target_variable(const TableData& table, Index col, const Loss& loss) {
   const Index count = std::ssize(variable.classes);
   if (loss == logistic_loss()) {
     const auto all_numbers = [&](auto holds) {
-      return !column.has_words() && std::ranges::all_of(present_numbers(column), holds);
+      return !column.has_words() && !column.find([&](double x) { return !std::isnan(x) && !holds(x); });
     };
     if (all_numbers([](double x) { return x == 0 || x == 1; })) {
       variable.classes = {"0", "1"};
@@ -203,6 +202,8 @@ void choose_timing(const TableData& table, const ColumnRoles& roles, const Model
 
 Task infer_task(const TableData& table, const ModelOptions& options) {
   validate_time_options(options);
+  if (cell_of(options) != Cell::none && table.has_filed_columns())
+    return infer_task(table.loaded(for_recurrent_model), options);
   Task task;
   const ColumnRoles roles = choose_columns(table, options, task.notes);
   for (const Index col : roles.targets) {

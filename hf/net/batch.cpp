@@ -1,17 +1,6 @@
 #include "hf/net/batch.hpp"
 
-#include "hf/core/transfer.hpp"
-
 namespace hf {
-namespace {
-
-/// The buffer with each case's rows, padding included, as one row.
-Tensor by_case(const Tensor& rows, Index cases) {
-  const Index length = rows.rows / cases * rows.stride;
-  return rows.carve(0, cases, length, length);
-}
-
-}  // namespace
 
 Rows Rows::slice(Chunk chunk) const {
   Rows part{inputs.slice(chunk), targets};
@@ -22,50 +11,37 @@ Rows Rows::slice(Chunk chunk) const {
   return part;
 }
 
-Rows Batch::rows() const {
-  Rows all{{inputs, steps, lengths, states, plant.get()}, {}};
-  for (const TargetBatch& term : targets)
-    all.targets.push_back({term.values, term.weights, term.scales, term.has_gaps});
-  return all;
+Index BatchForm::case_bytes() const {
+  Index bytes = 0;
+  for (const auto& [dtype, cols, rows] : parts)
+    bytes += rows * padded_stride(cols, dtype) * element_size(dtype);
+  return bytes;
 }
 
-Sample::Sample(Backend& backend, const Batch& source, Index cases, Random::Use use)
-    : backend_(backend), source_(source), use_(use) {
-  if (cases == source.cases()) return;
-  const Index rows = cases * source.steps;
-  const auto room_for = [&](const Tensor& all, Index count) {
-    return all ? Buffer(backend, all.dtype, count, all.cols) : Buffer();
-  };
-  chosen_ = {room_for(source.inputs, rows),  {},          source.steps, room_for(source.lengths, cases),
-             room_for(source.states, cases), source.plant};
-  for (const TargetBatch& term : source.targets) {
-    chosen_.targets.push_back({room_for(term.values, rows), room_for(term.weights, rows),
-                               room_for(term.scales, rows), term.has_gaps});
+Batch::Batch(Backend& backend, const BatchForm& form, Index cases) : form_(&form), capacity_(cases) {
+  for (const auto& [dtype, cols, rows] : form.parts)
+    parts_.push_back(cols > 0 ? Buffer(backend, dtype, cases * rows, cols) : Buffer());
+}
+
+std::vector<Tensor> Batch::parts(Interval cases) const {
+  std::vector<Tensor> slices;
+  slices.reserve(parts_.size());
+  for (std::size_t k = 0; k < parts_.size(); ++k) {
+    const Index rows = form_->parts[k].rows_of_case;
+    slices.push_back(parts_[k].slice_rows(cases.first * rows, cases.count * rows));
   }
-  case_numbers_ = Buffer(backend, DType::i32, cases, 1);
+  return slices;
 }
 
-void Sample::draw(std::uint64_t seed, std::uint64_t stream) {
-  if (is_whole()) return;
-  const Index available = source_.cases();
-  std::vector<Index> numbers = Random(seed, use_, stream).choose(chosen_.cases() % available, available);
-  for (Index k = 0; std::ssize(numbers) < chosen_.cases(); ++k) numbers.push_back(k % available);
-  take(numbers);
-}
-
-void Sample::take(const std::vector<Index>& numbers) {
-  copy_in(backend_, numbers, case_numbers_);
-  const auto gather = [&](const Tensor& all, const Tensor& some) {
-    if (all)
-      backend_.run(op::Gather{by_case(all, source_.cases()), case_numbers_, by_case(some, chosen_.cases())});
-  };
-  gather(source_.inputs, chosen_.inputs);
-  for (std::size_t k = 0; k < chosen_.targets.size(); ++k) {
-    for (const auto part : {&TargetBatch::values, &TargetBatch::weights, &TargetBatch::scales})
-      gather(source_.targets[k].*part, chosen_.targets[k].*part);
-  }
-  gather(source_.lengths, chosen_.lengths);
-  gather(source_.states, chosen_.states);
+Rows Batch::rows(Index cases) const {
+  using Form = BatchForm;
+  const std::vector<Tensor> all = parts({0, cases});
+  Rows rows{{all[Form::inputs], form_->steps(), all[Form::lengths], all[Form::states], form_->plant.get()},
+            {}};
+  for (std::size_t k = 0; k < form_->has_gaps.size(); ++k)
+    rows.targets.push_back(
+        {all[Form::values(k)], all[Form::weights(k)], all[Form::scales(k)], form_->has_gaps[k]});
+  return rows;
 }
 
 }  // namespace hf

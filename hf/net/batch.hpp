@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "hf/core/buffer.hpp"
-#include "hf/core/random.hpp"
+#include "hf/core/selection.hpp"
 #include "hf/net/trace.hpp"
 
 namespace hf {
@@ -28,49 +28,49 @@ struct Rows {
   Rows slice(Chunk chunk) const;
 };
 
-/// The memory of TargetRows.
-struct TargetBatch {
-  Buffer values, weights, scales;
-  bool has_gaps = false;
-};
+/// The matrices that cases are made of: their inputs, lengths and first states, and then each term's values,
+/// weights and scales.
+struct BatchForm {
+  struct Part {
+    DType dtype = DType::f32;
+    Index cols = 0;  ///< 0 if it is left out.
+    Index rows_of_case = 1;
 
-/// Cases that own their rows.
-struct Batch {
-  Buffer inputs;
-  std::vector<TargetBatch> targets{};
-  Index steps = 1;
-  // For recurrent nets: optional, with a row for each case.
-  Buffer lengths{};
-  Buffer states{};
+    bool operator==(const Part&) const = default;
+  };
+
+  static constexpr std::size_t inputs = 0, lengths = 1, states = 2;
+  static constexpr std::size_t values(std::size_t term) { return 3 + 3 * term; }
+  static constexpr std::size_t weights(std::size_t term) { return values(term) + 1; }
+  static constexpr std::size_t scales(std::size_t term) { return values(term) + 2; }
+
+  std::vector<Part> parts;
+  std::vector<bool> has_gaps{};  ///< For each term.
   std::shared_ptr<const Plant> plant{};
-  // Of the first term's targets and rows that count. A sample does not have its own.
-  Index target_count = 0;
-  double mean_weight = 1;
 
-  Index cases() const { return inputs.rows / steps; }
-  Rows rows() const;
+  Index steps() const { return parts[inputs].rows_of_case; }
+  Index case_bytes() const;
 };
 
-/// A changing choice of a fixed number of another batch's cases, always at the same addresses.
-/// If that number is all of them, it is the other batch itself, and copies nothing. If it is more, they come
-/// round again in order.
-class Sample {
+/// Room for cases in backend memory. The form must outlive it.
+class Batch {
  public:
-  Sample(Backend& backend, const Batch& source, Index cases, Random::Use use = Random::Use::batches);
+  Batch() = default;
+  Batch(Backend& backend, const BatchForm& form, Index cases);
 
-  const Batch& batch() const { return is_whole() ? source_ : chosen_; }
-  bool is_whole() const { return !chosen_.inputs; }
+  Index capacity() const { return capacity_; }
+  /// In the form's order.
+  std::vector<Tensor> parts(Interval cases) const;
+  /// Of the first cases.
+  Rows rows(Index cases) const;
 
-  void draw(std::uint64_t seed, std::uint64_t stream);
-  /// Those cases, which must be as many as it holds.
-  void take(const std::vector<Index>& numbers);
+  /// For a part that the form has come to leave out.
+  void drop(std::size_t part) { parts_[part] = {}; }
 
  private:
-  Backend& backend_;
-  const Batch& source_;
-  Random::Use use_;
-  Batch chosen_;
-  Buffer case_numbers_;
+  const BatchForm* form_ = nullptr;
+  Index capacity_ = 0;
+  std::vector<Buffer> parts_;
 };
 
 }  // namespace hf

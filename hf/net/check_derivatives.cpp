@@ -8,7 +8,7 @@
 #include "hf/net/gauss_newton.hpp"
 #include "hf/net/hessian.hpp"
 #include "hf/net/network_state.hpp"
-#include "hf/net/upload.hpp"
+#include "hf/net/shard.hpp"
 #include "hf/solver/check_table.hpp"
 #include "hf/solver/vectors.hpp"
 
@@ -18,23 +18,23 @@ namespace {
 /// The analytic and the numerical derivatives of one float64 net on one batch.
 class Differences {
  public:
-  Differences(Backend& backend, const Layout& layout, const Tensor& parameters, const Batch& batch,
-              const CheckTable& table, const DerivativeCheckOptions& options)
+  Differences(Backend& backend, const Layout& layout, const Tensor& parameters, const CaseSet& cases,
+              const MemoryPlan& plan, const CheckTable& table, const DerivativeCheckOptions& options)
       : backend_(backend),
         layout_(layout),
         parameters_(parameters),
-        batch_(batch),
+        cases_(cases),
         table_(table),
         vectors_(backend),
         random_(options.seed, Random::Use::probes),
-        evaluator_(backend, layout, chunk_rows_for(backend, layout, batch, {}), batch.steps),
-        curvature_(backend, layout, batch, {}, 0, LossCurvatureKind::exact),
-        hessian_(backend, layout, batch, parameters),
-        trace_(backend, layout, batch.inputs.rows, batch.steps, Slopes::dropped),
-        head_(backend, layout, batch.inputs.rows) {
+        evaluator_(backend, layout, chunk_rows_for(layout, cases), cases.steps()),
+        curvature_(layout, cases, plan, {}, 0, LossCurvatureKind::exact),
+        hessian_(layout, cases, plan, parameters),
+        trace_(backend, layout, cases.most_rows(), cases.steps(), Slopes::dropped),
+        head_(backend, layout, cases.most_rows()) {
     const double typical = norm(parameters) / std::sqrt(static_cast<double>(layout.flat_size()));
     step_ = options.step * (typical > 0 ? typical : 1);
-    evaluator_.gradient(parameters, batch, gradient_, {});
+    evaluator_.gradient(parameters, cases, gradient_, {});
     curvature_.linearize(parameters);
   }
 
@@ -48,7 +48,7 @@ class Differences {
 
   double gradient_error(const Tensor& u) {
     const auto loss_at = [&](double length) {
-      const double loss = evaluator_.loss(moved(length, u), batch_);
+      const double loss = evaluator_.loss(moved(length, u), cases_);
       return CheckTable::Estimate{loss, rounding * std::abs(loss)};
     };
     return table_.relative_error({vectors_.dot(gradient_, u)}, CheckTable::slope(loss_at, step_));
@@ -64,7 +64,7 @@ class Differences {
       sum += vectors_.dot(along_u.values, along_v.values);
       noise += along_u.noise * norm(along_v.values) + along_v.noise * norm(along_u.values);
     }
-    const auto cases = static_cast<double>(batch_.cases());
+    const auto cases = static_cast<double>(cases_.count());
     return table_.relative_error(form(curvature_, u, v), sum / cases, noise / cases);
   }
 
@@ -81,7 +81,7 @@ class Differences {
     const double size =
         norm(gradient_) + norm(parameters_) * std::abs(form(curvature_, v, v)) / vectors_.squared_norm(v);
     const auto slope_at = [&](double length) {
-      evaluator_.gradient(moved(length, v), batch_, product_, {});
+      evaluator_.gradient(moved(length, v), cases_, product_, {});
       return CheckTable::Estimate{vectors_.dot(u, product_), rounding * norm(u) * size};
     };
     return table_.relative_error({form(hessian_, u, v)}, CheckTable::slope(slope_at, step_));
@@ -109,7 +109,7 @@ class Differences {
 
   /// The central difference of a term's outputs, or of its gradient with respect to them.
   Slope slope_of(std::size_t term, const Tensor& direction, bool of_loss_gradient) {
-    const Rows rows = batch_.rows();
+    const Rows rows = cases_.room().rows(cases_.count());
     const TraceView trace = trace_.over(rows.inputs);
     const LossFunction loss = head_.function(term, trace.values, rows);
     double rounded = 0;
@@ -134,7 +134,7 @@ class Differences {
   Backend& backend_;
   const Layout& layout_;
   Tensor parameters_;
-  const Batch& batch_;
+  const CaseSet& cases_;
   const CheckTable& table_;
   Vectors vectors_;
   Random random_;
@@ -157,8 +157,11 @@ DerivativeCheck check_derivatives(const Network& network, const Dataset& data,
   const Layout layout = Layout(network.architecture(), DType::f64).around(data.plant);
   const Buffer parameters = layout.make_vector(backend);
   layout.write(backend, network.parameters(), parameters);
-  const Batch batch = upload(backend, layout, data, "data");
-  Differences differences(backend, layout, parameters, batch, table, options);
+  CaseSource own{.data = data, .outlives_use = false};
+  own.data.group = {};
+  MemoryPlan plan = MemoryPlan::unlimited(network.backend(), layout);
+  const Shard cases(network.backend(), layout, own, "data", plan);
+  Differences differences(backend, layout, parameters, cases, plan, table, options);
   const Buffer everywhere = differences.random_direction({0, layout.flat_size()});
   for (const ParameterTensor& tensor : layout.tensors()) {
     const Buffer u = differences.random_direction(tensor.range);

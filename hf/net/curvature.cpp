@@ -7,7 +7,7 @@
 #include "hf/net/hessian.hpp"
 #include "hf/net/network_objective.hpp"
 #include "hf/net/network_state.hpp"
-#include "hf/net/upload.hpp"
+#include "hf/net/shard.hpp"
 #include "hf/solver/recipe.hpp"
 #include "hf/solver/validate_options.hpp"
 #include "hf/solver/vectors.hpp"
@@ -19,24 +19,33 @@ class Curvature::State {
   State(const NetworkState& net, const Dataset& data)
       : handle_(net.handle),
         backend_(net.backend),
+        group_(data.group),
         layout_(net.layout.around(data.plant)),
-        batch_(upload(backend_, layout_, data, "data")),
-        objective_(backend_, layout_, batch_, nullptr, {.curvature_batch = batch_.cases()}) {
+        plan_(plan_solver(handle_, layout_, data, whole_batch())),
+        cases_(handle_, layout_, {.data = data, .outlives_use = false}, "data", plan_),
+        objective_(make_objective(layout_, cases_, nullptr, plan_, whole_batch())) {
     backend_.run(op::Copy{net.parameters, parameters_});
-    objective_.linearize(parameters_);
+    objective_->linearize(parameters_);
   }
 
-  LinearOperator& gauss_newton() { return objective_.curvature(); }
+  Team& team() const { return cases_.team(); }
 
-  LinearOperator& hessian() {
-    if (!hessian_) hessian_.emplace(backend_, layout_, batch_, parameters_);
-    require(hessian_->obstacle().empty(), "there is no exact Hessian product: {}", hessian_->obstacle());
-    return *hessian_;
-  }
-
-  std::vector<double> multiply(LinearOperator& matrix, const std::vector<double>& vector) {
+  std::vector<double> gauss_newton_product(const std::vector<double>& vector) {
     layout_.write(backend_, vector, in_, "the vector's element");
-    matrix.apply(in_, out_);
+    gauss_newton().apply(in_, out_);
+    return layout_.read(backend_, out_);
+  }
+
+  std::vector<double> hessian_product(const std::vector<double>& vector) {
+    if (!hessian_) {
+      MemoryPlan rest = plan_;
+      rest.take_for_traces(cases_.most_rows());  // As the Gauss-Newton matrix has.
+      hessian_.emplace(layout_, cases_, rest, parameters_);
+    }
+    require(hessian_->obstacle().empty(), "there is no exact Hessian product: {}", hessian_->obstacle());
+    layout_.write(backend_, vector, in_, "the vector's element");
+    hessian_->apply(in_, out_);
+    team().sum(backend_, out_);
     return layout_.read(backend_, out_);
   }
 
@@ -65,15 +74,21 @@ class Curvature::State {
     std::unique_ptr<ConjugateGradient> cg;
   };
 
+  static TrainOptions whole_batch() {
+    return {.weight_decay = 0, .curvature_batch = std::numeric_limits<Index>::max()};
+  }
+
+  LinearOperator& gauss_newton() { return objective_->curvature(); }
+
   void prepare(double damping, const CurvatureSolveOptions& options) {
     if (solver_ && solver_->damping == damping && solver_->options == options) return;
     solver_.reset();
     const Recipe recipe =
-        choose_recipe(objective_.shape(), {.weight_decay = 0, .preconditioner = options.preconditioner});
-    auto preconditioner = make_preconditioner(backend_, objective_, parameters_, recipe, 0);
+        choose_recipe(objective_->shape(), {.weight_decay = 0, .preconditioner = options.preconditioner});
+    auto preconditioner = make_preconditioner(backend_, *objective_, parameters_, recipe, 0);
     if (preconditioner) {
       if (const Tensor squares = preconditioner->gradient_squares())
-        objective_.gradient(parameters_, out_, squares);
+        objective_->gradient(parameters_, out_, squares);
       preconditioner->prepare(1, damping);
     }
     auto cg =
@@ -84,17 +99,20 @@ class Curvature::State {
 
   BackendHandle handle_;  ///< First, so that it outlives the buffers.
   Backend& backend_;
+  Group group_;  ///< It keeps the cases' team alive.
   Layout layout_;
-  Batch batch_;
+  MemoryPlan plan_;
+  Shard cases_;
   Buffer parameters_ = layout_.make_vector(backend_), in_ = layout_.make_vector(backend_),
          out_ = layout_.make_vector(backend_);
-  NetworkObjective objective_;
+  std::unique_ptr<Objective> objective_;
   std::optional<Hessian> hessian_;
   std::optional<Solver> solver_;
 };
 
 Curvature::Curvature(const Network& network, const Dataset& data)
-    : state_(std::make_unique<State>(state_of(network), data)) {}
+    : state_(
+          Team::of(data.group).together([&] { return std::make_unique<State>(state_of(network), data); })) {}
 Curvature::Curvature(Curvature&& other) noexcept = default;
 Curvature& Curvature::operator=(Curvature&& other) noexcept = default;
 Curvature::~Curvature() = default;
@@ -105,16 +123,16 @@ Curvature::State& Curvature::state() const {
 }
 
 std::vector<double> Curvature::gauss_newton_product(const std::vector<double>& vector) const {
-  return state().multiply(state().gauss_newton(), vector);
+  return state().team().together([&] { return state().gauss_newton_product(vector); });
 }
 
 std::vector<double> Curvature::hessian_product(const std::vector<double>& vector) const {
-  return state().multiply(state().hessian(), vector);
+  return state().team().together([&] { return state().hessian_product(vector); });
 }
 
 CurvatureSolution Curvature::solve(const std::vector<double>& b, double damping,
                                    const CurvatureSolveOptions& options) const {
-  return state().solve(b, damping, options);
+  return state().team().together([&] { return state().solve(b, damping, options); });
 }
 
 }  // namespace hf

@@ -25,8 +25,8 @@ struct CurvatureSolution {
 };
 
 /// The second derivatives of mean_loss on some data, at a net's present weights, without weight decay. It
-/// keeps its own copy of both, and every row's activations. Vectors are in the order of Network::parameters.
-/// Like its backend, it is for one thread at a time.
+/// keeps its own copy of both, and every row's activations if the memory budget allows. Vectors are in the
+/// order of Network::parameters. Like its backend, it is for one thread at a time.
 class Curvature {
  public:
   Curvature(const Network& network, const Dataset& data);

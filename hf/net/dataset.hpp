@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "hf/core/group.hpp"
 #include "hf/core/view.hpp"
 #include "hf/net/plant.hpp"
 
@@ -16,7 +17,8 @@ struct LayerTargets {
   ConstView output_weights{};
 };
 
-/// Views of the cases to learn from. The library copies them to its backend when a call begins.
+/// Views of the cases to learn from. The library copies them to its backend when a call begins or, if they do
+/// not fit its memory budget, reads them again at each pass. So they must not change during a call.
 struct Dataset {
   /// A row for each case, or for each of its steps. Every value must be finite.
   ConstView inputs{};
@@ -44,6 +46,9 @@ struct Dataset {
   /// Optional: closes the loop. The first columns of the inputs are then the plant's state, and are read only
   /// at a case's first step. The targets are for the state after each step.
   Plant plant{};
+  /// Optional: these cases, which may be none, are this rank's shard of the group's. Training, losses,
+  /// gradients and curvature are then of all shards, so every rank must make the same call.
+  Group group{};
 };
 
 }  // namespace hf

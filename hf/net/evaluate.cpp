@@ -5,21 +5,26 @@
 #include "hf/net/evaluator.hpp"
 #include "hf/net/host_rows.hpp"
 #include "hf/net/network_state.hpp"
-#include "hf/net/upload.hpp"
+#include "hf/net/shard.hpp"
 
 namespace hf {
 namespace {
 
-/// Calls `visit(chunk, the net's values on it)` down the batch.
+/// Calls `visit(rows, their first, the net's values on them)` down this rank's cases.
 template <class Visit>
-void sweep_forward(const NetworkState& net, const Layout& layout, const Batch& batch, Visit visit) {
-  const Index chunk_rows = chunk_rows_for(net.backend, layout, batch, {});
-  const Trace room(net.backend, layout, chunk_rows, batch.steps, Slopes::dropped);
-  for (const Chunk chunk : chunks(batch.inputs.rows, chunk_rows)) {
-    const TraceView trace = room.over(batch.rows().inputs.slice(chunk));
+void sweep_forward(const NetworkState& net, const Layout& layout, const CaseSet& cases, Visit visit) {
+  const Index chunk_rows = chunk_rows_for(layout, cases);
+  const Trace room(net.backend, layout, chunk_rows, cases.steps(), Slopes::dropped);
+  cases.for_each_chunk(chunk_rows, [&](const Rows& rows, Index first_row) {
+    const TraceView trace = room.over(rows.inputs);
     Sweeps{net.backend, layout, net.parameters, trace}.forward(Keep::all_outputs);
-    visit(chunk, trace.values);
-  }
+    visit(rows, first_row, trace.values);
+  });
+}
+
+double loss_of(const NetworkState& net, const Layout& layout, const Dataset& data,
+               const Tensor& gradient = {}) {
+  return loss_on(layout, net.parameters, PlannedCases(net.handle, layout, {data}).cases, gradient);
 }
 
 /// The position of the first largest value that is not NaN, or -1.
@@ -57,32 +62,7 @@ void count_answers(const LossRule& loss, std::span<const double> outputs, std::s
   }
 }
 
-}  // namespace
-
-double mean_loss(const Network& network, const Dataset& data) {
-  const NetworkState& net = state_of(network);
-  const Layout layout = net.layout.around(data.plant);
-  return loss_on(net.backend, layout, net.parameters, upload(net.backend, layout, data, "data"));
-}
-
-double mean_output_loss(const Network& network, const Dataset& data) {
-  const NetworkState& net = state_of(network);
-  const Layout layout = net.layout.with_one_term(0);
-  return loss_on(net.backend, layout, net.parameters, upload(net.backend, layout, data, "data"));
-}
-
-std::vector<double> loss_gradient(const Network& network, const Dataset& data) {
-  const NetworkState& net = state_of(network);
-  const Layout layout = net.layout.around(data.plant);
-  const Batch batch = upload(net.backend, layout, data, "data");
-  const Buffer gradient = layout.make_vector(net.backend);
-  Evaluator(net.backend, layout, chunk_rows_for(net.backend, layout, batch, {}), batch.steps)
-      .gradient(net.parameters, batch, gradient, {});
-  return layout.read(net.backend, gradient);
-}
-
-double classification_error(const Network& network, const Dataset& data, std::string_view layer) {
-  const NetworkState& net = state_of(network);
+double share_of_wrong_answers(const NetworkState& net, const Dataset& data, std::string_view layer) {
   require(!net.layout.around(data.plant).has_plant(), "a closed loop has no classes");
   const Node node = layer.empty() ? net.layout.last_layer()
                                   : net.layout.graph().find_layer(layer, "classification_error asks for");
@@ -90,28 +70,60 @@ double classification_error(const Network& network, const Dataset& data, std::st
   const auto term = std::ranges::find_if(
       terms, [&](const Term& each) { return each.node == node && each.takes_targets(); });
   const auto given = std::ranges::find(data.layer_targets, layer, &LayerTargets::layer);
-  require(term != terms.end() && (node == net.layout.last_layer() || given != data.layer_targets.end()),
+  require(term != terms.end() &&
+              (node == net.layout.last_layer() || given != data.layer_targets.end() || data.inputs.rows == 0),
           "{} has no loss with targets, so it has no classes", net.layout.graph().label_of(node));
   Dataset answers = data;
-  if (node != net.layout.last_layer()) answers.targets = given->targets;
+  if (node != net.layout.last_layer() && given != data.layer_targets.end()) answers.targets = given->targets;
   answers.layer_targets.clear();
   answers.output_weights = {};
   const Layout layout = net.layout.with_one_term(term - terms.begin());
-  const Batch batch = upload(net.backend, layout, answers, "data");
-  const TargetBatch& known = batch.targets.front();
-  require(known.values.cols == 1 || known.values.cols == layout.width_of(node),
+  const PlannedCases known(net.handle, layout, {answers});
+  const Index cols = known.cases.origin()->form.parts[BatchForm::values(0)].cols;
+  require(cols == 1 || cols == layout.width_of(node),
           "classes need a column of targets for each of the {} outputs, or one of class numbers",
           layout.width_of(node));
   Tally tally;
-  sweep_forward(net, layout, batch, [&](Chunk chunk, const NetRoom& values) {
-    Matrix outputs = to_matrix(net.backend, values[node]);
-    Matrix targets = read_block(net.backend, known.values, chunk);
-    const Matrix weights = read_block(net.backend, known.weights, chunk);
-    for (Index row = 0; row < chunk.rows; ++row)
+  sweep_forward(net, layout, known.cases, [&](const Rows& rows, Index /*first_row*/, const NetRoom& values) {
+    const TargetRows& right = rows.targets.front();
+    Matrix outputs = to_matrix(net.backend, values[node]), targets = to_matrix(net.backend, right.values);
+    const Matrix weights = read_block(net.backend, right.weights, {0, rows.count()});
+    for (Index row = 0; row < rows.count(); ++row)
       count_answers(layout.loss(), row_of(outputs, row), row_of(targets, row),
-                    known.weights ? weights(row, 0) : 1, tally);
+                    right.weights ? weights(row, 0) : 1, tally);
   });
-  return tally.wrong / tally.all;
+  const double wrong = known.cases.team().sum(tally.wrong);
+  return wrong / known.cases.team().sum(tally.all);
+}
+
+}  // namespace
+
+double mean_loss(const Network& network, const Dataset& data) {
+  return Team::of(data.group).together([&] {
+    const NetworkState& net = state_of(network);
+    return loss_of(net, net.layout.around(data.plant), data);
+  });
+}
+
+double mean_output_loss(const Network& network, const Dataset& data) {
+  const NetworkState& net = state_of(network);
+  return loss_of(net, net.layout.with_one_term(0), data);
+}
+
+std::vector<double> loss_gradient(const Network& network, const Dataset& data) {
+  return Team::of(data.group).together([&] {
+    const NetworkState& net = state_of(network);
+    const Layout layout = net.layout.around(data.plant);
+    const Buffer gradient = layout.make_vector(net.backend);
+    loss_of(net, layout, data, gradient);
+    return layout.read(net.backend, gradient);
+  });
+}
+
+double classification_error(const Network& network, const Dataset& data, std::string_view layer) {
+  return Team::of(data.group).together([&] {
+    return share_of_wrong_answers(state_of(network), data, layer);
+  });
 }
 
 Matrix layer_outputs(const Network& network, const Dataset& data, std::string_view layer) {
@@ -120,10 +132,12 @@ Matrix layer_outputs(const Network& network, const Dataset& data, std::string_vi
   require(layer != plant_name || layout.has_plant(), "the data has no plant");
   const Node node =
       layer == plant_name ? plant_node : layout.graph().find_layer(layer, "layer_outputs asks for");
-  const Batch batch = upload_inputs(net.backend, layout, data, "data");
-  Matrix outputs(batch.inputs.rows, layout.width_of(node));
-  sweep_forward(net, layout, batch, [&](Chunk chunk, const NetRoom& values) {
-    copy_out(net.backend, values[node], slice_rows(View(outputs), chunk.first, chunk.rows));
+  CaseSource own{.data = data, .has_only_inputs = true};
+  own.data.group = {};
+  const PlannedCases inputs(net.handle, layout, own);
+  Matrix outputs(data.inputs.rows, layout.width_of(node));
+  sweep_forward(net, layout, inputs.cases, [&](const Rows& rows, Index first_row, const NetRoom& values) {
+    copy_out(net.backend, values[node], slice_rows(View(outputs), first_row, rows.count()));
   });
   return outputs;
 }

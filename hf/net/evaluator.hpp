@@ -2,36 +2,39 @@
 
 #include <optional>
 
+#include "hf/net/case_set.hpp"
 #include "hf/net/loss_head.hpp"
+#include "hf/solver/objective.hpp"
 
 namespace hf {
 
-/// How many rows to take through the net at once: the user's number of cases, or else what suits the device.
-Index chunk_rows_for(const Backend& backend, const Layout& layout, const Batch& batch,
-                     std::optional<Index> chunk_size);
+/// How many rows to take through the net at once: the user's number of cases, or else what the plan allows.
+Index chunk_rows_for(const Layout& layout, const CaseSet& cases, std::optional<Index> chunk_size = {});
 
-/// The loss on a batch that is evaluated only once.
-double loss_on(Backend& backend, const Layout& layout, const Tensor& parameters, const Batch& batch);
+/// The loss on cases that are evaluated only once, and the optional gradient. Both are of all ranks' cases.
+double loss_on(const Layout& layout, const Tensor& parameters, const CaseSet& cases,
+               const Tensor& gradient = {});
 
-/// Computes a net's loss and gradient on any batch, a chunk at a time, and reads back one number.
+/// Computes this rank's part of a net's loss and gradient on any cases, a chunk at a time, and reads back one
+/// number.
 class Evaluator {
  public:
-  /// For batches with cases of `fewest_steps` or more. A chunk must have room for a recurrent net's longest
+  /// For cases of `fewest_steps` or more. A chunk must have room for a recurrent net's longest
   /// case.
   Evaluator(Backend& backend, const Layout& layout, Index chunk_rows, Index fewest_steps,
             Index truncation = 0);
 
-  double loss(const Tensor& parameters, const Batch& batch) { return gradient(parameters, batch, {}, {}); }
+  double loss(const Tensor& parameters, const CaseSet& cases) { return gradient(parameters, cases, {}, {}); }
 
   /// Returns the loss. Both outputs are optional; `squares` is as in Objective::gradient.
-  double gradient(const Tensor& parameters, const Batch& batch, const Tensor& gradient,
+  double gradient(const Tensor& parameters, const CaseSet& cases, const Tensor& gradient,
                   const Tensor& squares);
 
   /// As in Objective, for a first term that works output by output.
-  double equivalent_squared_loss(const Tensor& parameters, const Batch& batch);
+  Scatter scatter(const Tensor& parameters, const CaseSet& cases);
 
  private:
-  std::vector<Chunk> chunks_of(const Batch& batch) const;
+  Index chunk_rows_of(const CaseSet& cases) const;
   void go_layer_by_layer();
   void whole_adjoint(const op::Mlp& net, const Tensor& deltas, double factor, const op::Out& gradient);
 

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "hf/core/mlp_lowering.hpp"
+#include "hf/net/evaluator.hpp"
 #include "hf/solver/vectors.hpp"
 
 namespace hf {
@@ -23,26 +24,30 @@ std::string obstacle_in(const Layout& layout) {
 
 }  // namespace
 
-Hessian::Memory::Memory(Backend& backend, const Layout& layout, const Batch& batch)
-    : trace(backend, layout, batch.inputs.rows, batch.steps, Slopes::kept_with_bends),
-      head(backend, layout, batch.inputs.rows) {}
+Hessian::Memory::Memory(Backend& backend, const Layout& layout, Index rows)
+    : trace(backend, layout, rows, 1, Slopes::kept_with_bends), head(backend, layout, rows) {
+  constexpr int room_count = 5;
+  for (int k = 0; k < room_count; ++k) rooms.emplace_back(backend, layout, rows, 1);
+}
 
-Hessian::Hessian(Backend& backend, const Layout& layout, const Batch& batch, const Tensor& parameters)
-    : backend_(backend),
+// Its trace and five rooms take at most the memory of five sweeps.
+Hessian::Hessian(const Layout& layout, const CaseSet& cases, MemoryPlan plan, const Tensor& parameters)
+    : backend_(cases.origin()->backend),
       layout_(layout),
+      cases_(cases),
       parameters_(parameters),
-      per_case_(1 / static_cast<double>(batch.cases())),
+      is_kept_(cases.kept() != nullptr && plan.take_for_sweeps(5 * cases.most_rows())),
+      chunk_rows_(is_kept_ ? cases.most_rows() : ceil_div(chunk_rows_for(layout, cases), 5)),
       obstacle_(obstacle_in(layout)) {
   if (!obstacle_.empty()) return;
-  const Rows rows = batch.rows();
-  Memory& memory = memory_.emplace(backend, layout, batch);
-  trace_ = memory.trace.over(rows.inputs);
-  for (NetRoom* room : {&pulls_, &deltas_, &tangents_, &bent_, &changes_})
-    *room = memory.rooms.emplace_back(backend, layout, rows.count(), batch.steps).like(rows.inputs);
-  linearize(rows);
+  memory_.emplace(backend_, layout, chunk_rows_);
+  cases.for_each_chunk(chunk_rows_, [&](const Rows& rows, Index /*first_row*/) { linearize(rows); });
 }
 
 void Hessian::linearize(const Rows& rows) {
+  trace_ = memory_->trace.over(rows.inputs);
+  for (std::size_t k = 0; NetRoom * room : {&pulls_, &deltas_, &tangents_, &bent_, &changes_})
+    *room = memory_->rooms[k++].like(rows.inputs);
   const LossHead& head = memory_->head;
   const Buffer total(backend_, DType::f64, 1, 1);
   sweeps().forward(Keep::everything);
@@ -90,6 +95,14 @@ void Hessian::bend_softmax(Node layer) const {
 }
 
 void Hessian::apply(const Tensor& vector, const Tensor& product) {
+  backend_.run(op::Fill{product, 0});
+  cases_.for_each_chunk(chunk_rows_, [&](const Rows& rows, Index /*first_row*/) {
+    if (!is_kept_) linearize(rows);
+    add_product(vector, product);
+  });
+}
+
+void Hessian::add_product(const Tensor& vector, const Tensor& product) {
   tangent(vector);
   const LossHead& head = memory_.value().head;
   head.multiply(hessians_, tangents_, changes_);
@@ -101,10 +114,10 @@ void Hessian::apply(const Tensor& vector, const Tensor& product) {
     if (!layer.activation.is_linear()) backend_.run(op::Copy{bent_[k], op::add_to(changes_[k])});
     connections.adjoint(parameters_, changes_[k], changes_, reached);
     connections.pass_to_sources(vector, deltas_[k], changes_, reached);
-    connections.collect(changes_[k], trace_.layers[k].inputs, per_case_, product);
+    connections.collect(changes_[k], trace_.layers[k].inputs, cases_.per_case(), op::add_to(product));
     for (const Source& source : layer.sources) {
       if (source.node == input_node) continue;
-      backend_.run(sum_outer_products(deltas_[k], tangents_[source.node], per_case_,
+      backend_.run(sum_outer_products(deltas_[k], tangents_[source.node], cases_.per_case(),
                                       op::add_to(layer.weights_of(source, product))));
     }
   }

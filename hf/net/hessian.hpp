@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hf/net/case_set.hpp"
 #include "hf/net/loss_head.hpp"
 #include "hf/net/sweeps.hpp"
 #include "hf/solver/linear_operator.hpp"
@@ -12,18 +13,19 @@ namespace hf {
 /// inputs.
 class Hessian final : public LinearOperator {
  public:
-  /// The parameters must stay as they are.
-  Hessian(Backend& backend, const Layout& layout, const Batch& batch, const Tensor& parameters);
+  /// This rank's part. The parameters must stay as they are. As GaussNewton does, it repeats the sweeps that
+  /// do not depend on the direction unless the plan has room for all rows.
+  Hessian(const Layout& layout, const CaseSet& cases, MemoryPlan plan, const Tensor& parameters);
 
   /// Why the net has no such product at these parameters. Empty if it has one.
   const std::string& obstacle() const { return obstacle_; }
 
   void apply(const Tensor& vector, const Tensor& product) override;
-  bool can_be_recorded() const override { return true; }
+  bool can_be_recorded() const override { return is_kept_; }
 
  private:
   struct Memory {
-    Memory(Backend& backend, const Layout& layout, const Batch& batch);
+    Memory(Backend& backend, const Layout& layout, Index rows);
 
     Trace trace;
     LossHead head;
@@ -32,13 +34,16 @@ class Hessian final : public LinearOperator {
 
   Sweeps sweeps() const { return {backend_, layout_, parameters_, trace_}; }
   void linearize(const Rows& rows);
+  void add_product(const Tensor& vector, const Tensor& product);
   void tangent(const Tensor& direction) const;
   void bend_softmax(Node layer) const;
 
   Backend& backend_;
   const Layout& layout_;
+  const CaseSet& cases_;
   Tensor parameters_;
-  double per_case_;
+  bool is_kept_;
+  Index chunk_rows_;
   std::string obstacle_;
   std::optional<Memory> memory_;
   TraceView trace_;

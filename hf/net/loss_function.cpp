@@ -57,17 +57,24 @@ void LossFunction::expand(const op::Out& losses, const op::Out& gradient, const 
                                 targets.scales});
 }
 
+Tensor LossHessian::room(Backend& backend, const Tensor& outputs, Index rows) {
+  if (room_.rows < rows) {
+    room_ = {};
+    room_ = Buffer(backend, outputs.dtype, rows, outputs.cols);
+  }
+  return room_.top(rows);
+}
+
 void LossHessian::linearize(const LossFunction& loss, LossCurvatureKind kind, const Tensor& column,
                             bool may_overwrite_outputs) {
   const Tensor& outputs = loss.outputs;
   if (curvature_is_identity(loss)) return;
   if (loss.rule.kind == LossKind::custom_row) {
-    if (!matrices_) matrices_ = Buffer(loss.backend, outputs.dtype, outputs.size(), outputs.cols);
+    matrices_ = room(loss.backend, outputs, outputs.size());
     holds_roots_ = kind == LossCurvatureKind::bound;
     return loss.expand(column, {}, matrices_, kind);
   }
-  if (!may_overwrite_outputs && !like_outputs_) like_outputs_ = Buffer::like(loss.backend, outputs);
-  const Tensor& kept = may_overwrite_outputs ? outputs : like_outputs_;
+  const Tensor kept = may_overwrite_outputs ? outputs : room(loss.backend, outputs, outputs.rows);
   if (loss.rule.kind == LossKind::softmax) {
     loss.backend.run(op::Softmax{outputs, {}, kept});
     operands_ = {.probabilities = kept, .weights = loss.targets.weights};

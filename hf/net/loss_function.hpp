@@ -35,7 +35,7 @@ struct LossFunction {
 /// H on some rows. As a bound it is positive semidefinite, which a custom loss's exact one need not be.
 class LossHessian {
  public:
-  /// Every call must be for the same rows, and then H stays at the same addresses. `column` is scratch.
+  /// While calls are for the same rows, H stays at the same addresses. `column` is scratch.
   void linearize(const LossFunction& loss, LossCurvatureKind kind, const Tensor& column,
                  bool may_overwrite_outputs);
 
@@ -48,8 +48,11 @@ class LossHessian {
   void apply_root(Backend& backend, const Tensor& values, const Tensor& room, const Tensor& column) const;
 
  private:
+  Tensor room(Backend& backend, const Tensor& outputs, Index rows);
+
   op::LossCurvature operands_;
-  Buffer like_outputs_, matrices_;
+  Buffer room_;
+  Tensor matrices_;
   bool holds_roots_ = false;
 };
 

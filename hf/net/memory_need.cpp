@@ -1,11 +1,8 @@
 #include "hf/net/memory_need.hpp"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "hf/core/memory_limit.hpp"
-#include "hf/net/network_objective.hpp"
 
 namespace hf {
 namespace {
@@ -25,20 +22,11 @@ void require_room_for_net(const Backend& backend, const Layout& layout) {
   require_host_memory(parameters * sizeof(double), what, "use narrower layers");  // For the flat vector.
 }
 
-void require_room_to_train(const Backend& backend, const Layout& layout, const Dataset& data,
-                           const TrainOptions& options) {
+void require_room_to_train(const Backend& backend, const Layout& layout, const TrainOptions& options) {
   const bool is_first_order = options.method == Method::adam || options.method == Method::sgd;
   const double vectors = is_first_order ? 4 : options.preconditioner == Preconditioner::none ? 8 : 12;
-  const Index steps = std::max<Index>(data.steps, 1), cases = data.inputs.rows / steps;
-  const Index gradient_cases = std::min(options.gradient_batch.value_or(cases), cases);
-  const Index kept_cases = std::min(
-      options.curvature_batch.value_or(default_curvature_batch(gradient_cases, steps, options.method)),
-      gradient_cases);
-  const double numbers = vectors * static_cast<double>(layout.flat_size()) +
-                         static_cast<double>(data.inputs.rows) * static_cast<double>(layout.inputs()) +
-                         static_cast<double>(kept_cases * steps) * static_cast<double>(layout.units());
-  require_numbers_fit(backend, layout, numbers, fmt::format("training {} parameters", layout.flat_size()),
-                      "use narrower layers, fewer rows, or a smaller curvature batch");
+  require_numbers_fit(backend, layout, vectors * static_cast<double>(layout.flat_size()),
+                      fmt::format("training {} parameters", layout.flat_size()), "use narrower layers");
 }
 
 }  // namespace hf

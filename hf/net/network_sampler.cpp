@@ -1,36 +1,34 @@
 #include "hf/net/network_sampler.hpp"
 
+#include "hf/core/random_sign.hpp"
 #include "hf/net/sweeps.hpp"
 
 namespace hf {
 
-NetworkSampler::NetworkSampler(Backend& backend, const Layout& layout, const Batch& batch, Index cases,
-                               Index truncation)
+RandomSweep::RandomSweep(Backend& backend, const Layout& layout, Index rows, Index steps, Index truncation)
     : backend_(backend),
       layout_(layout),
       truncation_(truncation),
-      sample_(backend, batch, cases, Random::Use::curvature_sample),
-      trace_(backend, layout, cases * batch.steps, batch.steps, Slopes::kept),
-      derivatives_(backend, layout, cases * batch.steps, batch.steps),
-      head_(backend, layout, cases * batch.steps) {
+      trace_(backend, layout, rows, steps, Slopes::kept),
+      derivatives_(backend, layout, rows, steps),
+      head_(backend, layout, rows) {
   Index widest = 0;
   for (const Term& term : layout.terms()) widest = std::max(widest, layout.width_of(term.node));
-  room_ = Buffer(backend, layout.dtype(), cases * batch.steps, widest);
+  room_ = Buffer(backend, layout.dtype(), rows, widest);
 }
 
-std::vector<MatrixSample> NetworkSampler::draw(const Tensor& parameters, std::uint64_t seed, Index update) {
-  sample_.draw(seed, 2 * update);
-  const Rows rows = sample_.batch().rows();
+std::vector<MatrixSample> RandomSweep::run(const Tensor& parameters, const Rows& rows, Index first_row,
+                                           Random random) {
   const TraceView trace = trace_.over(rows.inputs);
   const NetRoom d = derivatives_.like(rows.inputs);
   const Sweeps sweeps{backend_, layout_, parameters, trace, truncation_};
   sweeps.forward(Keep::everything);
   head_.linearize(trace.values, rows, LossCurvatureKind::bound, hessians_);
-  Random random(seed, Random::Use::curvature_sample, 2 * update + 1);
   for (std::size_t term = 0; term < hessians_.size(); ++term) {
     const Tensor signs = head_.room(term, d);
-    backend_.run(op::RandomSigns{signs, random.bits()});
-    hessians_[term].apply_root(backend_, signs, room_.slice_cols(0, signs.cols), head_.column(signs.rows));
+    backend_.run(op::RandomSigns{signs, skip_signs(random.bits(), first_row * signs.cols)});
+    hessians_[term].apply_root(backend_, signs, room_.top(signs.rows).slice_cols(0, signs.cols),
+                               head_.column(signs.rows));
   }
   sweeps.adjoint(d, head_.seed(d));
 
@@ -41,6 +39,22 @@ std::vector<MatrixSample> NetworkSampler::draw(const Tensor& parameters, std::ui
     if (layout_.layers()[k].learns_initial_state) sample.push_back({room.state.slice_cols(0, 0), room.state});
   }
   return sample;
+}
+
+NetworkSampler::NetworkSampler(const Layout& layout, const CaseSet& source, Index cases, Index truncation)
+    : source_(source),
+      sample_(source.origin()->backend, source.origin()->form, cases),
+      sweep_(source.origin()->backend, layout, cases * source.steps(), source.steps(), truncation) {}
+
+// With more cases than there are, they come round again in order.
+std::vector<MatrixSample> NetworkSampler::draw(const Tensor& parameters, std::uint64_t seed, Index update) {
+  const Index cases = sample_.capacity(), available = source_.count();
+  std::vector<Index> positions =
+      Random(seed, Random::Use::curvature_sample, 2 * update).choose(cases % available, available);
+  for (Index k = 0; std::ssize(positions) < cases; ++k) positions.push_back(k % available);
+  source_.collect(positions, sample_);
+  return sweep_.run(parameters, sample_.rows(cases), 0,
+                    Random(seed, Random::Use::curvature_sample, 2 * update + 1));
 }
 
 }  // namespace hf

@@ -1,11 +1,20 @@
 #include "hf/net/resumable.hpp"
 
 #include <bit>
+#include <numeric>
 
 #include "hf/net/host_rows.hpp"
 #include "hf/solver/journal.hpp"
 
 namespace hf {
+namespace {
+
+std::uint64_t mix(std::uint64_t hash, std::uint64_t bits) {
+  hash = (hash ^ bits) * 0x9E37'79B9'7F4A'7C15;
+  return hash ^ hash >> 32;
+}
+
+}  // namespace
 
 void train_resumably(NetworkState& net, TrainOptions options,
                      const std::function<void(const TrainOptions&)>& train) {
@@ -37,28 +46,38 @@ void train_resumably(NetworkState& net, TrainOptions options,
   net.saved_run = std::make_shared<const SavedState>(journal.snapshot());
 }
 
-double fingerprint_of(Backend& backend, const Batch& training, const Batch* validation) {
-  std::uint64_t hash = 0;
-  const auto mix = [&](std::uint64_t bits) {
-    hash = (hash ^ bits) * 0x9E37'79B9'7F4A'7C15;
-    hash ^= hash >> 32;
-  };
-  const auto add = [&](const Tensor& tensor) {
-    mix(tensor.rows);
+// The sum of a hash of each row, whose number goes into it, so that chunks and ranks can add theirs in any
+// order.
+double fingerprint_of(const CaseSet& training, const CaseSet* validation) {
+  Backend& backend = training.origin()->backend;
+  std::uint64_t own = 0, part = 0;
+  const auto add = [&](const Tensor& tensor, Index first_row) {
+    ++part;
     for (const Chunk block : host_blocks(tensor.rows, tensor.cols)) {
-      for (const double value : read_block(backend, tensor, block))
-        mix(std::isnan(value) ? 1 : std::bit_cast<std::uint64_t>(value));
+      Matrix values = read_block(backend, tensor, block);
+      for (Index row = 0; row < block.rows; ++row) {
+        std::uint64_t hash = mix(mix(0, part), first_row + block.first + row);
+        for (const double value : row_of(values, row))
+          hash = mix(hash, std::isnan(value) ? 1 : std::bit_cast<std::uint64_t>(value));
+        own += mix(hash, 0);
+      }
     }
   };
-  for (const Batch* batch : {&training, validation}) {
-    if (batch == nullptr) continue;
-    mix(batch->steps);
-    for (const Buffer* part : {&batch->inputs, &batch->lengths, &batch->states}) add(*part);
-    for (const TargetBatch& term : batch->targets) {
-      for (const Buffer* part : {&term.values, &term.weights, &term.scales}) add(*part);
-    }
+  for (const CaseSet* cases : {&training, validation}) {
+    if (cases == nullptr) continue;
+    const Index steps = cases->steps();
+    cases->for_each_chunk(cases->origin()->cases_at_once() * steps, [&](const Rows& rows, Index first_row) {
+      part = mix(mix(0, steps), cases == validation ? 1 : 0);
+      add(rows.inputs.rows, first_row);
+      for (const Tensor& of_cases : {rows.inputs.lengths, rows.inputs.states})
+        add(of_cases, first_row / steps);
+      for (const TargetRows& term : rows.targets) {
+        for (const Tensor& of_rows : {term.values, term.weights, term.scales}) add(of_rows, first_row);
+      }
+    });
   }
-  return static_cast<double>(hash >> 11);
+  const std::vector<std::uint64_t> all = training.team().gather(own);
+  return static_cast<double>(std::accumulate(all.begin(), all.end(), std::uint64_t{0}) >> 11);
 }
 
 Checkpoint checkpoint_of(const Network& network) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hf/net/batch.hpp"
+#include "hf/net/case_set.hpp"
 #include "hf/net/network_state.hpp"
 
 namespace hf {
@@ -10,8 +10,9 @@ namespace hf {
 void train_resumably(NetworkState& net, TrainOptions options,
                      const std::function<void(const TrainOptions&)>& train);
 
-/// A hash of all values, which is the same on every backend. `validation` may be null.
-double fingerprint_of(Backend& backend, const Batch& training, const Batch* validation);
+/// A hash of all values, which is the same on every backend and any number of ranks. `validation` may be
+/// null.
+double fingerprint_of(const CaseSet& training, const CaseSet* validation);
 
 /// What a file should hold: the best weights so far, and the state of a resumable run, or none.
 struct Checkpoint {

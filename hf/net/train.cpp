@@ -2,9 +2,10 @@
 
 #include "hf/core/require.hpp"
 #include "hf/net/memory_need.hpp"
+#include "hf/net/network_objective.hpp"
 #include "hf/net/resumable.hpp"
+#include "hf/net/shard.hpp"
 #include "hf/net/training_run.hpp"
-#include "hf/net/upload.hpp"
 #include "hf/solver/validate_options.hpp"
 
 namespace hf {
@@ -18,45 +19,57 @@ Buffer mask_of_free_parameters(const NetworkState& net, const std::vector<Parame
   return mask;
 }
 
-Summary train_on(NetworkState& net, const Dataset& data, const Dataset* validation,
-                 const TrainOptions& options,
-                 Summary (TrainingRun::*run)(const TrainOptions&) const = &TrainingRun::train) {
+void validate_for_net(const Layout& layout, const TrainOptions& options) {
   validate(options);
-  const Layout layout = net.layout.around(data.plant);
   require(layout.has_memory() || options.truncation == 0,
           "truncation is for recurrent nets and closed loops, but this net has no recurrent layer");
   require(layout.is_recurrent() || options.structural_damping == 0,
           "structural_damping is for recurrent nets, but this net has no recurrent layer");
   require(!options.damping.is_scaled.value_or(false), "damping.is_scaled is for hf::minimize, not for nets");
-  require_room_to_train(net.backend, layout, data, options);
+}
+
+Summary train_together(NetworkState& net, const CaseSource& source, const CaseSource* validation,
+                       const TrainOptions& options, Tuning tuning) {
+  const Layout layout = net.layout.around(source.data.plant);
+  validate_for_net(layout, options);
+  require_room_to_train(net.backend, layout, options);
   const Buffer mask = mask_of_free_parameters(net, options.frozen);
-  const Batch training = upload(net.backend, layout, data, "training data");
-  Batch held_out;
+  MemoryPlan plan = plan_solver(net.handle, layout, source.data, options);
+  const Shard training(net.handle, layout, source, "training data", plan);
+  std::optional<Shard> held_out;
   if (validation != nullptr) {
-    const Layout other = net.layout.around(validation->plant);
+    const Layout other = net.layout.around(validation->data.plant);
     require(other.width_of(plant_node) == layout.width_of(plant_node) &&
                 other.hidden_states() == layout.hidden_states(),
             "the training and validation data must have plants of the same sizes, or none");
-    held_out = upload(net.backend, layout, *validation, "validation data");
+    require(&Team::of(validation->data.group) == &training.team(),
+            "the training and validation data must have the same group, or none");
+    held_out.emplace(net.handle, layout, *validation, "validation data", plan);
   }
-  const TrainingRun whole{net, layout, training, validation != nullptr ? &held_out : nullptr, mask};
+  const TrainingRun whole{net, layout, training, held_out ? &*held_out : nullptr, plan, mask};
   Summary summary;
-  train_resumably(net, options, [&](const TrainOptions& adjusted) { summary = (whole.*run)(adjusted); });
+  train_resumably(net, options, [&](const TrainOptions& adjusted) {
+    summary = tuning == Tuning::with_trial ? whole.train(adjusted) : whole.minimize(adjusted);
+  });
   return summary;
 }
 
 }  // namespace
 
+Summary train_on(Network& network, const CaseSource& source, const CaseSource* validation,
+                 const TrainOptions& options, Tuning tuning) {
+  return Team::of(source.data.group).together([&] {
+    return train_together(state_of(network), source, validation, options, tuning);
+  });
+}
+
 Summary train(Network& network, const Dataset& data, const TrainOptions& options) {
-  return train_on(state_of(network), data, nullptr, options);
+  return train_on(network, {data}, nullptr, options);
 }
 
 Summary train(Network& network, const Dataset& data, const Dataset& validation, const TrainOptions& options) {
-  return train_on(state_of(network), data, &validation, options);
-}
-
-Summary train_further(Network& network, const Dataset& data, const TrainOptions& options) {
-  return train_on(state_of(network), data, nullptr, options, &TrainingRun::minimize);
+  const CaseSource held_out{validation};
+  return train_on(network, {data}, &held_out, options);
 }
 
 }  // namespace hf

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "hf/net/evaluator.hpp"
 #include "hf/net/network_objective.hpp"
 #include "hf/net/resumable.hpp"
 #include "hf/solver/journal.hpp"
@@ -16,17 +16,11 @@ namespace {
 struct Parts {
   Sample held_out, kept;
 
-  Parts(Backend& backend, const Batch& all, std::uint64_t seed)
-      : held_out(backend, all, ceil_div(all.cases(), 7)),
-        kept(backend, all, all.cases() - held_out.batch().cases()) {
-    const std::vector<Index> chosen =
-        Random(seed, Random::Use::validation_split).choose(held_out.batch().cases(), all.cases());
-    std::vector<Index> others(all.cases());
-    std::iota(others.begin(), others.end(), 0);
-    std::erase_if(others, [&](Index number) { return std::ranges::binary_search(chosen, number); });
-    held_out.take(chosen);
-    kept.take(others);
-  }
+  Parts(const CaseSet& all, const Selection& chosen, MemoryPlan& plan)
+      : held_out(all, chosen, plan), kept(all, chosen.others(), plan) {}
+  Parts(const CaseSet& all, std::uint64_t seed, MemoryPlan& plan)
+      : Parts(all, Random(seed, Random::Use::validation_split).select(ceil_div(all.count(), 7), all.count()),
+              plan) {}
 };
 
 /// Whether the first loss is lower by much, and by more than the luck of that many cases explains.
@@ -48,31 +42,27 @@ Summary TrainingRun::train(const TrainOptions& options) const {
   const bool was_tuned = start && std::ranges::any_of(summary.history, [](const Update& update) {
                            return update.weight_decay > 0;
                          });
-  if (!was_tuned || !may_have_sequel(summary, options) || training.cases() < 2) return summary;
+  if (!was_tuned || !may_have_sequel(summary, options) || training.count() < 2) return summary;
   return try_without_decay(summary, start, options);
 }
 
 Summary TrainingRun::minimize(const TrainOptions& options) const {
-  NetworkObjective objective(net.backend, layout, training, validation, options);
-  if (net.journal == nullptr) return hf::minimize(net.backend, objective, net.parameters, mask, options);
-  return net.journal->minimize(objective, mask, options, fingerprint_of(net.backend, training, validation),
-                               stage);
+  const std::unique_ptr<Objective> objective = make_objective(layout, training, validation, plan, options);
+  if (net.journal == nullptr) return hf::minimize(net.backend, *objective, net.parameters, mask, options);
+  return net.journal->minimize(*objective, mask, options, fingerprint_of(training, validation), stage);
 }
 
 // To the tuning, what the net has yet to learn looks like noise. On a sharp function the decay can then
 // shrink the weights until there is nothing to learn with. Only held-out cases can tell that from real noise.
 Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start,
                                        TrainOptions options) const {
-  const std::optional<Parts> parts =
-      validation != nullptr ? std::nullopt
-                            : std::optional<Parts>(std::in_place, net.backend, training, options.seed);
-  const TrainingRun trial{net,
-                          layout,
-                          parts ? parts->kept.batch() : training,
-                          parts ? &parts->held_out.batch() : validation,
-                          mask,
-                          Stage::trial};
-  const double tuned_loss = loss_on(net.backend, layout, net.parameters, *trial.validation);
+  MemoryPlan rest_of_plan = plan;
+  std::optional<Parts> parts;
+  if (validation == nullptr) parts.emplace(training, options.seed, rest_of_plan);
+  const TrainingRun trial{
+      net,  layout,      parts ? parts->kept : training, parts ? &parts->held_out : validation, rest_of_plan,
+      mask, Stage::trial};
+  const double tuned_loss = loss_on(layout, net.parameters, *trial.validation);
   const Buffer tuned_parameters = Buffer::like(net.backend, net.parameters);
   net.backend.run(op::Copy{net.parameters, tuned_parameters});
   net.backend.run(op::Copy{start, net.parameters});
@@ -84,11 +74,12 @@ Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start
   options.keeps_best = true;
   Summary both = run_sequel(tuned, Stage::trial, options, options.max_updates,
                             [&](const TrainOptions& rest) { return trial.minimize(rest); });
-  if (is_clearly_lower(both.validation_loss.value(), tuned_loss, layout.loss(), trial.validation->cases(),
-                       training.mean_weight)) {
+  if (is_clearly_lower(both.validation_loss.value(), tuned_loss, layout.loss(), trial.validation->count(),
+                       training.origin()->mean_weight)) {
     if (!parts) return both;
+    parts.reset();
     both.validation_loss = {};
-    both.loss = loss_on(net.backend, layout, net.parameters, training);
+    both.loss = loss_on(layout, net.parameters, training);
     if (!may_have_sequel(both, options)) return both;
     options.damping.initial = damping_to_go_on(both, options);
     return run_sequel(both, Stage::more_cases, options, updates_for_more_cases,

@@ -1,18 +1,19 @@
 #pragma once
 
-#include "hf/net/batch.hpp"
-#include "hf/net/dataset.hpp"
+#include "hf/net/case_reader.hpp"
+#include "hf/net/case_set.hpp"
 #include "hf/net/network_state.hpp"
 
 namespace hf {
 
-/// A net with its data in backend memory.
+/// A net with its data, which has been checked.
 struct TrainingRun {
   const NetworkState& net;
   const Layout& layout;  ///< The net's, around the data's plant.
-  const Batch& training;
-  const Batch* validation;  ///< May be null.
-  Tensor mask;              ///< Optional: 0 for the frozen parameters.
+  const CaseSet& training;
+  const CaseSet* validation;  ///< May be null.
+  MemoryPlan plan;            ///< What the data has left.
+  Tensor mask;                ///< Optional: 0 for the frozen parameters.
   Stage stage = Stage::first;
 
   /// Minimises, and if the weight decay is tuned, also asks whether the net does better without any.
@@ -23,7 +24,11 @@ struct TrainingRun {
   Summary try_without_decay(const Summary& tuned, const Tensor& start, TrainOptions options) const;
 };
 
-/// As hf::train, for a net that has been through that: it only minimises.
-Summary train_further(Network& network, const Dataset& data, const TrainOptions& options);
+/// A net that has been through the trial without decay needs no second one.
+enum class Tuning { with_trial, without_trial };
+
+/// As hf::train. `validation` may be null.
+Summary train_on(Network& network, const CaseSource& source, const CaseSource* validation,
+                 const TrainOptions& options, Tuning tuning = Tuning::with_trial);
 
 }  // namespace hf

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hf/core/mlp_lowering.hpp"
+#include "hf/solver/reorthogonalizer.hpp"
 
 namespace hf {
 
@@ -11,19 +11,15 @@ namespace hf {
 // b is good to about sqrt(2 / trace). It is the same b each time, so that the decay can come to rest.
 double effective_parameters(Backend& backend, Objective& objective, const Tensor& parameters,
                             CgProblem system, double shift, std::uint64_t seed, Index& products) {
-  const ProblemShape shape = objective.shape();
   const Buffer b = Buffer::like(backend, parameters);
-  const double factor = 1 / std::sqrt(static_cast<double>(shape.cases));
-  const auto sampler = objective.make_sampler(shape.cases);
-  const std::vector<MatrixSample> sample = sampler->draw(parameters, seed, 0);
-  for (std::size_t k = 0; k < sample.size(); ++k) {
-    const WeightMatrix& matrix = shape.matrices[k];
-    backend.run(sum_outer_products(sample[k].deltas, sample[k].inputs, factor, matrix.weights(b)));
-    if (matrix.bias_first) backend.run(op::ColumnSum{sample[k].deltas, matrix.bias(b), factor});
-  }
+  objective.draw_with_curvature(parameters, seed, b);
   if (system.mask) backend.run(op::Multiply{b, system.mask, b});
   system.b = b;
-  ConjugateGradient cg(backend, system, {.max_steps = 50, .backtracking = false, .gain_tolerance = 0.02});
+  // Otherwise the decay, and so the whole fit, would follow how the sums over chunks and ranks are rounded.
+  Reorthogonalizer steadied(backend, system.preconditioner, b, most_review_steps);
+  system.preconditioner = &steadied;
+  ConjugateGradient cg(backend, system,
+                       {.max_steps = most_review_steps, .backtracking = false, .gain_tolerance = 0.02});
   const CgResult result = cg.solve(shift);
   products += result.products;
   return -2 * result.last().phi;

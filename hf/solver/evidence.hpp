@@ -7,6 +7,8 @@
 
 namespace hf {
 
+inline constexpr Index most_review_steps = 50;
+
 /// An estimate of trace(G (G + shift I)^-1): how many directions in the parameters the data decides. `system`
 /// has the objective's curvature at these parameters, and no right-hand side. It adds its products to
 /// `products`.
@@ -21,7 +23,7 @@ class Evidence {
   /// What is known at the present parameters.
   struct Fit {
     Cost cost;
-    double squared_loss = 0;  ///< As Objective::equivalent_squared_loss.
+    double squared_loss = 0;  ///< As Scatter::equivalent_squared_loss.
     double effective_parameters = 0;
     double frozen_squared_norm = 0;
     double squared_norm = 0;  ///< Of the parameters that are not frozen.

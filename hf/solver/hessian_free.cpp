@@ -135,7 +135,8 @@ bool HessianFree::review_weight_decay(Cost& present) {
       effective_parameters(backend_, objective_, parameters_, system(),
                            search_.weight_decay() + damping_->value() / 100, options_.seed, products_);
   const double squared_norm = vectors_.squared_norm(free);
-  if (evidence_->review_and_settle({present, objective_.equivalent_squared_loss(parameters_, present.loss),
+  const std::optional<Scatter> scatter = objective_.scatter(parameters_);
+  if (evidence_->review_and_settle({present, scatter ? scatter->equivalent_squared_loss() : present.loss,
                                     count, vectors_.squared_norm(parameters_) - squared_norm, squared_norm}))
     return true;
   backend_.run(op::Scale{free, op::add_to(descent_), search_.weight_decay() - evidence_->decay()});

@@ -17,9 +17,8 @@ KroneckerPreconditioner::KroneckerPreconditioner(Backend& backend, Objective& ob
   const ProblemShape shape = objective.shape();
   Index widest = 0;
   for (const WeightMatrix& matrix : shape.matrices) {
-    // Beyond a few megabytes, a factor is no larger than its matrix, so memory is linear in the parameters.
     const Index cols = matrix.cols + (matrix.bias_first ? 1 : 0),
-                budget = std::max(matrix.rows * cols, Index{1} << 21);
+                budget = std::max(matrix.rows * cols, least_budget);
     KroneckerFactor inputs(backend, dtype, cols, budget), deltas(backend, dtype, matrix.rows, budget);
     Buffer joined(backend, dtype, deltas.padded_order(), inputs.padded_order());
     widest = std::max({widest, joined.rows, joined.cols});

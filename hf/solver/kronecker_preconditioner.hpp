@@ -12,6 +12,9 @@ namespace hf {
 /// curvature", ICML 2015). The steps of a sequence count as independent.
 class KroneckerPreconditioner final : public ApproximateInverse {
  public:
+  /// Beyond this many moments, a factor is no larger than its matrix, so memory is linear in the parameters.
+  static constexpr Index least_budget = Index{1} << 21;
+
   /// The moments are estimated on that many cases at a time.
   KroneckerPreconditioner(Backend& backend, Objective& objective, const Tensor& parameters, Index cases,
                           std::uint64_t seed);

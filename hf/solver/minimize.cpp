@@ -54,7 +54,8 @@ std::optional<StopReason> Run::update() {
   own_stop_ = stop ? stop : reached_goal(record);
 
   const Next next = options_.callback ? options_.callback(record) : Next::proceed;
-  if (next == Next::stop && stop != StopReason::not_finite) return StopReason::callback;
+  if (objective_.anyone_wishes(next == Next::stop) && stop != StopReason::not_finite)
+    return StopReason::callback;
   return own_stop_ ? own_stop_ : spent_budget();
 }
 
@@ -67,7 +68,8 @@ std::optional<StopReason> Run::reached_goal(const Update& record) const {
 
 std::optional<StopReason> Run::spent_budget() const {
   if (summary_.updates >= options_.max_updates) return StopReason::max_updates;
-  if (options_.max_seconds && seconds() >= *options_.max_seconds) return StopReason::max_seconds;
+  if (objective_.anyone_wishes(options_.max_seconds && seconds() >= *options_.max_seconds))
+    return StopReason::max_seconds;
   return std::nullopt;
 }
 

@@ -10,6 +10,16 @@ namespace hf {
 
 enum class Cases { gradient_batch, training, validation };
 
+/// Means over the cases, of sums over their targets.
+struct Scatter {
+  double squared_slopes = 0, curvatures = 0;  ///< Of the loss, with respect to the outputs.
+  double weights = 0;
+
+  /// A fit by any loss scatters as a least-squares fit would with a noise of E[loss'^2] / E[loss''], on that
+  /// loss's scale. Unlike the loss itself, that stays bounded however far the outliers lie.
+  double equivalent_squared_loss() const { return squared_slopes * weights / curvatures / 2; }
+};
+
 /// All that the optimizer knows of a problem. Parameters and gradients are one row in backend memory.
 /// Entries that the objective does not use, such as padding, are zero, and it never writes anything else
 /// there.
@@ -24,6 +34,9 @@ class Objective {
 
   /// Whether the gradient batch is a sample, so that a small gradient does not prove a minimum.
   virtual bool samples_gradient() const = 0;
+
+  /// Makes a wish to stop, such as a clock's, the same for all who work on this problem together.
+  virtual bool anyone_wishes(bool own) { return own; }
 
   /// Draws the gradient and curvature batches, which depend on nothing but the two arguments.
   virtual void choose_batches(std::uint64_t seed, Index update) = 0;
@@ -72,9 +85,14 @@ class Objective {
   /// Only asked of an objective whose shape has one.
   virtual std::unique_ptr<ApproximateInverse> make_own_preconditioner() { return nullptr; }
 
-  /// For a tuned weight decay, where the loss is an error: what half its mean square would be if it were
-  /// squared error, on the gradient batch. `loss` is the loss there.
-  virtual double equivalent_squared_loss(const Tensor& /*parameters*/, double loss) { return loss; }
+  // For a tuned weight decay.
+
+  /// On the gradient batch, if the loss is an error other than the squared one.
+  virtual std::optional<Scatter> scatter(const Tensor& /*parameters*/) { return std::nullopt; }
+  /// Adds to zeros a random vector whose covariance is the curvature. Only asked of an objective whose shape
+  /// has matrices.
+  virtual void draw_with_curvature(const Tensor& /*parameters*/, std::uint64_t /*seed*/,
+                                   const Tensor& /*vector*/) {}
 
   // For first-order methods.
 

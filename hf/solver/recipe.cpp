@@ -5,8 +5,10 @@
 
 #include "hf/core/require.hpp"
 #include "hf/solver/diagonal_preconditioner.hpp"
+#include "hf/solver/evidence.hpp"
 #include "hf/solver/kronecker_preconditioner.hpp"
 #include "hf/solver/low_rank_preconditioner.hpp"
+#include "hf/solver/reorthogonalizer.hpp"
 
 namespace hf {
 namespace {
@@ -113,6 +115,36 @@ Recipe choose_recipe(const ProblemShape& shape, const TrainOptions& options) {
                cg.backtracking.value_or(recipe.cg.backtracking),
                cg.gain_tolerance.value_or(recipe.cg.gain_tolerance)};
   return recipe;
+}
+
+// The vectors are CG's five, twice over while the decay is reviewed, and a dozen for the gradient, the
+// search, the best and first weights, Adam and a checkpoint. CG's snapshots are at the steps ceil(1.3^j).
+SolverSize size_of(const Recipe& recipe, const ProblemShape& shape, DType dtype) {
+  const auto element = static_cast<double>(element_size(dtype)),
+             cases = static_cast<double>(recipe.sampled_cases);
+  SolverSize size{
+      24 + (recipe.cg.backtracking ? std::log(static_cast<double>(recipe.cg.max_steps)) / std::log(1.3) : 0)};
+  if (recipe.tunes_weight_decay)
+    size.vectors +=
+        static_cast<double>(Reorthogonalizer::kept_steps(most_review_steps, parameter_count(shape)));
+  double widest = 0;
+  for (const WeightMatrix& matrix : shape.matrices) {
+    const auto rows = static_cast<double>(matrix.rows + 4), cols = static_cast<double>(matrix.cols + 4);
+    widest = std::max({widest, rows, cols});
+    if (recipe.preconditioner == Preconditioner::low_rank)
+      size.bytes += sizeof(double) * cases * (rows + cols);
+    if (recipe.preconditioner != Preconditioner::kronecker) continue;
+    const double budget =
+        1.1 * std::max(rows * cols, static_cast<double>(KroneckerPreconditioner::least_budget));
+    size.bytes +=
+        2 * element * rows * cols +
+        (2 * element + sizeof(double)) * (std::min(rows * rows, budget) + std::min(cols * cols, budget));
+  }
+  if (recipe.preconditioner == Preconditioner::low_rank)
+    size.bytes += sizeof(double) * cases * (3 * cases + widest + 8);
+  if (recipe.preconditioner == Preconditioner::kronecker)
+    size.bytes += element * cases * static_cast<double>(shape.steps) * widest;
+  return size;
 }
 
 std::unique_ptr<ApproximateInverse> make_preconditioner(Backend& backend, Objective& objective,

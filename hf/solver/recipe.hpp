@@ -24,6 +24,14 @@ struct Recipe {
 /// Throws InputError if the problem does not suit the preconditioner that is asked for.
 Recipe choose_recipe(const ProblemShape& shape, const TrainOptions& options);
 
+/// The most memory that a run with this recipe holds, beside the objective's and its samplers'.
+struct SolverSize {
+  double vectors = 0;  ///< Like the parameters.
+  double bytes = 0;
+};
+
+SolverSize size_of(const Recipe& recipe, const ProblemShape& shape, DType dtype);
+
 /// Null for none.
 std::unique_ptr<ApproximateInverse> make_preconditioner(Backend& backend, Objective& objective,
                                                         const Tensor& parameters, const Recipe& recipe,

@@ -53,7 +53,8 @@ struct Field {
 
 inline auto fields(BackendOptions& self) {
   return std::tuple(HF_FIELD(device), HF_FIELD(gpu_index), HF_FIELD(threads), HF_FIELD(math),
-                    HF_FIELD(matmul), HF_FIELD(graphs), HF_FIELD(cross_check), HF_FIELD(checked_operations));
+                    HF_FIELD(matmul), HF_FIELD(graphs), HF_FIELD(cross_check), HF_FIELD(checked_operations),
+                    HF_FIELD(memory_budget));
 }
 inline auto fields(SoftLif& self) {
   return std::tuple(HF_FIELD(sigma), HF_FIELD(tau_rc), HF_FIELD(tau_ref), HF_FIELD(amplitude));

@@ -19,7 +19,8 @@ class Backend:
 
     `threads` is for the CPU, and 0 is OpenMP's default. `cross_check` repeats every operation, or those that
     `checked_operations` names, on the CPU, and raises CheckError if the results differ. On the GPU, `matmul` picks
-    cuBLAS or hfopt's own kernel for plain products, and `graphs` runs a CG solve as one CUDA graph.
+    cuBLAS or hfopt's own kernel for plain products, and `graphs` runs a CG solve as one CUDA graph. `memory_budget`
+    is the bytes that one call may use: data and activations that do not fit are read or computed again as needed.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class Backend:
         graphs: bool = True,
         cross_check: bool = False,
         checked_operations: Sequence[str] = (),
+        memory_budget: float | None = None,
     ) -> None:
         self._options = {
             "device": device,
@@ -43,6 +45,7 @@ class Backend:
             "graphs": graphs,
             "cross_check": cross_check,
             "checked_operations": checked_operations,
+            "memory_budget": memory_budget,
         }
         self._core = _core.Backend(self._options)
 

@@ -4,7 +4,7 @@
 
 #include "hf/net/network_objective.hpp"
 #include "hf/net/network_state.hpp"
-#include "hf/net/upload.hpp"
+#include "hf/net/shard.hpp"
 
 namespace hf::test {
 
@@ -16,15 +16,15 @@ class Computed {
   Computed(const Network& network, const Dataset& data, const TrainOptions& options = {})
       : net_(state_of(network)),
         layout_(net_.layout.around(data.plant)),
-        batch_(upload(net_.backend, layout_, data, "data")),
-        objective_(net_.backend, layout_, batch_, nullptr, options) {
-    loss = objective_.gradient(net_.parameters, in_, out_);
+        cases_(net_.handle, layout_, {data}),
+        objective_(make_objective(layout_, cases_.cases, nullptr, cases_.plan, options)) {
+    loss = objective_->gradient(net_.parameters, in_, out_);
     gradient = net_.layout.read(net_.backend, in_);
     squares = net_.layout.read(net_.backend, out_);
-    objective_.linearize(net_.parameters);
+    objective_->linearize(net_.parameters);
   }
 
-  Matrix curvature() { return matrix_of(objective_.curvature()); }
+  Matrix curvature() { return matrix_of(objective_->curvature()); }
 
   /// Column by column, from products with unit vectors.
   Matrix matrix_of(LinearOperator& linear) {
@@ -40,12 +40,12 @@ class Computed {
     return matrix;
   }
 
-  Objective& objective() { return objective_; }
+  Objective& objective() { return *objective_; }
 
   /// v' D v for the objective's own damping.
   double own_damping_form(const Vector& v) {
     net_.layout.write(net_.backend, v, in_);
-    return objective_.own_damping_form(in_);
+    return objective_->own_damping_form(in_);
   }
 
   double loss = 0;
@@ -54,8 +54,8 @@ class Computed {
  private:
   const NetworkState& net_;
   Layout layout_;
-  Batch batch_;
-  NetworkObjective objective_;
+  PlannedCases cases_;
+  std::unique_ptr<Objective> objective_;
   Buffer in_ = net_.layout.make_vector(net_.backend), out_ = net_.layout.make_vector(net_.backend);
 };
 

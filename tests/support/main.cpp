@@ -4,7 +4,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "tests/support/testing.hpp"
+#include "cli/ranks.hpp"
+#include "hf/core/team.hpp"
+#include "tests/support/ranks.hpp"
 
 namespace {
 
@@ -14,6 +16,7 @@ constexpr int skipped = 77;
 hf::Device device_under_test = hf::Device::cpu;
 bool use_graphs = true;
 unsigned tests_selected = 0;
+const hf::Group* group_of_launcher = nullptr;
 
 bool is_set(const char* name) {
   const char* value = std::getenv(name);
@@ -47,11 +50,15 @@ hf::Device hf::test::device() { return device_under_test; }
 
 bool hf::test::graphs_are_allowed() { return use_graphs; }
 
+const hf::Group* hf::test::launched_group() { return group_of_launcher; }
+
 // One test asks for more memory than there is, which AddressSanitizer would otherwise treat as a crash.
 extern "C" const char* __asan_default_options() { return "allocator_may_return_null=1"; }
 
 int main(int argc, char** argv) {
   const auto has_flag = [&](std::string_view flag) { return std::count(argv, argv + argc, flag) > 0; };
+  hf::cli::Ranks ranks;
+  if (const hf::Group& group = ranks.join(); !hf::Team::of(group).is_alone()) group_of_launcher = &group;
   use_graphs = !has_flag("--no-graphs");
   if (has_flag("--device=gpu")) {
     device_under_test = hf::Device::gpu;
@@ -66,6 +73,7 @@ int main(int argc, char** argv) {
   doctest::Context context(argc, argv);
   context.addFilter("test-suite-exclude", device_under_test == hf::Device::gpu ? "host" : "gpu");
   if (!is_set("HFOPT_DATA")) context.addFilter("test-suite-exclude", "data");
+  if (!hf::cli::Ranks::are_possible()) context.addFilter("test-suite-exclude", "mpirun");
   if (!is_set("HFOPT_HUGE_TESTS")) context.addFilter("test-suite-exclude", "huge");
   const int status = context.run();
   return status == 0 && tests_selected == 0 && !context.shouldExit() ? skipped : status;

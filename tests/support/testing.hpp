@@ -2,7 +2,8 @@
 
 // One program holds all tests, and `--device=cpu` or `--device=gpu` says which backend they run on.
 // Tests in the suite "host" need no backend and run only with the first; those in "gpu" only with the second.
-// Those in "data" need HFOPT_DATA, and those in "huge" need HFOPT_HUGE_TESTS=1.
+// Those in "data" need HFOPT_DATA, and those in "huge" need HFOPT_HUGE_TESTS=1, and those in "mpirun" a build
+// with MPI.
 
 #include <filesystem>
 #include <functional>

@@ -4,9 +4,10 @@
 #include <unordered_map>
 #include <utility>
 
-#include "hf/core/backend.hpp"
+#include "hf/core/backend_access.hpp"
+#include "hf/core/factories.hpp"
 
-namespace hf::bench {
+namespace hf::test {
 
 /// Counts the memory that is allocated through it. A backend's own workspace is not.
 class MemoryMeter final : public BackendWrapper {
@@ -39,4 +40,15 @@ class MemoryMeter final : public BackendWrapper {
   std::size_t held_ = 0, peak_ = 0;
 };
 
-}  // namespace hf::bench
+struct MeteredBackend {
+  std::shared_ptr<MemoryMeter> meter;
+  BackendHandle handle;
+};
+
+inline MeteredBackend make_metered_backend(const BackendOptions& options) {
+  const auto meter = std::make_shared<MemoryMeter>(
+      options.device == Device::gpu ? make_gpu_backend(options) : make_cpu_backend(options.threads));
+  return {meter, BackendAccess::wrap(meter, options)};
+}
+
+}  // namespace hf::test

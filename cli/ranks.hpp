@@ -1,0 +1,29 @@
+#pragma once
+
+#include "hf/hf.hpp"
+
+namespace hf::cli {
+
+/// The ranks that mpirun or its like has started, or else this process alone. Only rank 0 keeps its standard
+/// output.
+class Ranks {
+ public:
+  Ranks() = default;
+  Ranks(const Ranks&) = delete;
+  Ranks& operator=(const Ranks&) = delete;
+  /// Waits for the others, since a launcher may end them all as soon as one has gone.
+  ~Ranks();
+
+  /// Whether the program was built with MPI.
+  static bool are_possible();
+
+  /// Until this is called, it is alone.
+  const Group& join();
+  bool is_first() const { return group_.rank() == 0; }
+
+ private:
+  Group group_;
+  bool has_joined_ = false;
+};
+
+}  // namespace hf::cli

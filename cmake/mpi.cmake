@@ -1,0 +1,17 @@
+# Sets HFOPT_WITH_MPI.
+
+set(HFOPT_WITH_MPI OFF)
+if(HFOPT_MPI STREQUAL "AUTO" OR HFOPT_MPI)
+  if(PROJECT_IS_TOP_LEVEL)
+    set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "Leave out MPI's old C++ interface")
+  endif()
+  find_package(MPI QUIET COMPONENTS CXX)
+  if(MPI_CXX_FOUND)
+    set(HFOPT_WITH_MPI ON)
+    message(STATUS "hfopt: building for several ranks with MPI ${MPI_CXX_VERSION}")
+  elseif(HFOPT_MPI STREQUAL "AUTO")
+    message(STATUS "hfopt: building for one rank only (several need MPI, such as Debian's libopenmpi-dev)")
+  else()
+    message(FATAL_ERROR "HFOPT_MPI is on, but no MPI was found; on Debian or Ubuntu, install libopenmpi-dev")
+  endif()
+endif()

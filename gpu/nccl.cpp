@@ -1,0 +1,124 @@
+// NCCL is loaded when ranks first need it, so that a program without ranks runs where it is not installed.
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include "gpu/status.hpp"
+#include "hf/core/error.hpp"
+#include "hf/core/factories.hpp"
+#include "hf/core/team.hpp"
+
+#if __has_include(<nccl.h>)
+#include <nccl.h>
+
+namespace hf {
+namespace {
+
+class Nccl {
+  void* library_ = dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
+
+  template <class Function>
+  Function* find(const char* name) const {
+    return library_ == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(library_, name));
+  }
+
+ public:
+  static const Nccl& get() {
+    static const Nccl nccl;
+    return nccl;
+  }
+
+  bool is_loaded() const { return async_error != nullptr; }  // The newest of these, from version 2.4.
+
+  void check(ncclResult_t status) const {
+    if (status == ncclSuccess) return;
+    throw DeviceError(fmt::format(
+        "NCCL failed: {}; NCCL_DEBUG=WARN says more, and HFOPT_NCCL=0 does without it", error_text(status)));
+  }
+
+  decltype(&ncclGetUniqueId) make_id = find<decltype(ncclGetUniqueId)>("ncclGetUniqueId");
+  decltype(&ncclCommInitRank) start = find<decltype(ncclCommInitRank)>("ncclCommInitRank");
+  decltype(&ncclCommAbort) end = find<decltype(ncclCommAbort)>("ncclCommAbort");
+  decltype(&ncclAllReduce) all_reduce = find<decltype(ncclAllReduce)>("ncclAllReduce");
+  decltype(&ncclCommGetAsyncError) async_error =
+      find<decltype(ncclCommGetAsyncError)>("ncclCommGetAsyncError");
+  decltype(&ncclGetErrorString) error_text = find<decltype(ncclGetErrorString)>("ncclGetErrorString");
+};
+
+class NcclLink final : public GpuLink {
+ public:
+  NcclLink(const Place& place, int gpu_index, const ncclUniqueId& id) : gpu_index_(gpu_index) {
+    const gpu::DeviceScope scope(gpu_index);
+    nccl_.check(nccl_.start(&communicator_, place.size, id, place.rank));
+  }
+
+  // No sum is under way, and unlike ncclCommDestroy this waits for no other rank.
+  ~NcclLink() override { nccl_.end(communicator_); }
+
+  void sum(const Tensor& row, void* stream) override {
+    const gpu::DeviceScope scope(gpu_index_);
+    auto* const queue = static_cast<cudaStream_t>(stream);
+    const ncclDataType_t type = row.dtype == DType::f32   ? ncclFloat32
+                                : row.dtype == DType::f64 ? ncclFloat64
+                                                          : ncclInt32;
+    nccl_.check(nccl_.all_reduce(row.data, row.data, row.cols, type, ncclSum, communicator_, queue));
+    // A fault of the network would leave the kernel waiting for ever, and with it cudaStreamSynchronize.
+    cudaError_t progress = cudaErrorNotReady;
+    while ((progress = cudaStreamQuery(queue)) == cudaErrorNotReady) {
+      ncclResult_t status = ncclSuccess;
+      nccl_.check(nccl_.async_error(communicator_, &status));
+      nccl_.check(status);
+    }
+    gpu::check(progress, "a sum over the ranks");
+  }
+
+ private:
+  const Nccl& nccl_ = Nccl::get();
+  int gpu_index_;
+  ncclComm_t communicator_ = nullptr;
+};
+
+bool have_own_gpus(Team& team, int gpu_index) {
+  cudaDeviceProp properties{};
+  gpu::check(cudaGetDeviceProperties(&properties, gpu_index), "cudaGetDeviceProperties");
+  std::array<char, sizeof properties.uuid> own{};
+  std::memcpy(own.data(), &properties.uuid, own.size());
+  auto all = team.gather(own);
+  std::ranges::sort(all);
+  return std::ranges::adjacent_find(all) == all.end();
+}
+
+}  // namespace
+
+std::unique_ptr<GpuLink> link_gpus(Team& team, int gpu_index, std::string& why_none) {
+  const char* variable = std::getenv("HFOPT_NCCL");
+  if (team.any(variable != nullptr && std::string_view(variable) == "0")) {
+    why_none = "HFOPT_NCCL is 0";
+  } else if (!have_own_gpus(team, gpu_index)) {
+    why_none = "some share a GPU, which NCCL does not allow";
+  } else if (team.any(!Nccl::get().is_loaded())) {
+    why_none = "libnccl.so.2 was not found";
+  } else {
+    ncclUniqueId id{};
+    if (team.place().rank == 0) Nccl::get().check(Nccl::get().make_id(&id));
+    id = team.gather(id).front();
+    return team.or_abort([&] { return std::make_unique<NcclLink>(team.place(), gpu_index, id); });
+  }
+  return nullptr;
+}
+
+}  // namespace hf
+
+#else
+
+std::unique_ptr<hf::GpuLink> hf::link_gpus(Team& /*team*/, int /*gpu_index*/, std::string& why_none) {
+  why_none = "this build was made without nccl.h";
+  return nullptr;
+}
+
+#endif

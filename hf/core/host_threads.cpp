@@ -1,0 +1,27 @@
+#include "hf/core/host_threads.hpp"
+
+#include <exception>
+#include <vector>
+
+#include <omp.h>
+
+namespace hf {
+
+int host_threads(int asked) { return asked > 0 ? asked : omp_get_max_threads(); }
+
+void run_on_host(int threads, Index count, const std::function<void(Index)>& work) {
+  std::vector<std::exception_ptr> failures(count);
+#pragma omp parallel for num_threads(threads) schedule(dynamic) if (count > 1)
+  for (Index piece = 0; piece < count; ++piece) {
+    try {
+      work(piece);
+    } catch (...) {
+      failures[piece] = std::current_exception();
+    }
+  }
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+}  // namespace hf

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "hf/core/backend.hpp"
+#include "hf/core/group.hpp"
+#include "hf/core/selection.hpp"
+#include "hf/core/transport.hpp"
+
+namespace hf {
+
+/// The inside of a Group: exchanges that every rank makes in the same order. Each begins with a roll call, in
+/// which a rank says what it has come for, or that it has failed. So a failure, or ranks that have lost step,
+/// become the same exception on all of them, and never a wait without end.
+class Team {
+ public:
+  /// This process alone, for which every exchange is nothing.
+  Team() = default;
+  explicit Team(std::unique_ptr<Transport> transport);
+
+  static Team& of(const Group& group);
+  static Group group_over(std::unique_ptr<Transport> transport) {
+    return Group(std::make_shared<Team>(std::move(transport)));
+  }
+
+  /// Even one rank with a transport is not alone, so that it takes the paths that many take.
+  bool is_alone() const { return transport_ == nullptr; }
+  const Place& place() const { return place_; }
+  /// This rank's part of that many things.
+  Interval share_of(Index count) const;
+
+  /// As Group::together. Returns what `work` does.
+  template <class Work>
+  auto together(const Work& work) {
+    if constexpr (std::is_void_v<decltype(work())>) {
+      run_together(work);
+    } else {
+      std::optional<decltype(work())> result;
+      run_together([&] { result.emplace(work()); });
+      return std::move(result).value();
+    }
+  }
+
+  /// Each rank's value, in the order of the ranks.
+  std::vector<std::string> gather(const std::string& own);
+  template <class T>
+  requires std::is_trivially_copyable_v<T> std::vector<T> gather(const T& own) {
+    std::vector<T> all(place_.size, own);
+    gather_bytes(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(all)));
+    return all;
+  }
+
+  /// Throws InputError, with the remedy, unless all ranks have the same text.
+  void require_same(const std::string& own, std::string_view remedy);
+
+  double sum(double own);
+  bool any(bool own) { return sum(own ? 1 : 0) > 0; }
+
+  /// Comes before sums in that backend's memory. Every rank then repeats the solver's own arithmetic, and
+  /// must get the same bits, so it throws InputError unless their devices are alike.
+  void join(const BackendHandle& backend);
+  /// In place, for a whole Buffer.
+  void sum(Backend& backend, const Tensor& buffer);
+
+  /// Returns `work()`, which other ranks wait for inside a transport. If it throws, the job ends.
+  template <class Work>
+  auto or_abort(const Work& work) {
+    try {
+      return work();
+    } catch (const std::exception& error) {
+      abort(error);
+    }
+  }
+
+ private:
+  enum class Errand : std::int64_t { gather, sum_of_numbers, sum_of_tensors, end, failure };
+
+  struct Call {
+    Errand errand = Errand::end;
+    Index size = 0;
+    double value = 0;
+  };
+
+  void run_together(const std::function<void()>& work);
+  /// Throws unless all ranks have come for the same.
+  std::vector<Call> roll_call(const Call& own);
+  std::vector<Call> exchange(const Call& own);
+  void gather_bytes(std::span<const std::byte> own, std::span<std::byte> all);
+  /// After a roll call in which some have failed. `message` is empty on the others.
+  std::exception_ptr hear_of_failure(const std::vector<Call>& calls, std::string message);
+  [[noreturn]] void abort(const std::exception& error);
+
+  std::unique_ptr<Transport> transport_;
+  Place place_;
+  std::exception_ptr known_failure_;  ///< The last one that all ranks have heard of.
+  std::vector<int> linked_gpus_;
+  std::unique_ptr<GpuLink> link_;
+  std::vector<std::byte> staged_;  ///< For sums of GPU memory without a link.
+};
+
+}  // namespace hf

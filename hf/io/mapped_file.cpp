@@ -1,0 +1,33 @@
+#include "hf/io/mapped_file.hpp"
+
+#include <algorithm>
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace hf {
+
+std::shared_ptr<const MappedFile> MappedFile::open(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::size_t size = std::filesystem::file_size(path, error);
+  const int descriptor = error || path == "-" ? -1 : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return nullptr;
+  void* memory = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor, 0);
+  close(descriptor);
+  if (memory == MAP_FAILED) return nullptr;  // NOLINT(performance-no-int-to-ptr): the system's own macro
+  return std::make_shared<const MappedFile>(std::string_view(static_cast<const char*>(memory), size));
+}
+
+MappedFile::~MappedFile() { munmap(const_cast<char*>(bytes_.data()), bytes_.size()); }
+
+// The pages stay in the system's cache, so touching them again costs no more than a page fault.
+void MappedFile::has_read(std::size_t window, std::size_t overhang) const {
+  const std::size_t left = last_window_.exchange(window);
+  if (left == window) return;
+  const std::string_view pages =
+      bytes_.substr(left * window_bytes, window_bytes + (window == left + 1 ? 0 : window_bytes + overhang));
+  madvise(const_cast<char*>(pages.data()), pages.size(), MADV_DONTNEED);
+}
+
+}  // namespace hf

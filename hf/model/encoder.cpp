@@ -1,0 +1,163 @@
+#include "hf/model/encoder.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hf/core/backend_access.hpp"
+#include "hf/core/require.hpp"
+#include "hf/model/column_kind.hpp"
+#include "hf/model/text.hpp"
+#include "hf/net/has_target.hpp"
+
+namespace hf {
+
+Encoder::Encoder(const Model& model, const TableData& table, Targets targets, Notices notices)
+    : model_(model), table_(table), notices_(notices) {
+  const Preprocessing& preprocessing = ModelAccess::preprocessing(model);
+  const bool forecasts = preprocessing.horizon > 0;
+  roles_ = match_columns(table, preprocessing, forecasts ? Targets::needed : targets);
+  input_cols_ = preprocessing.encoded_inputs();
+  for (const std::string& note : table.notes) log(note);
+  check_all(preprocessing.inputs, roles_.inputs, inputs_, "inputs get the training mean");
+  check_all(
+      preprocessing.targets, roles_.targets, targets_,
+      forecasts ? "targets are not scored, and as inputs repeat the last one" : "targets are not scored");
+  require(targets == Targets::unneeded ||
+              std::ranges::any_of(targets_, [&](const Coded& target) { return target.missing < rows(); }),
+          "{}: every target is missing", table.source);
+}
+
+void Encoder::log(const std::string& message) const {
+  if (notices_ == Notices::logged) BackendAccess::log(model_.network().backend(), message);
+}
+
+void Encoder::check_all(const std::vector<Variable>& variables, const std::vector<Index>& cols,
+                        std::vector<Coded>& all, std::string_view fate_of_missing) {
+  std::vector<std::string> gaps;
+  for (std::size_t k = 0; k < cols.size(); ++k) {
+    Coded& coded = all.emplace_back(Coded{variables[k], cols[k], ClassIndex(variables[k].classes)});
+    coded.variable.classes.empty() ? check_numbers(coded) : check_classes(coded);
+    if (coded.missing > 0) gaps.push_back(fmt::format("{} in {}", coded.missing, coded.variable.name));
+  }
+  if (!gaps.empty()) log(fmt::format("{}: missing {}: {}", table_.source, fate_of_missing, short_list(gaps)));
+}
+
+void Encoder::check_numbers(Coded& coded) const {
+  require_numbers(table_, coded.col);
+  const Column& column = table_.columns[coded.col];
+  const ColumnFacts facts = column.facts();
+  coded.missing = rows() - facts.present;
+  coded.checksum = facts.mean;
+  const DType dtype = model_.network().dtype();
+  const auto is_too_far = [&](double x) {
+    return std::abs(coded.variable.standardise(x)) > largest_finite(dtype);
+  };
+  if (facts.present == 0 || !(is_too_far(facts.low) || is_too_far(facts.high))) return;
+  const Index row = column.find(is_too_far).value();
+  reject("{}: {} is too far from the training data for {}", table_.locate(row, coded.col), column.number(row),
+         to_string(dtype));
+}
+
+// Only an input's categories have shares, and only they may be unseen.
+void Encoder::check_classes(Coded& coded) const {
+  constexpr std::size_t most_remembered = 1 << 16;
+  const Column& column = table_.columns[coded.col];
+  Index unseen = 0, first_unseen = 0;
+  column.scan([&](Index row, std::span<const double> numbers) {
+    for (const double number : numbers) {
+      const std::optional<Index> position = class_in(coded, row, number);
+      if (!std::isnan(number) && column.has_one_text_for_each_number() &&
+          coded.class_of_number.size() < most_remembered)
+        coded.class_of_number.try_emplace(number, position);
+      coded.checksum += static_cast<double>(position.value_or(0));
+      if (std::isnan(number) && !column.is_word(row)) {
+        ++coded.missing;
+      } else if (!position && unseen++ == 0) {
+        first_unseen = row;
+      }
+      ++row;
+    }
+    return true;
+  });
+  if (unseen == 0) return;
+  const std::string place = table_.locate(first_unseen, coded.col), word = excerpt(column.text(first_unseen));
+  require(!coded.variable.shares.empty(), "{}: '{}' is not among the model's classes: {}", place, word,
+          short_list(coded.variable.classes));
+  log(
+      fmt::format("{}: the category '{}' was not in the training data; it counts as missing, as do all "
+                  "unseen ones ({} row{})",
+                  place, word, unseen, unseen == 1 ? "" : "s"));
+}
+
+std::optional<Index> Encoder::class_in(const Coded& coded, Index row, double number) const {
+  if (const auto known = coded.class_of_number.find(number); known != coded.class_of_number.end())
+    return known->second;
+  const std::string text = table_.columns[coded.col].text(row, number);
+  return text.empty() ? std::nullopt : coded.classes.find(text);
+}
+
+Encoded Encoder::encode(std::span<const Index> rows) const {
+  const Index count = std::ssize(rows);
+  Encoded encoded{{count, input_cols_}, {count, target_cols()}, {count, target_cols()}};
+  for (const Interval block : cut({0, count}, ceil_div(Index{1} << 16, input_cols_ + 1)))
+    encode_block(rows.subspan(block.first, block.count), block.first, encoded);
+  return encoded;
+}
+
+// A missing input, or an unseen category, leaves zeros, which are the training mean.
+void Encoder::encode_block(std::span<const Index> rows, Index first, Encoded& encoded) const {
+  const Matrix inputs = table_.numbers_in(rows, roles_.inputs),
+               targets = table_.numbers_in(rows, roles_.targets);
+  for (Index k = 0; k < std::ssize(rows); ++k) {
+    double* slot = encoded.inputs.data() + (first + k) * input_cols_;
+    for (Index col = 0; const Coded& input : inputs_) {
+      const double number = inputs(col++, k);
+      if (input.variable.classes.empty()) {
+        *slot = std::isnan(number) ? 0 : input.variable.standardise(number);
+      } else if (const std::optional<Index> position = class_in(input, rows[k], number)) {
+        std::ranges::transform(input.variable.shares, slot, std::negate());
+        slot[*position] += 1;
+      }
+      slot += input.variable.input_width();
+    }
+    for (Index col = 0; const Coded& target : targets_) {
+      const double number = encoded.raw_targets(first + k, col) = targets(col, k);
+      double& coded = encoded.targets(first + k, col++);
+      if (target.variable.classes.empty()) {
+        coded = std::isnan(number) ? number : target.variable.standardise(number);
+      } else {
+        const std::optional<Index> position = class_in(target, rows[k], number);
+        coded = position ? static_cast<double>(*position) : NAN;
+      }
+    }
+  }
+}
+
+std::vector<Interval> Encoder::blocks(Interval rows) const {
+  const Index outputs = model_.network().architecture().layers.back().width;
+  return cut(rows, std::clamp<Index>((Index{1} << 20) / (input_cols_ + outputs), 1, Index{1} << 16));
+}
+
+Selection Encoder::rows_with_a_target() const {
+  if (std::ranges::count(targets_, 0, &Coded::missing) > 0) return Selection(rows());
+  std::vector<std::uint64_t> marks = Selection::blank_marks(rows());
+  for (const Interval block : blocks({0, rows()})) {
+    const Matrix targets = encode(block.numbers()).targets;
+    for (Index k = 0; k < block.count; ++k) {
+      if (has_target(targets, k)) Selection::mark(marks, block.first + k);
+    }
+  }
+  return {std::move(marks), rows()};
+}
+
+std::string Encoder::digest() const {
+  std::string sums;
+  for (const std::vector<Coded>* all : {&inputs_, &targets_}) {
+    for (const Coded& coded : *all)
+      sums += fmt::format("{} {} {} {} ", coded.missing, coded.checksum, coded.variable.mean,
+                          coded.variable.scale);
+  }
+  return fmt::format("{} rows with the checksum {:04x}", rows(), std::hash<std::string>()(sums) % 0x100'0000);
+}
+
+}  // namespace hf

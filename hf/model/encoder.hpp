@@ -1,0 +1,61 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "hf/core/selection.hpp"
+#include "hf/model/columns.hpp"
+#include "hf/model/encoded.hpp"
+
+namespace hf {
+
+enum class Notices { logged, none };
+
+/// Turns any rows of a table into a net's numbers. The model and the table must outlive it.
+class Encoder {
+ public:
+  /// Checks every cell, so that encoding cannot fail. Tells the model's log what the reader skipped, and
+  /// which cells are missing or unseen.
+  Encoder(const Model& model, const TableData& table, Targets targets, Notices notices = Notices::logged);
+
+  Index rows() const { return table_.rows(); }
+  Index input_cols() const { return input_cols_; }
+  Index target_cols() const { return std::ssize(targets_); }
+  std::optional<Index> sequence_column() const { return roles_.sequence; }
+
+  /// Without sequences. Any thread may call it.
+  Encoded encode(std::span<const Index> rows) const;
+  /// Intervals of that many rows, each of which takes a few megabytes to encode and predict.
+  std::vector<Interval> blocks(Interval rows) const;
+
+  Selection rows_with_a_target() const;
+  /// A few words that differ for different tables, all but surely.
+  std::string digest() const;
+
+ private:
+  struct Coded {
+    const Variable& variable;
+    Index col;
+    ClassIndex classes;
+    std::unordered_map<double, std::optional<Index>> class_of_number{};  ///< It saves writing each as text.
+    Index missing = 0;
+    double checksum = 0;
+  };
+
+  void log(const std::string& message) const;
+  void check_all(const std::vector<Variable>& variables, const std::vector<Index>& cols,
+                 std::vector<Coded>& all, std::string_view fate_of_missing);
+  void check_numbers(Coded& coded) const;
+  void check_classes(Coded& coded) const;
+  /// Nothing if the cell is missing or unseen.
+  std::optional<Index> class_in(const Coded& coded, Index row, double number) const;
+  void encode_block(std::span<const Index> rows, Index first, Encoded& encoded) const;
+
+  const Model& model_;
+  const TableData& table_;
+  Notices notices_;
+  ColumnRoles roles_;
+  Index input_cols_;
+  std::vector<Coded> inputs_, targets_;
+};
+
+}  // namespace hf

@@ -1,0 +1,105 @@
+#include "hf/net/memory_plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hf/core/backend_access.hpp"
+#include "hf/core/require.hpp"
+
+namespace hf {
+namespace {
+
+/// Upper bounds on the elements that one row needs, padding included.
+struct RowSizes {
+  Index data = 0;         ///< In a Batch.
+  Index trace = 0;        ///< In a Trace and the LossHessians, and on a GPU in the room of a whole sweep.
+  Index derivatives = 0;  ///< In Rooms and a LossHead, and the scratch beside them.
+};
+
+RowSizes row_sizes(const Layout& layout, Device device) {
+  const auto padded = [&](Index cols) { return padded_stride(cols, layout.dtype()); };
+  const bool has_gpu_room = device == Device::gpu && layout.has_whole_sweeps();
+  const Index states = layout.width_of(plant_node);
+  const Index of_plant = layout.has_plant() ? padded(layout.input_cols()) + padded(states) : 0;
+  RowSizes sizes{padded(layout.input_cols()) + padded(layout.state_size()) + 1,
+                 of_plant + states * (padded(states) + padded(layout.outputs())), of_plant + 1};
+  Index widest = 0;
+  for (const LayerLayout& layer : layout.layers()) {
+    const Index room = padded(layer.width) +
+                       (layer.is_recurrent() ? 2 * padded(layer.sums()) + padded(layer.state_size()) : 0);
+    sizes.derivatives += room;
+    sizes.trace += room + (layer.joins_inputs() ? padded(layer.matrix_cols()) : 0) +
+                   layer.slope_rows() * padded(layer.slopes());
+    if (has_gpu_room) sizes.trace += 3 * round_up(layer.inputs + 1, 32) + round_up(layer.width, 32);
+    widest = std::max(widest, padded(layer.matrix_cols()));
+  }
+  sizes.derivatives += widest;
+  for (const Term& term : layout.terms()) {
+    const Index width = layout.width_of(term.node);
+    sizes.data += padded(term.loss.target_count.value_or(width)) + padded(width) + 1;
+    sizes.trace += padded(width) * (term.loss.kind == LossKind::custom_row ? width : has_gpu_room ? 2 : 1);
+    sizes.derivatives += 3 * padded(width);
+  }
+  return sizes;
+}
+
+/// A GPU's whole sweeps sum a small net's gradient in a copy for each multiprocessor.
+double copies_of_gradient(const Layout& layout, Device device) {
+  constexpr double most_copies = 160, most_elements = 1 << 25;
+  if (device != Device::gpu || !layout.has_whole_sweeps()) return 1;
+  return std::clamp(most_elements / static_cast<double>(layout.flat_size()), 4.0, most_copies);
+}
+
+}  // namespace
+
+// Three chunks can be in memory at once: the gradient's, the curvature's and a passing one. The training and
+// the validation data each have room for a chunk's cases, and a GPU has two more on their way.
+MemoryPlan::MemoryPlan(const BackendHandle& backend, const Layout& layout, const Needs& needs) {
+  const auto bytes = [&](Index elements) {
+    return static_cast<double>(elements * element_size(layout.dtype()));
+  };
+  const RowSizes row = row_sizes(layout, backend.device());
+  trace_bytes_ = bytes(row.trace);
+  sweep_bytes_ = bytes(row.trace + row.derivatives);
+  const double chunk_row = 3 * sweep_bytes_ + 4 * bytes(row.data);
+  const double fixed = needs.bytes +
+                       static_cast<double>(needs.sampled_rows) * (sweep_bytes_ + bytes(row.data)) +
+                       (needs.vectors + 2 * copies_of_gradient(layout, backend.device())) *
+                           bytes(layout.layers().back().stored_end());
+  const Allowance& allowance = BackendAccess::allowance(backend);
+  const Index together = layout.has_memory() ? needs.steps : 1;
+  const double least = fixed + static_cast<double>(needs.steps) * chunk_row;
+  require(least <= allowance.given_memory.value_or(least),
+          "the memory budget is {:.3g} MB, but this net and its solver need {:.3g} MB; raise it, or use "
+          "narrower layers "
+          "or a smaller preconditioner_batch",
+          allowance.memory() / 1e6, std::ceil(least / 1e4) / 100);
+
+  // A GPU needs large products to be busy. On the CPU, smaller chunks stay nearer to the cache. A scan needs
+  // several cases for each thread, however long they are.
+  const Index elements = backend.device() == Device::gpu ? Index{1} << 26 : Index{1} << 22;
+  const Index suitable = std::max({elements / layout.units(), Index{256}, 64 * together});
+  const double affordable =
+      std::clamp((allowance.memory() - fixed) / 2 / chunk_row, static_cast<double>(needs.steps), 1e15);
+  most_chunk_rows_ = std::min(suitable, static_cast<Index>(affordable));
+  spare_ = allowance.memory() - fixed - static_cast<double>(most_chunk_rows_) * chunk_row;
+}
+
+MemoryPlan MemoryPlan::unlimited(const BackendHandle& backend, const Layout& layout) {
+  MemoryPlan plan(backend, layout);
+  plan.spare_ = INFINITY;
+  return plan;
+}
+
+bool MemoryPlan::take_for_cases(Index cases, const BatchForm& form) {
+  return cases <= most_kept_cases &&
+         take(static_cast<double>(cases) * static_cast<double>(form.case_bytes()));
+}
+
+bool MemoryPlan::take(double bytes) {
+  if (bytes > spare_) return false;
+  spare_ -= bytes;
+  return true;
+}
+
+}  // namespace hf

@@ -1,0 +1,74 @@
+// The command under a memory budget, and under mpirun.
+
+#include "tests/cli/shell.hpp"
+#include "tests/io/sample_files.hpp"
+
+namespace hf::test {
+namespace {
+
+std::string under_mpirun(int ranks) {
+  return "timeout 100 mpirun --allow-run-as-root --oversubscribe --bind-to none -n " + std::to_string(ranks) +
+         " ";
+}
+
+Outcome hfopt_on(int ranks, const std::string& arguments) {
+  return shell(under_mpirun(ranks) + "hfopt " + arguments + on_device());
+}
+
+Index occurrences(const std::string& text, const std::string& part) {
+  Index count = 0;
+  for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
+}  // namespace
+
+TEST_CASE("a memory budget changes nothing but rounding, and one that is too small says what is needed") {
+  const Folder folder;
+  const Matrix cells = random_matrix(20'000, 5, 1);
+  const std::string run =
+      "train " +
+      folder.write("t.npy",
+                   npy_bytes("'<f8'", "(20000, 5)", bytes_of<double>({cells.begin(), cells.end()}))) +
+      " --hidden 4 --dtype f64 --updates 2 --cg-steps 3 --preconditioner-batch 50 --report " +
+      folder.path("r.html");
+  CHECK(number(result_of(run + " --memory 0.6M"), "/train/rmse") ==
+        near(number(result_of(run), "/train/rmse"), 1e-10));
+  for (const auto& [size, cause] :
+       {std::pair{"1KiB", "the memory budget is 0.00102 MB"}, {"500", "such as 500M"}, {"0G", "above 0"}}) {
+    const Outcome outcome = hfopt(run + " --memory " + size);
+    CHECK(outcome.status == 2);
+    check_contains(outcome.err, {cause});
+  }
+}
+
+TEST_SUITE("mpirun") {
+  TEST_CASE("one, two and three ranks write the same model, and resume one another's runs") {
+    const Folder folder;
+    const std::string run = "train " + bundled_table + " --hidden 8 --dtype f64 --cg-steps 4 --json --out " +
+                            folder.path("model");
+    const Json alone = Json::parse(hfopt(run + " --updates 12").out);
+    for (const int ranks : {3, 1, 2}) {
+      const std::string more =
+          ranks == 3 ? " --updates 4"
+                     : " --resume " + folder.path("model") + " --updates " + std::to_string(4 + 4 * ranks);
+      const Outcome outcome = hfopt_on(ranks, run + more);
+      REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+      CHECK(occurrences(outcome.err, "Saved the model") == 1);
+      if (ranks == 2)
+        CHECK(number(Json::parse(outcome.out), "/validation/rmse") ==
+              near(number(alone, "/validation/rmse"), 1e-8));
+    }
+    CHECK(folder.file_count() == 1);
+  }
+
+  TEST_CASE("a failure on one rank ends the job with its message and status") {
+    const Outcome outcome = shell(under_mpirun(2) + "hfopt " + quick + on_device() +
+                                  " : -n 1 hfopt train none.csv" + on_device());
+    CHECK(outcome.status == 2);
+    CHECK(occurrences(outcome.err, "hfopt: error: rank 2: cannot read none.csv") == 1);
+    check_contains(hfopt_on(2, "train - <" + bundled_table).err, {"not standard input"});
+  }
+}
+
+}  // namespace hf::test
