@@ -31,10 +31,10 @@ void ActivationStep::multiply(const Tensor& vectors, bool transpose) const {
 }
 
 void ActivationStep::call_for_each_unit() const {
-  for (const Chunk block : host_blocks(outputs.rows, outputs.cols)) {
+  for (const Interval block : host_blocks(outputs.rows, outputs.cols)) {
     Matrix values = read_block(backend, outputs, block);
-    Matrix first(slopes ? block.rows : 0, outputs.cols), second(bends ? block.rows : 0, outputs.cols);
-    for (Index k = 0; k < block.rows * outputs.cols; ++k) {
+    Matrix first(slopes ? block.count : 0, outputs.cols), second(bends ? block.count : 0, outputs.cols);
+    for (Index k = 0; k < block.count * outputs.cols; ++k) {
       const ActivationValue unit = rule.of_unit(values.data()[k]);
       values.data()[k] = unit.value;
       if (slopes) first.data()[k] = unit.slope;
@@ -48,11 +48,11 @@ void ActivationStep::call_for_each_unit() const {
 
 void ActivationStep::call_for_each_row() const {
   const Index width = outputs.cols;
-  for (const Chunk block : host_blocks(outputs.rows, width * width)) {
-    Matrix sums = read_block(backend, outputs, block), values(block.rows, width);
-    MatrixStack jacobians(block.rows, width, width,
+  for (const Interval block : host_blocks(outputs.rows, width * width)) {
+    Matrix sums = read_block(backend, outputs, block), values(block.count, width);
+    MatrixStack jacobians(block.count, width, width,
                           fmt::format("the Jacobian of the activation '{}'", rule.name));
-    for (Index row = 0; row < block.rows; ++row) {
+    for (Index row = 0; row < block.count; ++row) {
       rule.of_layer(row_of(sums, row), row_of(values, row), jacobians.blank());
       jacobians.keep_as(row);
     }

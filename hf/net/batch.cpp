@@ -2,11 +2,11 @@
 
 namespace hf {
 
-Rows Rows::slice(Chunk chunk) const {
+Rows Rows::slice(Interval chunk) const {
   Rows part{inputs.slice(chunk), targets};
   for (TargetRows& term : part.targets) {
     for (Tensor* all : {&term.values, &term.weights, &term.scales})
-      *all = all->slice_rows(chunk.first, chunk.rows);
+      *all = all->slice_rows(chunk.first, chunk.count);
   }
   return part;
 }

@@ -25,7 +25,7 @@ struct Rows {
   std::vector<TargetRows> targets;  ///< For each term.
 
   Index count() const { return inputs.rows.rows; }
-  Rows slice(Chunk chunk) const;
+  Rows slice(Interval chunk) const;
 };
 
 /// The matrices that cases are made of: their inputs, lengths and first states, and then each term's values,

@@ -34,7 +34,7 @@ Index CaseOrigin::cases_at_once() const {
 void CaseSet::for_each_chunk(Index chunk_rows, const Visit& visit) const {
   const auto visit_all = [&](const Batch& batch, Interval cases) {
     const Rows rows = batch.rows(cases.count);
-    for (const Chunk chunk : chunks(rows.count(), chunk_rows))
+    for (const Interval chunk : cut({0, rows.count()}, chunk_rows))
       visit(rows.slice(chunk), cases.first * steps() + chunk.first);
   };
   if (const Batch* batch = kept()) return visit_all(*batch, own());

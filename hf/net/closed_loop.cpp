@@ -8,12 +8,12 @@ void ClosedLoop::take_state() const { backend.run(op::Copy{previous(), state()})
 
 void ClosedLoop::forward() const {
   const Index states = next().cols, outputs = controls().cols;
-  for (const Chunk block : host_blocks(next().rows, states * (states + outputs))) {
+  for (const Interval block : host_blocks(next().rows, states * (states + outputs))) {
     Matrix inputs = read_block(backend, at.of(room.plant_inputs), block);
-    Matrix chosen = read_block(backend, controls(), block), after(block.rows, states);
-    MatrixStack by_state(block.rows, states, states, "the plant's by_state");
-    MatrixStack by_controls(block.rows, states, outputs, "the plant's by_controls");
-    for (Index row = 0; row < block.rows; ++row) {
+    Matrix chosen = read_block(backend, controls(), block), after(block.count, states);
+    MatrixStack by_state(block.count, states, states, "the plant's by_state");
+    MatrixStack by_controls(block.count, states, outputs, "the plant's by_controls");
+    for (Index row = 0; row < block.count; ++row) {
       const std::span<const double> all = row_of(inputs, row);
       trace.inputs.plant->advance({at.number, all.first(states), all.subspan(states), row_of(chosen, row),
                                    row_of(after, row), by_state.blank(), by_controls.blank()});

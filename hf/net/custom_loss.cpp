@@ -11,13 +11,13 @@ namespace {
 
 /// One block of a loss's operands. The results start as zeros, which a row without weight keeps.
 struct LossBlock {
-  LossBlock(const LossFunction& loss, Chunk block)
+  LossBlock(const LossFunction& loss, Interval block)
       : outputs(read_block(loss.backend, loss.outputs, block)),
         targets(read_block(loss.backend, loss.targets.values, block)),
         weights(read_block(loss.backend, loss.targets.weights, block)),
         scales(read_block(loss.backend, loss.targets.scales, block)),
-        losses(block.rows, 1),
-        gradient(block.rows, outputs.cols()) {}
+        losses(block.count, 1),
+        gradient(block.count, outputs.cols()) {}
 
   double weight(Index row) const { return weights.cols() > 0 ? weights(row, 0) : 1; }
   double scale(Index row, Index col) const { return scales.cols() > 0 ? scales(row, col) : 1; }
@@ -29,10 +29,10 @@ struct LossBlock {
 
 void LossFunction::call_for_each_output(const Tensor& losses, const Tensor& gradient, const Tensor& curvature,
                                         LossCurvatureKind kind) const {
-  for (const Chunk block : host_blocks(outputs.rows, outputs.cols)) {
+  for (const Interval block : host_blocks(outputs.rows, outputs.cols)) {
     LossBlock host(*this, block);
-    Matrix diagonal(block.rows, outputs.cols);
-    for (Index row = 0; row < block.rows; ++row) {
+    Matrix diagonal(block.count, outputs.cols);
+    for (Index row = 0; row < block.count; ++row) {
       for (Index col = 0; col < outputs.cols && host.weight(row) > 0; ++col) {
         if (std::isnan(host.targets(row, col))) continue;
         const LossValue terms = rule.of_output(host.outputs(row, col), host.targets(row, col));
@@ -52,10 +52,10 @@ void LossFunction::call_for_each_output(const Tensor& losses, const Tensor& grad
 void LossFunction::call_for_each_row(const Tensor& losses, const Tensor& gradient, const Tensor& curvature,
                                      LossCurvatureKind kind) const {
   const Index width = outputs.cols;
-  for (const Chunk block : host_blocks(outputs.rows, width * width)) {
+  for (const Interval block : host_blocks(outputs.rows, width * width)) {
     LossBlock host(*this, block);
-    MatrixStack matrices(block.rows, width, width, fmt::format("the curvature of the loss '{}'", rule.name));
-    for (Index row = 0; row < block.rows; ++row) {
+    MatrixStack matrices(block.count, width, width, fmt::format("the curvature of the loss '{}'", rule.name));
+    for (Index row = 0; row < block.count; ++row) {
       if (host.weight(row) == 0) continue;
       host.losses(row, 0) = rule.of_row(row_of(host.outputs, row), row_of(host.targets, row),
                                         row_of(host.gradient, row), matrices.blank());

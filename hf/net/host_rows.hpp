@@ -16,19 +16,19 @@ inline std::span<double> row_of(Matrix& matrix, Index row) {
 }
 
 /// Blocks of rows that need little memory on the host.
-inline std::vector<Chunk> host_blocks(Index rows, Index numbers_in_row) {
-  return chunks(rows, std::max<Index>((1 << 18) / std::max<Index>(numbers_in_row, 1), 1));
+inline std::vector<Interval> host_blocks(Index rows, Index numbers_in_row) {
+  return cut({0, rows}, std::max<Index>((1 << 18) / std::max<Index>(numbers_in_row, 1), 1));
 }
 
 /// One block of a tensor on the host. A tensor that is left out gives an empty matrix.
-inline Matrix read_block(Backend& backend, const Tensor& tensor, Chunk block) {
-  return tensor ? to_matrix(backend, tensor.slice_rows(block.first, block.rows)) : Matrix(block.rows, 0);
+inline Matrix read_block(Backend& backend, const Tensor& tensor, Interval block) {
+  return tensor ? to_matrix(backend, tensor.slice_rows(block.first, block.count)) : Matrix(block.count, 0);
 }
 
-/// The reverse, for a tensor with `values.rows() / block.rows` rows for each of the block's.
-inline void write_block(Backend& backend, const Matrix& values, const Tensor& tensor, Chunk block) {
+/// The reverse, for a tensor with `values.rows() / block.count` rows for each of the block's.
+inline void write_block(Backend& backend, const Matrix& values, const Tensor& tensor, Interval block) {
   if (tensor)
-    copy_in(backend, values, tensor.slice_rows(block.first * (values.rows() / block.rows), values.rows()));
+    copy_in(backend, values, tensor.slice_rows(block.first * (values.rows() / block.count), values.rows()));
 }
 
 /// The matrices that a user's function writes for a block's rows, on top of one another.

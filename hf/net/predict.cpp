@@ -43,7 +43,7 @@ bool predict_in_place(const NetworkState& net, const ConstView& inputs, const Vi
 /// which is the trace's own or left out, and leaves the last states in the trace.
 void run_sequences(const NetworkState& net, const ConstView& inputs, Index sequences, Tensor states,
                    const View& outputs) {
-  for (const auto [first, rows] : chunks(inputs.rows, net.inputs.rows)) {
+  for (const auto [first, rows] : cut({0, inputs.rows}, net.inputs.rows)) {
     const ConstView chunk = slice_rows(inputs, first, rows);
     if (predict_in_place(net, chunk, slice_rows(outputs, first, rows))) continue;
     Tensor staged = borrow(net.backend, chunk, net.layout.dtype());
@@ -99,7 +99,7 @@ void Network::advance(ConstView inputs, View state, View outputs) const {
           "{} rows of inputs cannot be shared equally among the state's {} sequences", inputs.rows,
           state.rows);
   const Index steps = inputs.rows / state.rows;
-  for (const auto [first, count] : chunks(state.rows, std::max<Index>(net.inputs.rows / steps, 1))) {
+  for (const auto [first, count] : cut({0, state.rows}, std::max<Index>(net.inputs.rows / steps, 1))) {
     const Tensor states = net.trace.states().top(count);
     copy_in(net.backend, slice_rows(state, first, count), states);
     run_sequences(net, slice_rows(inputs, first * steps, count * steps), count, states,

@@ -53,9 +53,9 @@ double fingerprint_of(const CaseSet& training, const CaseSet* validation) {
   std::uint64_t own = 0, part = 0;
   const auto add = [&](const Tensor& tensor, Index first_row) {
     ++part;
-    for (const Chunk block : host_blocks(tensor.rows, tensor.cols)) {
+    for (const Interval block : host_blocks(tensor.rows, tensor.cols)) {
       Matrix values = read_block(backend, tensor, block);
-      for (Index row = 0; row < block.rows; ++row) {
+      for (Index row = 0; row < block.count; ++row) {
         std::uint64_t hash = mix(mix(0, part), first_row + block.first + row);
         for (const double value : row_of(values, row))
           hash = mix(hash, std::isnan(value) ? 1 : std::bit_cast<std::uint64_t>(value));

@@ -13,13 +13,6 @@ Buffer buffer_if(bool is_needed, Backend& backend, const Layout& layout, Index r
 
 }  // namespace
 
-std::vector<Chunk> chunks(Index rows, Index chunk_rows) {
-  std::vector<Chunk> all;
-  for (Index first = 0; first < rows; first += chunk_rows)
-    all.push_back({first, std::min(chunk_rows, rows - first)});
-  return all;
-}
-
 Rooms::Rooms(Backend& backend, const Layout& layout, Index rows, Index fewest_steps)
     : layout_(layout),
       states_(buffer_if(layout.is_recurrent(), backend, layout, rows / fewest_steps, layout.state_size())),
@@ -32,9 +25,9 @@ Rooms::Rooms(Backend& backend, const Layout& layout, Index rows, Index fewest_st
   }
 }
 
-NetRoom Rooms::at(Chunk chunk, Index steps) const {
-  const auto rows_of = [&](const Tensor& all) { return all.slice_rows(chunk.first, chunk.rows); };
-  const Tensor states = states_.slice_rows(chunk.first / steps, chunk.rows / steps);
+NetRoom Rooms::at(Interval chunk, Index steps) const {
+  const auto rows_of = [&](const Tensor& all) { return all.slice_rows(chunk.first, chunk.count); };
+  const Tensor states = states_.slice_rows(chunk.first / steps, chunk.count / steps);
   NetRoom room{{},
                rows_of(plant_inputs_).slice_cols(layout_.hidden_states(), layout_.inputs()),
                rows_of(plant_inputs_),

@@ -4,17 +4,10 @@
 
 #include <vector>
 
+#include "hf/core/selection.hpp"
 #include "hf/net/layout.hpp"
 
 namespace hf {
-
-struct Chunk {
-  Index first = 0;
-  Index rows = 0;
-};
-
-/// Covers the rows with chunks of `chunk_rows`, and a shorter last one.
-std::vector<Chunk> chunks(Index rows, Index chunk_rows);
 
 /// What goes into a net. A case is `steps` adjacent rows. Only recurrent layers and plants look at more than
 /// the rows.
@@ -25,11 +18,11 @@ struct Inputs {
   Tensor states{};   ///< Optional: the net's state before each case.
   const Plant* plant = nullptr;
 
-  Inputs slice(Chunk chunk) const {
+  Inputs slice(Interval chunk) const {
     const auto of_cases = [&](const Tensor& all) {
-      return all.slice_rows(chunk.first / steps, chunk.rows / steps);
+      return all.slice_rows(chunk.first / steps, chunk.count / steps);
     };
-    return {rows.slice_rows(chunk.first, chunk.rows), steps, of_cases(lengths), of_cases(states), plant};
+    return {rows.slice_rows(chunk.first, chunk.count), steps, of_cases(lengths), of_cases(states), plant};
   }
 };
 
@@ -90,7 +83,7 @@ class Rooms {
   /// For up to that many rows, in cases of `fewest_steps` or more.
   Rooms(Backend& backend, const Layout& layout, Index rows, Index fewest_steps);
 
-  NetRoom at(Chunk chunk, Index steps) const;
+  NetRoom at(Interval chunk, Index steps) const;
   /// For the derivatives of a trace with those inputs. The tangent and adjoint sweeps take turns with it.
   NetRoom like(const Inputs& inputs) const { return at({0, inputs.rows.rows}, inputs.steps); }
   /// All layers' states side by side.
