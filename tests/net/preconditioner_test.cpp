@@ -188,7 +188,8 @@ TEST_CASE("either preconditioner reaches a precise fit in a fraction of the prod
   const auto products = [&](Preconditioner kind) {
     Network net(backend(), mlp({2, 10, 10, 1}), {.dtype = DType::f64});
     const Summary summary =
-        train(net, {inputs, targets}, {.max_updates = 500, .target_loss = 1e-6, .preconditioner = kind});
+        train(net, {inputs, targets},
+              {.max_updates = 500, .target_loss = 1e-6, .weight_decay = 0, .preconditioner = kind});
     CHECK(summary.stop == StopReason::target_loss);
     CHECK(summary.preconditioner == kind);
     return summary.products;
