@@ -1,4 +1,4 @@
-# Sets HFOPT_WITH_MPI.
+# Sets HFOPT_WITH_MPI, and adds tests that run under mpirun.
 
 set(HFOPT_WITH_MPI OFF)
 if(HFOPT_MPI STREQUAL "AUTO" OR HFOPT_MPI)
@@ -15,3 +15,11 @@ if(HFOPT_MPI STREQUAL "AUTO" OR HFOPT_MPI)
     message(FATAL_ERROR "HFOPT_MPI is on, but no MPI was found; on Debian or Ubuntu, install libopenmpi-dev")
   endif()
 endif()
+
+# The rest is the command. CI runs as root, and on fewer cores than ranks.
+function(hfopt_add_ranks_test name ranks)
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
+    "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
+endfunction()

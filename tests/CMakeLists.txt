@@ -54,9 +54,6 @@ if(HFOPT_WITH_MPI)
     hfopt_add_tests(${device} mpirun --test-suite=mpirun)
   endforeach()
   foreach(ranks 1 2 3)
-    add_test(NAME cpu.ranks.${ranks} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-      COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:hfopt_tests> --source-file=*ranks_test*)
-    set_tests_properties(cpu.ranks.${ranks} PROPERTIES TIMEOUT 300 ENVIRONMENT
-      "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_rmaps_base_oversubscribe=1")
+    hfopt_add_ranks_test(cpu.ranks.${ranks} ${ranks} $<TARGET_FILE:hfopt_tests> --source-file=*ranks_test*)
   endforeach()
 endif()
