@@ -168,3 +168,17 @@ def test_widths_and_architectures_are_not_taken_for_nets(wave):
         hfopt.Network([2, 4, 1])
     with pytest.raises(TypeError, match="hfopt.Network"):
         hfopt.train(hfopt.mlp([2, 4, 1]), wave)
+
+
+def test_a_memory_budget_changes_only_rounding(device, rng):
+    inputs = rng.normal(size=(50_000, 3))
+
+    def trained(budget):
+        backend = pickle.loads(pickle.dumps(hfopt.Backend(device, memory_budget=budget)))
+        net = hfopt.Network(hfopt.mlp([3, 4, 1]), backend=backend, dtype="float64")
+        hfopt.train(net, (inputs, np.sin(inputs[:, 0])), max_updates=2, preconditioner="none", cg={"max_steps": 3})
+        return net.parameters
+
+    np.testing.assert_allclose(trained(1e6), trained(None), rtol=1e-9)
+    with pytest.raises(hfopt.InputError, match="memory budget"):
+        trained(1000)
