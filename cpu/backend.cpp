@@ -2,8 +2,6 @@
 #include <cstring>
 
 #include <fmt/core.h>
-#include <omp.h>
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include "cpu/kernels.hpp"
@@ -144,17 +142,10 @@ class CpuBackend final : public Backend {
   cpu::Workspace workspace_{*this};
 };
 
-/// A forked child would wait for ever for its parent's OpenMP threads. Once ended, they start anew in both.
-void end_threads_before_forks() {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-}
-
 }  // namespace
 
 std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion) {
   cpu::require_processor();
-  end_threads_before_forks();
   return std::make_shared<CpuBackend>(host_threads(threads), fusion);
 }
 

@@ -4,10 +4,23 @@
 #include <vector>
 
 #include <omp.h>
+#include <pthread.h>
 
 namespace hf {
+namespace {
 
-int host_threads(int asked) { return asked > 0 ? asked : omp_get_max_threads(); }
+/// A forked child would wait for ever for its parent's OpenMP threads. Once ended, they start anew in both.
+void end_threads_before_forks() {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+}
+
+}  // namespace
+
+int host_threads(int asked) {
+  end_threads_before_forks();
+  return asked > 0 ? asked : omp_get_max_threads();
+}
 
 void run_on_host(int threads, Index count, const std::function<void(Index)>& work) {
   std::vector<std::exception_ptr> failures(count);
