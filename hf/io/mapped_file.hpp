@@ -1,8 +1,9 @@
 #pragma once
 
-#include <atomic>
+#include <deque>
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <string_view>
 
 namespace hf {
@@ -30,10 +31,13 @@ class MappedFile {
   void has_read(std::size_t window, std::size_t overhang) const;
 
  private:
-  static constexpr std::size_t window_bytes = std::size_t{4} << 20;
+  static constexpr std::size_t window_bytes = std::size_t{2} << 20;
+  /// Threads that read side by side must not take pages from one another.
+  static constexpr std::size_t most_open_windows = 4;
 
   std::string_view bytes_;
-  mutable std::atomic<std::size_t> last_window_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::deque<std::size_t> open_windows_;  ///< The oldest first.
 };
 
 }  // namespace hf

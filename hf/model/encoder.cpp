@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "hf/core/backend_access.hpp"
+#include "hf/core/host_threads.hpp"
 #include "hf/core/require.hpp"
 #include "hf/model/column_kind.hpp"
 #include "hf/model/text.hpp"
@@ -99,8 +100,11 @@ std::optional<Index> Encoder::class_in(const Coded& coded, Index row, double num
 Encoded Encoder::encode(std::span<const Index> rows) const {
   const Index count = std::ssize(rows);
   Encoded encoded{{count, input_cols_}, {count, target_cols()}, {count, target_cols()}};
-  for (const Interval block : cut({0, count}, ceil_div(Index{1} << 16, input_cols_ + 1)))
-    encode_block(rows.subspan(block.first, block.count), block.first, encoded);
+  const std::vector<Interval> pieces = cut({0, count}, ceil_div(Index{1} << 16, input_cols_ + 1));
+  run_on_host(BackendAccess::allowance(model_.network().backend()).host_threads, std::ssize(pieces),
+              [&](Index k) {
+                encode_block(rows.subspan(pieces[k].first, pieces[k].count), pieces[k].first, encoded);
+              });
   return encoded;
 }
 
