@@ -175,7 +175,10 @@ void Team::sum(Backend& backend, const Tensor& buffer) {
   }
   is_staged ? backend.download(row, summed) : backend.synchronize();
   roll_call({Errand::sum_of_tensors, size * element_size(row.dtype)});
-  or_abort([&] { is_on_gpu&& link_ ? link_->sum(row, backend.stream()) : transport_->sum(summed); });
+  or_abort([&] {
+    if (is_on_gpu && link_) return link_->sum(row, backend.stream());
+    transport_->sum(summed);
+  });
   if (is_staged) backend.upload(summed, row);
 }
 

@@ -173,8 +173,7 @@ void require_numbers(const TableData& table, Index col) {
     }
     reject(
         "{}: '{}' is not a number; write numbers like -1234.5, leave a missing one empty, or else leave the "
-        "column out (--ignore) "
-        "or take it as categories (--categorical)",
+        "column out (--ignore) or take it as categories (--categorical)",
         table.locate(row, col), excerpt(word));
   }
 }

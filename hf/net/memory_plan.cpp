@@ -71,8 +71,7 @@ MemoryPlan::MemoryPlan(const BackendHandle& backend, const Layout& layout, const
   const double least = fixed + static_cast<double>(needs.steps) * chunk_row;
   require(least <= allowance.given_memory.value_or(least),
           "the memory budget is {:.3g} MB, but this net and its solver need {:.3g} MB; raise it, or use "
-          "narrower layers "
-          "or a smaller preconditioner_batch",
+          "narrower layers or a smaller preconditioner_batch",
           allowance.memory() / 1e6, std::ceil(least / 1e4) / 100);
 
   // A GPU needs large products to be busy. On the CPU, smaller chunks stay nearer to the cache. A scan needs

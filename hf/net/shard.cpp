@@ -62,8 +62,7 @@ void Shard::agree_on_form(const std::string& name) {
             name, own.rows_of_case, model, part.rows_of_case);
     require(!reader_ || own == part,
             "{}: it is not of the same form as rank {}'s; give all shards the same kind of targets, and give "
-            "all or none "
-            "lengths, initial_states and output_weights",
+            "all or none lengths, initial_states and output_weights",
             name, model);
   }
 }
