@@ -94,11 +94,14 @@ void Shard::adopt(const std::vector<TermTally>& tallies) {
     origin_->mean_weight *= first.scales / static_cast<double>(first.targets);
 }
 
-// A block stays in the cache from the first copy to the last.
+// A block stays in the cache from the first copy to the last. It has few rows, so that even the small chunks
+// of a tight budget give every thread work.
 std::vector<TermTally> Shard::read(std::span<const Index> cases, const std::vector<Tensor>& parts) const {
-  constexpr Index block_bytes = Index{1} << 17;
+  constexpr Index block_bytes = Index{1} << 17, block_rows = 256;
   const BatchForm& form = origin_->form;
-  const std::vector<Interval> blocks = cut({0, std::ssize(cases)}, ceil_div(block_bytes, form.case_bytes()));
+  const std::vector<Interval> blocks =
+      cut({0, std::ssize(cases)},
+          std::min(ceil_div(block_bytes, form.case_bytes()), ceil_div(block_rows, form.steps())));
   std::vector<std::vector<TermTally>> tallies(blocks.size());
   run_on_host(threads_, std::ssize(blocks), [&](Index number) {
     const Interval block = blocks[number];
