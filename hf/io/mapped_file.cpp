@@ -23,10 +23,11 @@ MappedFile::~MappedFile() { munmap(const_cast<char*>(bytes_.data()), bytes_.size
 
 // The pages stay in the system's cache, so touching them again costs no more than a page fault.
 void MappedFile::has_read(std::size_t window, std::size_t overhang) const {
+  if (window == newest_window_) return;
   const std::scoped_lock lock(mutex_);
   const auto is_open = [&](std::size_t one) { return std::ranges::count(open_windows_, one) > 0; };
   if (is_open(window)) return;
-  open_windows_.push_back(window);
+  open_windows_.push_back(newest_window_ = window);
   if (open_windows_.size() <= most_open_windows) return;
   const std::size_t left = open_windows_.front();
   open_windows_.pop_front();

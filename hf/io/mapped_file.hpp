@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <deque>
 #include <filesystem>
 #include <memory>
@@ -37,7 +39,8 @@ class MappedFile {
 
   std::string_view bytes_;
   mutable std::mutex mutex_;
-  mutable std::deque<std::size_t> open_windows_;  ///< The oldest first.
+  mutable std::deque<std::size_t> open_windows_;               ///< The oldest first.
+  mutable std::atomic<std::size_t> newest_window_ = SIZE_MAX;  ///< Most reads are there, and need no lock.
 };
 
 }  // namespace hf
