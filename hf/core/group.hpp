@@ -21,7 +21,8 @@ class Group {
   int size() const;
 
   /// Every rank calls this. If `work` throws on one, it throws on all, with that message, so that none waits
-  /// for ever. The library's own calls already do so.
+  /// for ever. The library's own calls already do so. If `work` catches another rank's failure, this still
+  /// throws it at the end.
   void together(const std::function<void()>& work) const;
 
  private:

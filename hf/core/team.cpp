@@ -9,41 +9,6 @@
 namespace hf {
 namespace {
 
-/// What keeps a failure's type, and so the command's exit status, the same on all ranks.
-enum class Kind { other, input, device, check };
-
-struct Failure {
-  Kind kind = Kind::other;
-  std::string message;
-};
-
-Failure present_failure() {
-  try {
-    throw;
-  } catch (const InputError& error) {
-    return {Kind::input, error.what()};
-  } catch (const DeviceError& error) {
-    return {Kind::device, error.what()};
-  } catch (const CheckError& error) {
-    return {Kind::check, error.what()};
-  } catch (const std::bad_alloc&) {
-    return {Kind::device, "out of memory"};
-  } catch (const std::exception& error) {
-    return {Kind::other, error.what()};
-  } catch (...) {
-    return {Kind::other, "an exception of unknown type"};
-  }
-}
-
-std::exception_ptr exception_for(const Failure& failure) {
-  switch (failure.kind) {
-    case Kind::input: return std::make_exception_ptr(InputError(failure.message));
-    case Kind::device: return std::make_exception_ptr(DeviceError(failure.message));
-    case Kind::check: return std::make_exception_ptr(CheckError(failure.message));
-    default: return std::make_exception_ptr(Error(failure.message));
-  }
-}
-
 /// Texts of different lengths, each of which ends at its first zero.
 std::vector<std::string> gather_padded(Transport& transport, int ranks, std::string own, Index longest) {
   own.resize(longest + 1);
@@ -71,19 +36,28 @@ Interval Team::share_of(Index count) const {
 
 void Team::run_together(const std::function<void()>& work) {
   if (is_alone()) return work();
+  const auto leave = [&] {
+    if (depth_-- == failed_depth_) failed_depth_ = 0;
+  };
+  ++depth_;
   try {
     work();
+    roll_call({Errand::end});
   } catch (...) {
-    if (std::current_exception() == known_failure_) throw;
-    const auto [kind, message] = present_failure();
-    hear_of_failure(exchange({Errand::failure, std::ssize(message), static_cast<double>(kind)}), message);
-    known_failure_ = std::current_exception();
+    if (failed_depth_ == 0) {
+      const Failure own = Failure::present();
+      hear_of_failure(
+          exchange({.errand = Errand::failure, .size = std::ssize(own.message), .kind = own.kind}),
+          own.message);
+    }
+    leave();
     throw;
   }
-  roll_call({Errand::end});
+  leave();
 }
 
-std::vector<Team::Call> Team::exchange(const Call& own) {
+std::vector<Team::Call> Team::exchange(Call own) {
+  own.depth = depth_;
   std::vector<Call> calls(place_.size);
   or_abort([&] {
     transport_->gather(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(calls)));
@@ -93,26 +67,36 @@ std::vector<Team::Call> Team::exchange(const Call& own) {
 
 std::vector<Team::Call> Team::roll_call(const Call& own) {
   if (is_alone()) return {own};
+  if (failed_depth_ > 0) failure_.raise();
   std::vector<Call> calls = exchange(own);
-  if (std::ranges::count(calls, Errand::failure, &Call::errand) > 0)
-    std::rethrow_exception(known_failure_ = hear_of_failure(calls, {}));
-  const auto stray = std::ranges::find_if(
-      calls, [&](const Call& call) { return call.errand != calls[0].errand || call.size != calls[0].size; });
+  const auto stray = std::ranges::find_if(calls, [&first = calls[0]](const Call& call) {
+    return call.errand != first.errand || call.size != first.size || call.depth != first.depth;
+  });
   if (stray == calls.end()) return calls;
-  std::rethrow_exception(
-      known_failure_ = std::make_exception_ptr(InputError(fmt::format(
-          "ranks 0 and {} have lost step; make the same calls on every rank, with the same net and options",
-          stray - calls.begin()))));
+  if (std::ranges::count(calls, Errand::failure, &Call::errand) > 0) {
+    hear_of_failure(calls, {});
+  } else {
+    note_failure(calls, {Failure::Kind::input,
+                         fmt::format("ranks 0 and {} have lost step; make the same calls on every rank, with "
+                                     "the same net and options",
+                                     stray - calls.begin())});
+  }
+  failure_.raise();
 }
 
-std::exception_ptr Team::hear_of_failure(const std::vector<Call>& calls, std::string message) {
+void Team::hear_of_failure(const std::vector<Call>& calls, std::string message) {
   Index longest = 0;
   for (const Call& call : calls) longest = std::max(longest, call.errand == Errand::failure ? call.size : 0);
   const std::vector<std::string> messages =
       or_abort([&] { return gather_padded(*transport_, place_.size, std::move(message), longest); });
   const auto rank = std::ranges::find(calls, Errand::failure, &Call::errand) - calls.begin();
-  return exception_for({static_cast<Kind>(static_cast<int>(calls[rank].value)),
-                        fmt::format("rank {}: {}", rank, messages[rank])});
+  note_failure(calls, {calls[rank].kind, fmt::format("rank {}: {}", rank, messages[rank])});
+}
+
+void Team::note_failure(const std::vector<Call>& calls, Failure failure) {
+  failure_ = std::move(failure);
+  const Index shared_depth = std::ranges::min(calls, {}, &Call::depth).depth;
+  failed_depth_ = std::min(depth_, std::max<Index>(shared_depth, 1));
 }
 
 void Team::abort(const std::exception& error) {
@@ -136,6 +120,12 @@ void Team::require_same(const std::string& own, std::string_view remedy) {
   const std::vector<std::string> all = gather(own);
   for (std::size_t rank = 1; rank < all.size(); ++rank)
     require(all[rank] == all[0], "rank 0 has {}, but rank {} has {}; {}", all[0], rank, all[rank], remedy);
+}
+
+void Team::require_same_digest(std::uint64_t own, std::string_view what, std::string_view remedy) {
+  const std::vector<std::uint64_t> all = gather(own);
+  for (std::size_t rank = 1; rank < all.size(); ++rank)
+    require(all[rank] == all[0], "ranks 0 and {} hold different {}; {}", rank, what, remedy);
 }
 
 double Team::sum(double own) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "hf/core/backend.hpp"
+#include "hf/core/failure.hpp"
 #include "hf/core/group.hpp"
 #include "hf/core/selection.hpp"
 #include "hf/core/transport.hpp"
@@ -16,6 +17,10 @@ namespace hf {
 /// The inside of a Group: exchanges that every rank makes in the same order. Each begins with a roll call, in
 /// which a rank says what it has come for, or that it has failed. So a failure, or ranks that have lost step,
 /// become the same exception on all of them, and never a wait without end.
+///
+/// Calls of `together` nest, and code between them may catch anything. So a failure spoils the innermost one
+/// that all ranks are in: until a rank has left that one, its exchanges throw at once, and it leaves by an
+/// exception. There the ranks are in step again.
 class Team {
  public:
   /// This process alone, for which every exchange is nothing.
@@ -56,6 +61,8 @@ class Team {
 
   /// Throws InputError, with the remedy, unless all ranks have the same text.
   void require_same(const std::string& own, std::string_view remedy);
+  /// The same for what is too large to show.
+  void require_same_digest(std::uint64_t own, std::string_view what, std::string_view remedy);
 
   double sum(double own);
   bool any(bool own) { return sum(own ? 1 : 0) > 0; }
@@ -83,20 +90,25 @@ class Team {
     Errand errand = Errand::end;
     Index size = 0;
     double value = 0;
+    Failure::Kind kind{};
+    Index depth = 0;
   };
 
   void run_together(const std::function<void()>& work);
   /// Throws unless all ranks have come for the same.
   std::vector<Call> roll_call(const Call& own);
-  std::vector<Call> exchange(const Call& own);
+  std::vector<Call> exchange(Call own);
   void gather_bytes(std::span<const std::byte> own, std::span<std::byte> all);
   /// After a roll call in which some have failed. `message` is empty on the others.
-  std::exception_ptr hear_of_failure(const std::vector<Call>& calls, std::string message);
+  void hear_of_failure(const std::vector<Call>& calls, std::string message);
+  void note_failure(const std::vector<Call>& calls, Failure failure);
   [[noreturn]] void abort(const std::exception& error);
 
   std::unique_ptr<Transport> transport_;
   Place place_;
-  std::exception_ptr known_failure_;  ///< The last one that all ranks have heard of.
+  Index depth_ = 0;         ///< How many calls of `together` this rank is in.
+  Index failed_depth_ = 0;  ///< That of the one which `failure_` has spoiled, or 0.
+  Failure failure_;
   std::vector<int> linked_gpus_;
   std::unique_ptr<GpuLink> link_;
   std::vector<std::byte> staged_;  ///< For sums of GPU memory without a link.

@@ -1,6 +1,7 @@
 #include "hf/net/curvature.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "hf/core/require.hpp"
@@ -9,6 +10,7 @@
 #include "hf/net/network_state.hpp"
 #include "hf/net/shard.hpp"
 #include "hf/solver/recipe.hpp"
+#include "hf/solver/shared_objective.hpp"
 #include "hf/solver/validate_options.hpp"
 #include "hf/solver/vectors.hpp"
 
@@ -21,9 +23,10 @@ class Curvature::State {
         backend_(net.backend),
         group_(data.group),
         layout_(net.layout.around(data.plant)),
-        plan_(plan_solver(handle_, layout_, data, whole_batch())),
+        plan_(handle_, layout_, solver_needs(layout_, data, whole_batch())),
         cases_(handle_, layout_, {.data = data, .outlives_use = false}, "data", plan_),
         objective_(make_objective(layout_, cases_, nullptr, plan_, whole_batch())) {
+    require_same_weights(team(), backend_, net.parameters);
     backend_.run(op::Copy{net.parameters, parameters_});
     objective_->linearize(parameters_);
   }
@@ -31,7 +34,7 @@ class Curvature::State {
   Team& team() const { return cases_.team(); }
 
   std::vector<double> gauss_newton_product(const std::vector<double>& vector) {
-    layout_.write(backend_, vector, in_, "the vector's element");
+    take(vector, "the vector's element");
     gauss_newton().apply(in_, out_);
     return layout_.read(backend_, out_);
   }
@@ -43,7 +46,7 @@ class Curvature::State {
       hessian_.emplace(layout_, cases_, rest, parameters_);
     }
     require(hessian_->obstacle().empty(), "there is no exact Hessian product: {}", hessian_->obstacle());
-    layout_.write(backend_, vector, in_, "the vector's element");
+    take(vector, "the vector's element");
     hessian_->apply(in_, out_);
     team().sum(backend_, out_);
     return layout_.read(backend_, out_);
@@ -53,7 +56,8 @@ class Curvature::State {
                           const CurvatureSolveOptions& options) {
     require(damping > 0 && std::isfinite(damping), "damping must be a number above 0, not {}", damping);
     validate(CgOptions{.max_steps = options.max_steps, .residual_tolerance = options.tolerance});
-    layout_.write(backend_, b, in_, "the right-hand side's element");
+    take(b, "the right-hand side's element");
+    team().require_same_digest(std::bit_cast<std::uint64_t>(damping), "dampings", "give all the same");
     prepare(damping, options);
     const CgResult result = solver_->cg->solve(damping);
     const Tensor& x = result.last().x;
@@ -79,6 +83,14 @@ class Curvature::State {
   }
 
   LinearOperator& gauss_newton() { return objective_->curvature(); }
+
+  void take(const std::vector<double>& vector, std::string_view element_name) {
+    layout_.write(backend_, vector, in_, element_name);
+    if (team().is_alone()) return;
+    const std::string_view bytes(reinterpret_cast<const char*>(vector.data()),
+                                 vector.size() * sizeof(double));
+    team().require_same_digest(std::hash<std::string_view>()(bytes), "vectors", "give all the same");
+  }
 
   void prepare(double damping, const CurvatureSolveOptions& options) {
     if (solver_ && solver_->damping == damping && solver_->options == options) return;

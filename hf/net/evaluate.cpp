@@ -6,6 +6,7 @@
 #include "hf/net/host_rows.hpp"
 #include "hf/net/network_state.hpp"
 #include "hf/net/shard.hpp"
+#include "hf/solver/shared_objective.hpp"
 
 namespace hf {
 namespace {
@@ -24,7 +25,9 @@ void sweep_forward(const NetworkState& net, const Layout& layout, const CaseSet&
 
 double loss_of(const NetworkState& net, const Layout& layout, const Dataset& data,
                const Tensor& gradient = {}) {
-  return loss_on(layout, net.parameters, PlannedCases(net.handle, layout, {data}).cases, gradient);
+  const PlannedCases known(net.handle, layout, {data});
+  require_same_weights(known.cases.team(), net.backend, net.parameters);
+  return loss_on(layout, net.parameters, known.cases, gradient);
 }
 
 /// The position of the first largest value that is not NaN, or -1.
@@ -79,6 +82,7 @@ double share_of_wrong_answers(const NetworkState& net, const Dataset& data, std:
   answers.output_weights = {};
   const Layout layout = net.layout.with_one_term(term - terms.begin());
   const PlannedCases known(net.handle, layout, {answers});
+  require_same_weights(known.cases.team(), net.backend, net.parameters);
   const Index cols = known.cases.origin()->form.parts[BatchForm::values(0)].cols;
   require(cols == 1 || cols == layout.width_of(node),
           "classes need a column of targets for each of the {} outputs, or one of class numbers",

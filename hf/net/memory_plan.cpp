@@ -50,38 +50,57 @@ double copies_of_gradient(const Layout& layout, Device device) {
   return std::clamp(most_elements / static_cast<double>(layout.flat_size()), 4.0, most_copies);
 }
 
-}  // namespace
+/// In bytes.
+struct Costs {
+  double trace_row, sweep_row, chunk_row, fixed;
+};
 
 // Three chunks can be in memory at once: the gradient's, the curvature's and a passing one. The training and
 // the validation data each have room for a chunk's cases, and a GPU has two more on their way.
-MemoryPlan::MemoryPlan(const BackendHandle& backend, const Layout& layout, const Needs& needs) {
+Costs costs_of(Device device, const Layout& layout, const MemoryPlan::Needs& needs) {
   const auto bytes = [&](Index elements) {
     return static_cast<double>(elements * element_size(layout.dtype()));
   };
-  const RowSizes row = row_sizes(layout, backend.device());
-  trace_bytes_ = bytes(row.trace);
-  sweep_bytes_ = bytes(row.trace + row.derivatives);
-  const double chunk_row = 3 * sweep_bytes_ + 4 * bytes(row.data);
-  const double fixed = needs.bytes +
-                       static_cast<double>(needs.sampled_rows) * (sweep_bytes_ + bytes(row.data)) +
-                       (needs.vectors + 2 * copies_of_gradient(layout, backend.device())) *
-                           bytes(layout.layers().back().stored_end());
-  const Allowance& allowance = BackendAccess::allowance(backend);
+  const RowSizes row = row_sizes(layout, device);
+  const double sweep_row = bytes(row.trace + row.derivatives);
+  const double vectors = needs.vectors + 2 * copies_of_gradient(layout, device);
+  return {bytes(row.trace), sweep_row, 3 * sweep_row + 4 * bytes(row.data),
+          needs.bytes + static_cast<double>(needs.sampled_rows) * (sweep_row + bytes(row.data)) +
+              vectors * bytes(layout.layers().back().stored_end())};
+}
+
+}  // namespace
+
+// The need is rounded up past the next hundredth, so that a budget copied from the message is enough.
+void require_budget(const BackendHandle& backend, double bytes) {
+  const double budget = BackendAccess::allowance(backend).given_memory.value_or(bytes);
+  require(bytes <= budget,
+          "the memory budget is {:.7g} MB, but this net and its solver need {:.2f} MB; raise it, or use "
+          "narrower layers, or a smaller preconditioner_batch or chunk_size",
+          budget / 1e6, std::ceil((bytes + 1) / 1e4) / 100);
+}
+
+double MemoryPlan::least_bytes(Device device, const Layout& layout, const Needs& needs) {
+  const Costs costs = costs_of(device, layout, needs);
+  return costs.fixed + static_cast<double>(needs.chunk_cases * needs.steps) * costs.chunk_row;
+}
+
+MemoryPlan::MemoryPlan(const BackendHandle& backend, const Layout& layout, const Needs& needs) {
+  require_budget(backend, least_bytes(backend.device(), layout, needs));
+  const Costs costs = costs_of(backend.device(), layout, needs);
+  trace_bytes_ = costs.trace_row;
+  sweep_bytes_ = costs.sweep_row;
+  const double rest = BackendAccess::allowance(backend).memory() - costs.fixed;
   const Index together = layout.has_memory() ? needs.steps : 1;
-  const double least = fixed + static_cast<double>(needs.steps) * chunk_row;
-  require(least <= allowance.given_memory.value_or(least),
-          "the memory budget is {:.3g} MB, but this net and its solver need {:.3g} MB; raise it, or use "
-          "narrower layers or a smaller preconditioner_batch",
-          allowance.memory() / 1e6, std::ceil(least / 1e4) / 100);
 
   // A GPU needs large products to be busy. On the CPU, smaller chunks stay nearer to the cache. A scan needs
   // several cases for each thread, however long they are.
   const Index elements = backend.device() == Device::gpu ? Index{1} << 26 : Index{1} << 22;
   const Index suitable = std::max({elements / layout.units(), Index{256}, 64 * together});
-  const double affordable =
-      std::clamp((allowance.memory() - fixed) / 2 / chunk_row, static_cast<double>(needs.steps), 1e15);
+  const double affordable = std::clamp(rest / 2 / costs.chunk_row, static_cast<double>(needs.steps), 1e15);
   most_chunk_rows_ = std::min(suitable, static_cast<Index>(affordable));
-  spare_ = allowance.memory() - fixed - static_cast<double>(most_chunk_rows_) * chunk_row;
+  spare_ = rest -
+           static_cast<double>(std::max(most_chunk_rows_, needs.chunk_cases * needs.steps)) * costs.chunk_row;
 }
 
 MemoryPlan MemoryPlan::unlimited(const BackendHandle& backend, const Layout& layout) {

@@ -8,6 +8,9 @@ namespace hf {
 /// op::Gather counts in 32 bits.
 inline constexpr Index most_kept_cases = std::numeric_limits<std::int32_t>::max();
 
+/// Throws InputError if the user has set a smaller budget.
+void require_budget(const BackendHandle& backend, double bytes);
+
 /// Shares out one call's memory budget. The solver and the chunks come first. Whatever else is worth keeping
 /// asks in turn, and what is refused is fetched or computed again when it is needed. The answers depend on
 /// sizes alone, and not on the memory that happens to be free. A copy is for what ends before the original
@@ -20,6 +23,7 @@ class MemoryPlan {
     double bytes = 0;        ///< Beside those.
     Index sampled_rows = 0;  ///< That go through the net in one piece.
     Index steps = 1;         ///< Of a case.
+    Index chunk_cases = 1;   ///< More if the user has set the chunk's size.
   };
 
   /// Throws InputError if the user has set a budget that is too small for that.
@@ -27,6 +31,9 @@ class MemoryPlan {
   MemoryPlan(const BackendHandle& backend, const Layout& layout) : MemoryPlan(backend, layout, Needs()) {}
 
   static MemoryPlan unlimited(const BackendHandle& backend, const Layout& layout);
+
+  /// The smallest budget that the constructor accepts.
+  static double least_bytes(Device device, const Layout& layout, const Needs& needs);
 
   Index most_chunk_rows() const { return most_chunk_rows_; }
 

@@ -187,21 +187,22 @@ std::unique_ptr<Objective> make_objective(const Layout& layout, const CaseSet& t
 }
 
 // The data has yet to be checked, and is taken to have all its targets.
-MemoryPlan plan_solver(const BackendHandle& backend, const Layout& layout, const Dataset& data,
-                       const TrainOptions& options) {
+MemoryPlan::Needs solver_needs(const Layout& layout, const Dataset& data, const TrainOptions& options) {
   Team& team = Team::of(data.group);
   const Index steps =
       std::ranges::max(team.gather(std::clamp<Index>(data.steps, 1, std::max<Index>(data.inputs.rows, 1))));
   const auto rows = static_cast<Index>(team.sum(static_cast<double>(data.inputs.rows)));
   const Index cases =
       std::clamp<Index>(options.gradient_batch.value_or(rows / steps), 1, std::max<Index>(rows / steps, 1));
+  const Index chunk_cases =
+      std::min(options.chunk_size.value_or(1), std::max<Index>(data.inputs.rows / steps, 1));
   if (options.method == Method::adam || options.method == Method::sgd)
-    return {backend, layout, {.vectors = 10, .steps = steps}};
+    return {.vectors = 10, .steps = steps, .chunk_cases = chunk_cases};
   const ProblemShape shape =
       shape_of(layout, first_curvature_batch(cases, steps, options), steps, rows * layout.outputs(), 1);
   const Recipe recipe = choose_recipe(shape, options);
   const SolverSize size = size_of(recipe, shape, layout.dtype());
-  return {backend, layout, {size.vectors, size.bytes, recipe.sampled_cases * steps, steps}};
+  return {size.vectors, size.bytes, recipe.sampled_cases * steps, steps, chunk_cases};
 }
 
 }  // namespace hf

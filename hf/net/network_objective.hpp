@@ -13,8 +13,7 @@ std::unique_ptr<Objective> make_objective(const Layout& layout, const CaseSet& t
                                           const CaseSet* validation, const MemoryPlan& plan,
                                           const TrainOptions& options);
 
-/// The plan for a solver with those options on that data. Every rank of its group calls this.
-MemoryPlan plan_solver(const BackendHandle& backend, const Layout& layout, const Dataset& data,
-                       const TrainOptions& options);
+/// Those of a solver with those options on that data. Every rank of its group calls this.
+MemoryPlan::Needs solver_needs(const Layout& layout, const Dataset& data, const TrainOptions& options);
 
 }  // namespace hf

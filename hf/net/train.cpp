@@ -34,7 +34,7 @@ Summary train_together(NetworkState& net, const CaseSource& source, const CaseSo
   validate_for_net(layout, options);
   require_room_to_train(net.backend, layout, options);
   const Buffer mask = mask_of_free_parameters(net, options.frozen);
-  MemoryPlan plan = plan_solver(net.handle, layout, source.data, options);
+  MemoryPlan plan(net.handle, layout, solver_needs(layout, source.data, options));
   const Shard training(net.handle, layout, source, "training data", plan);
   std::optional<Shard> held_out;
   if (validation != nullptr) {
@@ -55,6 +55,13 @@ Summary train_together(NetworkState& net, const CaseSource& source, const CaseSo
 }
 
 }  // namespace
+
+double least_budget_to_train(const Network& network, const CaseSource& source, const TrainOptions& options) {
+  const Layout layout = state_of(network).layout.around(source.data.plant);
+  validate_for_net(layout, options);
+  return MemoryPlan::least_bytes(network.backend().device(), layout,
+                                 solver_needs(layout, source.data, options));
+}
 
 Summary train_on(Network& network, const CaseSource& source, const CaseSource* validation,
                  const TrainOptions& options, Tuning tuning) {

@@ -27,6 +27,9 @@ struct TrainingRun {
 /// A net that has been through the trial without decay needs no second one.
 enum class Tuning { with_trial, without_trial };
 
+/// In bytes. Every rank of the data's group calls this.
+double least_budget_to_train(const Network& network, const CaseSource& source, const TrainOptions& options);
+
 /// As hf::train. `validation` may be null.
 Summary train_on(Network& network, const CaseSource& source, const CaseSource* validation,
                  const TrainOptions& options, Tuning tuning = Tuning::with_trial);

@@ -36,9 +36,10 @@ Index default_rank(const ProblemShape& shape) {
 
 /// The low-rank one is the quicker to a precise fit. With noise and weight decay, the Kronecker one is as
 /// quick, and its models do as well or better on unseen cases.
-Preconditioner best_preconditioner(const ProblemShape& shape, bool has_decay) {
+Preconditioner best_preconditioner(const ProblemShape& shape, bool has_decay, std::optional<Index> batch) {
   if (shape.matrices.empty()) return Preconditioner::none;
   if (shape.is_recurrent || shape.steps > 1) return Preconditioner::kronecker;
+  if (std::min(batch.value_or(0), full_rank(shape)) > highest_rank) return Preconditioner::kronecker;
   const bool is_spanned = default_rank(shape) >= full_rank(shape);
   const bool is_small_fit = shape.has_squared_loss && shape.outputs <= 4 && parameter_count(shape) <= 20'000;
   return is_spanned || (is_small_fit && !has_decay) ? Preconditioner::low_rank : Preconditioner::kronecker;
@@ -90,8 +91,9 @@ Recipe choose_recipe(const ProblemShape& shape, const TrainOptions& options) {
   require(shape.own_preconditioner || kind != Preconditioner::cholesky,
           "the cholesky preconditioner is for hf::minimize, not for nets");
   if (kind == Preconditioner::automatic)
-    kind =
-        is_classic ? Preconditioner::diagonal : best_preconditioner(shape, tunes || options.weight_decay > 0);
+    kind = is_classic
+               ? Preconditioner::diagonal
+               : best_preconditioner(shape, tunes || options.weight_decay > 0, options.preconditioner_batch);
   const bool is_low_rank = kind == Preconditioner::low_rank;
   require(!shape.matrices.empty() || !(is_low_rank || kind == Preconditioner::kronecker),
           "the {} preconditioner needs parameters that are weight matrices", to_string(kind));

@@ -1,9 +1,7 @@
 #include "hf/solver/shared_objective.hpp"
 
-#include <algorithm>
 #include <bit>
 
-#include "hf/core/require.hpp"
 #include "hf/solver/vectors.hpp"
 
 namespace hf {
@@ -12,14 +10,14 @@ namespace {
 class SharedObjective final : public Objective, LinearOperator {
  public:
   SharedObjective(std::unique_ptr<Objective> part, Backend& backend, Team& team)
-      : part_(std::move(part)), backend_(backend), team_(team), vectors_(backend) {}
+      : part_(std::move(part)), backend_(backend), team_(team) {}
 
   double loss(Cases cases, const Tensor& parameters) override {
     return team_.sum(part_->loss(cases, parameters));
   }
 
   double gradient(const Tensor& parameters, const Tensor& gradient, const Tensor& squares) override {
-    require_same(parameters);
+    require_same_weights(team_, backend_, parameters);
     const double own = part_->gradient(parameters, gradient, squares);
     team_.sum(backend_, gradient);
     team_.sum(backend_, squares);
@@ -50,9 +48,7 @@ class SharedObjective final : public Objective, LinearOperator {
   bool anyone_wishes(bool own) override { return team_.any(own); }
 
   void choose_batches(std::uint64_t seed, Index update) override {
-    const std::vector<std::uint64_t> seeds = team_.gather(seed);
-    require(std::ranges::count(seeds, seeds.front()) == std::ssize(seeds),
-            "the ranks must all have the same seed");
+    team_.require_same_digest(seed, "seeds", "give all the same seed");
     part_->choose_batches(seed, update);
   }
 
@@ -73,25 +69,18 @@ class SharedObjective final : public Objective, LinearOperator {
   }
   bool can_be_recorded() const override { return false; }
 
-  /// Ranks that differ would each train a net of their own on a mixture of gradients, and nothing else would
-  /// show it.
-  void require_same(const Tensor& parameters) {
-    const std::vector<std::uint64_t> norms =
-        team_.gather(std::bit_cast<std::uint64_t>(vectors_.squared_norm(parameters)));
-    const auto other = std::ranges::find_if(norms, [&](std::uint64_t norm) { return norm != norms.front(); });
-    require(other == norms.end(),
-            "ranks 0 and {} hold different weights; give all the same first weights and options, and the "
-            "same kind of processor",
-            other - norms.begin());
-  }
-
   std::unique_ptr<Objective> part_;
   Backend& backend_;
   Team& team_;
-  Vectors vectors_;
 };
 
 }  // namespace
+
+void require_same_weights(Team& team, Backend& backend, const Tensor& parameters) {
+  if (team.is_alone()) return;
+  team.require_same_digest(std::bit_cast<std::uint64_t>(Vectors(backend).squared_norm(parameters)), "weights",
+                           "give all the same first weights and options, and the same kind of processor");
+}
 
 std::unique_ptr<Objective> share(std::unique_ptr<Objective> part, Backend& backend, Team& team) {
   if (team.is_alone() || !part) return part;

@@ -10,4 +10,8 @@ namespace hf {
 /// the same optimizer on them. A rank that is alone gets its part back.
 std::unique_ptr<Objective> share(std::unique_ptr<Objective> part, Backend& backend, Team& team);
 
+/// Throws InputError if their norms differ. Each rank would otherwise get a mixture of several nets' results,
+/// and nothing would show it.
+void require_same_weights(Team& team, Backend& backend, const Tensor& parameters);
+
 }  // namespace hf

@@ -108,4 +108,17 @@ TEST_CASE("a bad value is found before training, even if the data is not kept") 
   check_rejected([] { backend({.memory_budget = 0}); }, {"memory_budget", "above 0"});
 }
 
+TEST_CASE("a chunk size that the budget cannot hold is refused") {
+  const Wave wave(5000);
+  const BackendHandle handle = backend();
+  Network net(handle, mlp({3, 20, 1}));
+  TrainOptions options{.max_updates = 1, .preconditioner_batch = 20};
+  const auto run = [&] { train(net, wave.data(), options); };
+  set_budget(handle, least_budget(handle, run) + 1e5);
+  options.chunk_size = 10;
+  run();
+  options.chunk_size = 5000;
+  check_rejected(run, {"memory budget", "chunk_size"});
+}
+
 }  // namespace hf::test

@@ -151,6 +151,39 @@ TEST_CASE("a failure on one rank is an error with its message on all, and the gr
   });
 }
 
+TEST_CASE("a failure that ranks catch, reword or ignore still reaches all, and the group still works") {
+  on_ranks([](const Group& group) {
+    const Wave wave(30);
+    const Network net = wave_net(backend_of(group));
+    const auto loss = [&] { return mean_loss(net, shard_of(wave.data(), group)); };
+    const auto fail = [&] {
+      if (is_last(group)) throw InputError("no shard");
+    };
+    enum class Reaction { reword, ignore, go_on };
+    for (const Reaction reaction : {Reaction::reword, Reaction::ignore, Reaction::go_on}) {
+      for (const bool is_inside : {false, true}) {
+        const auto work = [&] {
+          if (!is_inside) fail();
+          try {
+            is_inside ? group.together(fail) : static_cast<void>(loss());
+          } catch (const InputError& error) {
+            if (is_last(group)) throw;
+            if (reaction == Reaction::reword) throw InputError(std::string("in training: ") + error.what());
+          }
+          if (reaction == Reaction::go_on) loss();
+        };
+        check_rejected([&] { group.together(work); }, {"no shard"});
+        CHECK(loss() == near(mean_loss(net, wave.data()), 1e-12));
+      }
+    }
+    // One that all ranks have caught from the same call is over.
+    group.together([&] {
+      check_rejected([&] { group.together(fail); }, {"no shard"});
+      CHECK(loss() == near(mean_loss(net, wave.data()), 1e-12));
+    });
+  });
+}
+
 TEST_CASE("ranks that differ are told so, and do not wait for one another") {
   on_ranks([](const Group& group) {
     if (group.size() == 1) return;
@@ -160,6 +193,16 @@ TEST_CASE("ranks that differ are told so, and do not wait for one another") {
     const Index odd = is_last(group) ? 1 : 0;
     Network net = wave_net(handle), other_start = wave_net(handle, odd);
     check_rejected([&] { train(other_start, shard); }, {"different weights"});
+    check_rejected([&] { mean_loss(other_start, shard); }, {"different weights"});
+    check_rejected([&] { loss_gradient(other_start, shard); }, {"different weights"});
+    check_rejected([&] { Curvature(other_start, shard); }, {"different weights"});
+    const Curvature curvature(net, shard);
+    std::vector<double> unit(net.parameter_count());
+    unit[odd] = 1;
+    check_rejected([&] { curvature.gauss_newton_product(unit); }, {"different vectors"});
+    check_rejected([&] { curvature.hessian_product(unit); }, {"different vectors"});
+    check_rejected([&] { curvature.solve(unit, 1); }, {"different vectors"});
+    check_rejected([&] { curvature.solve(net.parameters(), odd == 1 ? 2 : 1); }, {"different dampings"});
     check_rejected([&] { train(net, shard, {.seed = static_cast<std::uint64_t>(odd)}); }, {"same seed"});
     check_rejected([&] { train(net, shard, {.max_updates = 2 + odd}); }, {"lost step"});
     check_rejected([&] { train(net, shard, {.cg = {.max_steps = 2 + odd}}); }, {"lost step"});
