@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/signals.hpp"
 
 namespace hf::cli {
 namespace {
@@ -19,6 +20,7 @@ int dispatch(const Arguments& arguments, Ranks& ranks) {
     fmt::print(stderr, "{}", overview);
     return 2;
   }
+  explain_lost_pages();
   const std::string& command = arguments.front();
   const Arguments rest(arguments.begin() + 1, arguments.end());
   if (command == "train") return train_command(rest, ranks.join());

@@ -40,13 +40,14 @@ void check_outputs(const TrainRequest& request) {
   check("--history", request.history);
 }
 
-void Saver::save_if_due() {
-  if (!request_.out ||
-      std::chrono::duration<double>(Clock::now() - saved_at_).count() < request_.checkpoint_seconds)
-    return;
+bool Saver::is_due() const {
+  return std::chrono::duration<double>(Clock::now() - saved_at_).count() >= request_.checkpoint_seconds;
+}
+
+void Saver::save_checkpoint() {
   // A pipe takes one model. Without a run's state, a file would get weights that are not the best so far.
   std::error_code ignored;
-  if (!request_.saves_run ||
+  if (!request_.out || !request_.saves_run ||
       (fs::exists(*request_.out, ignored) && !fs::is_regular_file(*request_.out, ignored)))
     return;
   try {

@@ -15,7 +15,8 @@ class Saver {
   Saver(const TrainRequest& request, const Model& model) : request_(request), model_(model) {}
 
   /// Between updates. A failure is only reported, since there may be room again later.
-  void save_if_due();
+  void save_checkpoint();
+  bool is_due() const;
   /// If that fails, it tries the folder for temporary files, and then throws either way.
   void save_at_end() const;
 

@@ -49,11 +49,14 @@ int train(TrainRequest request) {
 
   defer_stop_signals();
   Saver saver(request, model);
+  bool has_moved = false;
   request.fit.training.callback = [&](const Update& update) {
     progress.show(update);
-    if (stop_signal() != 0) return Next::stop;
-    if (update.step_length > 0) saver.save_if_due();
-    return Next::proceed;
+    const bool is_stopped = stop_signal() != 0;
+    has_moved = has_moved || update.step_length > 0;
+    // A kill may follow the signal before the metrics of a large table are ready.
+    if (has_moved && (is_stopped || saver.is_due())) saver.save_checkpoint();
+    return is_stopped ? Next::stop : Next::proceed;
   };
   const Fit outcome = fit(model, table, request.fit);
   progress.print("\n");

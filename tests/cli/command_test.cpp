@@ -152,7 +152,7 @@ TEST_CASE("--check and HFOPT_CHECK end a clean run with the table") {
 }
 
 TEST_CASE("a signal finishes the update, saves, and sets the exit status") {
-  for (const int signal : {SIGINT, SIGTERM}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) {
     const Folder folder;
     const std::string log = folder.path("log"), model = folder.path("model");
     const Outcome outcome =

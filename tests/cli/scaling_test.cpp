@@ -21,25 +21,66 @@ Index occurrences(const std::string& text, const std::string& part) {
   return count;
 }
 
+std::string write_random_npy(const Folder& folder) {
+  const Matrix cells = random_matrix(20'000, 5, 1);
+  return folder.write("t.npy",
+                      npy_bytes("'<f8'", "(20000, 5)", bytes_of<double>({cells.begin(), cells.end()})));
+}
+
+std::string noisy_line(Index rows) {
+  const Matrix numbers = random_matrix(rows, 2, 1);
+  std::string text = "x,y\n";
+  for (Index row = 0; row < rows; ++row)
+    text +=
+        std::to_string(numbers(row, 0)) + "," + std::to_string(numbers(row, 0) + numbers(row, 1) / 3) + "\n";
+  return text;
+}
+
 }  // namespace
 
 TEST_CASE("a memory budget changes nothing but rounding, and one that is too small says what is needed") {
   const Folder folder;
-  const Matrix cells = random_matrix(20'000, 5, 1);
   const std::string run =
-      "train " +
-      folder.write("t.npy",
-                   npy_bytes("'<f8'", "(20000, 5)", bytes_of<double>({cells.begin(), cells.end()}))) +
+      "train " + write_random_npy(folder) +
       " --hidden 4 --dtype f64 --updates 2 --cg-steps 3 --preconditioner-batch 50 --report " +
       folder.path("r.html");
   CHECK(number(result_of(run + " --memory 0.6M"), "/train/rmse") ==
         near(number(result_of(run), "/train/rmse"), 1e-10));
   for (const auto& [size, cause] :
-       {std::pair{"1KiB", "the memory budget is 0.00102 MB"}, {"500", "such as 500M"}, {"0G", "above 0"}}) {
+       {std::pair{"1KiB", "the memory budget is 0.001024 MB"}, {"500", "such as 500M"}, {"0G", "above 0"}}) {
     const Outcome outcome = hfopt(run + " --memory " + size);
     CHECK(outcome.status == 2);
     check_contains(outcome.err, {cause});
   }
+}
+
+TEST_CASE("the budget that a refusal names is enough for every stage of the fit") {
+  const Folder folder;
+  const std::string table = folder.write("t.csv", noisy_line(60));
+  for (const std::string options :
+       {" --hidden 3", " --hidden 3 --chunk-size 50", " --hidden 200,200 --updates 1"}) {
+    const std::string run = "train " + table + options + " --memory ";
+    const std::string refusal = hfopt(run + "1K").err;
+    const std::size_t first = refusal.find("need ") + 5;
+    const std::string megabytes = refusal.substr(first, refusal.find(' ', first) - first);
+    const Outcome outcome = hfopt(run + megabytes + "M");
+    CHECK_MESSAGE(outcome.status == 0, outcome.err);
+    const Outcome short_of_it = hfopt(run + std::to_string(std::stod(megabytes) - 0.011) + "M");
+    CHECK(short_of_it.status == 2);
+    CHECK(short_of_it.err.find("damping") == std::string::npos);
+  }
+}
+
+TEST_CASE("a mapped file that shrinks during a run ends it with a message") {
+  const Folder folder;
+  const std::string table = write_random_npy(folder), log = folder.path("log");
+  const Outcome outcome =
+      shell("hfopt train " + table + " --hidden 4 --preconditioner-batch 50 --memory 0.6M --validation 0" +
+            " --weight-decay 0 --updates 999999 --seconds 60" + on_device() + " 2>" + log +
+            " &\nwhile kill -0 $! && ! grep -qs damping " + log + "; do sleep 0.01; done\n: >" + table +
+            "; wait $!");
+  CHECK(outcome.status == 1);
+  check_contains(folder.read("log"), {"a mapped file has been cut short"});
 }
 
 TEST_SUITE("mpirun") {
