@@ -25,7 +25,7 @@ void settle_rank(TrainRequest& request, const Group& group) {
   if (group.rank() == 0) return;
   request.quiet = true;
   request.backend.log = {};
-  request.test = request.out = request.report = request.history = std::nullopt;
+  for (auto* path : {&request.test, &request.out, &request.report, &request.history}) path->reset();
 }
 
 int train(TrainRequest request) {
