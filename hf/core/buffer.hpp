@@ -13,7 +13,9 @@ class Buffer : public Tensor {
 
   Buffer(Backend& backend, DType type, Index row_count, Index col_count)
       : Tensor{nullptr, type, row_count, col_count, padded_stride(col_count, type)}, backend_(&backend) {
-    data = backend.allocate(checked_bytes(rows, stride, dtype));
+    // A column has no padding, but a GPU fetches even a single number as a pack.
+    constexpr std::size_t pack = 16;
+    data = backend.allocate((checked_bytes(rows, stride, dtype) + pack - 1) / pack * pack);
   }
 
   static Buffer like(Backend& backend, const Tensor& other) {

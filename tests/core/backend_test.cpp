@@ -5,6 +5,7 @@
 #include "hf/core/buffer.hpp"
 #include "hf/core/factories.hpp"
 #include "hf/core/transfer.hpp"
+#include "tests/support/memory_meter.hpp"
 #include "tests/support/testing.hpp"
 
 namespace hf::test {
@@ -42,6 +43,14 @@ TEST_CASE("a loop runs while its condition holds, and sees new values each time 
     device.run(op::Fill{turns, 0});
     loop();
     CHECK(device.read(turns) == count);
+  }
+}
+
+TEST_CASE("a buffer owns whole packs of 16 bytes, even if it is a column") {
+  for (const auto& [rows, bytes] : {std::pair{1, 16U}, {2, 16U}, {3, 32U}}) {
+    const MeteredBackend metered = make_metered_backend({.device = device()});
+    const Buffer column(*metered.meter, DType::f64, rows, 1);
+    CHECK(metered.meter->peak() == bytes);
   }
 }
 
