@@ -23,7 +23,7 @@ class Ranks {
 
  private:
   Group group_;
-  bool has_joined_ = false;
+  [[maybe_unused]] bool has_joined_ = false;
 };
 
 }  // namespace hf::cli
