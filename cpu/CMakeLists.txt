@@ -1,29 +1,30 @@
-set(sources
+# A target of its own, since sources with flags of their own are left out of the batches of a unity build.
+add_library(hfopt_cpu OBJECT
   activation.cpp backend.cpp cells.cpp cg.cpp cholesky.cpp elementwise.cpp host_algebra.cpp jacobian.cpp loss.cpp
   matmul.cpp mlp_forward.cpp mlp_linear.cpp panel_copy.cpp panel_product.cpp reduce.cpp scan.cpp softmax.cpp
   threads.cpp)
-target_sources(hfopt PRIVATE ${sources})
+target_sources(hfopt PRIVATE $<TARGET_OBJECTS:hfopt_cpu>)
+target_compile_features(hfopt_cpu PRIVATE cxx_std_20)
+target_link_libraries(hfopt_cpu PRIVATE Eigen3::Eigen fmt::fmt OpenMP::OpenMP_CXX)
+hfopt_set_flags(hfopt_cpu)
 
 # Neither flag changes a result. They let the compiler vectorise math functions and selects.
-set(options -fno-math-errno -fno-trapping-math ${hfopt_eigen_options})
+target_compile_options(hfopt_cpu PRIVATE -fno-math-errno -fno-trapping-math ${hfopt_eigen_options})
 # The sanitizers' build optimises little, but Eigen crawls unless it is inlined.
 if(HFOPT_SANITIZE)
-  list(APPEND options -O1)
+  target_compile_options(hfopt_cpu PRIVATE -O1)
 endif()
 # The backend splits products among its own threads. Its Eigen has another name, since the linker would mix it with
 # that of a program built for another instruction set, which aligns memory differently.
-set(definitions EIGEN_DONT_PARALLELIZE Eigen=HfoptEigen)
+target_compile_definitions(hfopt_cpu PRIVATE EIGEN_DONT_PARALLELIZE Eigen=HfoptEigen)
 
 # glibc has had a vector tanh on x86-64 since 2.35.
 include(CheckLibraryExists)
 check_library_exists(mvec _ZGVbN2v_tanh "" HFOPT_HAS_LIBMVEC)
 if(HFOPT_HAS_LIBMVEC)
-  list(APPEND definitions HFOPT_HAS_LIBMVEC)
+  target_compile_definitions(hfopt_cpu PRIVATE HFOPT_HAS_LIBMVEC)
   target_link_libraries(hfopt PRIVATE mvec)
 endif()
-
-set_source_files_properties(${sources} TARGET_DIRECTORY hfopt PROPERTIES
-  COMPILE_OPTIONS "${options}" COMPILE_DEFINITIONS "${definitions}")
 
 # This one must run on any processor.
 if(HFOPT_MARCH MATCHES "^x86-64-v([34])$")
