@@ -22,7 +22,7 @@ target_link_libraries(hfopt_tests PRIVATE
   hfopt_op_cases hfopt_ranks doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
 # Tests check values, so they need not be fast, and compile in a third of the time in batches and barely optimised.
 target_compile_options(hfopt_tests PRIVATE -Og ${hfopt_eigen_options})
-set_target_properties(hfopt_tests hfopt_op_cases PROPERTIES UNITY_BUILD ON)
+set_target_properties(hfopt_tests hfopt_op_cases PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 24)
 target_compile_definitions(hfopt_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 add_dependencies(hfopt_tests hfopt_cli)
 # It configures doctest before including it.

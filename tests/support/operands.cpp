@@ -136,7 +136,8 @@ bool Operands::only_outputs_changed(Op op) const {
         std::memcpy(&now[at], &region.original[at], checked_bytes(1, output.cols, output.dtype));
       }
     }
-    return now == region.original;
+    // Vectors of std::byte compare one by one, which is slow under the sanitizers.
+    return now.empty() || std::memcmp(now.data(), region.original.data(), now.size()) == 0;
   });
 }
 
