@@ -28,11 +28,20 @@ bool Ranks::are_possible() { return HFOPT_WITH_MPI != 0; }
 
 #if HFOPT_WITH_MPI
 
+namespace {
+
+bool has_mpi_started() {
+  int has_started = 0;
+  MPI_Initialized(&has_started);
+  return has_started != 0;
+}
+
+}  // namespace
+
 const Group& Ranks::join() {
-  if (has_joined_ || !was_launched()) return group_;
+  if (has_mpi_started() || !was_launched()) return group_;
   int threading = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &threading);
-  has_joined_ = true;
   group_ = mpi_group(MPI_COMM_WORLD);
   // Another MPI's launcher leaves each process believing that it is the only one.
   for (const char* size : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
@@ -45,7 +54,7 @@ const Group& Ranks::join() {
 
 Ranks::~Ranks() {
   group_ = {};
-  if (has_joined_) MPI_Finalize();
+  if (has_mpi_started()) MPI_Finalize();
 }
 
 #else

@@ -23,7 +23,6 @@ class Ranks {
 
  private:
   Group group_;
-  [[maybe_unused]] bool has_joined_ = false;
 };
 
 }  // namespace hf::cli
