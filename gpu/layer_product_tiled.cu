@@ -28,6 +28,7 @@ struct Slice {
     return sum == Sum::along_rows ? whole.from(line, depth) : whole.from(depth, line);
   }
 
+  template <Owner owner = Owner::library>
   __device__ void fetch(const Grid<T>& source, int first_line, int first_depth) const {
     constexpr int across = cols / pack_size<T>;
     const int own_row = threadIdx.x / across, own_col = threadIdx.x % across * pack_size<T>;
@@ -36,10 +37,13 @@ struct Slice {
     const int rows_left = static_cast<int>(source.rows) - first_row,
               cols_left = static_cast<int>(source.cols) - col;
     const T* const first = &source(first_row, col);
+    const auto fetch_rows = [&](bool in_packs) {
 #pragma unroll
-    for (int row = 0; row < rows; row += block_size / across)
-      fetch_pack(data + (own_row + row) * stride + own_col, first + row * source.stride,
-                 row < rows_left ? cols_left : 0);
+      for (int row = 0; row < rows; row += block_size / across)
+        fetch_pack(data + (own_row + row) * stride + own_col, first + row * source.stride,
+                   row < rows_left ? cols_left : 0, in_packs);
+    };
+    may_overhang<T, owner>(cols_left, rows_left <= rows) ? fetch_rows(false) : fetch_rows(true);
   }
 };
 
@@ -47,6 +51,8 @@ template <class T, bool on_tensor_cores, Sum sum>
 class BlockProduct {
   using Left = Slice<T, tile_rows, sum>;
   using Right = Slice<T, tile_cols, sum>;
+  // Prediction multiplies a user's rows in place. A gradient, which sums down the rows, has a copy.
+  static constexpr Owner left_owner = sum == Sum::along_rows ? Owner::anyone : Owner::library;
   static constexpr int stage_size = Left::size + Right::size,
                        sums_stride = tile_cols + (sizeof(T) == 4 ? pack_size<T> : 0);
 
@@ -69,7 +75,7 @@ class BlockProduct {
     WarpTile<T, on_tensor_cores, side, side, sum, sum> tile;
     for (int slice = 1 - stages; slice < slices; ++slice) {
       if (const int ahead = slice + stages - 1; ahead < slices) {
-        left(ahead).fetch(a, first_row, start(ahead));
+        left(ahead).template fetch<left_owner>(a, first_row, start(ahead));
         right(ahead).fetch(b, first_col, start(ahead));
       }
       commit_fetches();

@@ -145,11 +145,13 @@ struct BlockNet {
 
   /// Starts to fill the sheet from its sources' rows, and with zeros past the last. A thread takes a pack of
   /// eight rows.
+  template <Owner owner = Owner::library>
   __device__ void fetch(Sheet<T> fetched, Index first_row, Index all_rows, int first_warp = 0) const {
     const int turn = (warp - first_warp) & (warps - 1);
     constexpr int run = 8;
     const int shift = 31 - __clz(plan.tile_rows / run), own_row = (turn & ((1 << shift) - 1)) * run;
     const auto rows_left = static_cast<int>(min(all_rows - first_row - own_row, Index{run}));
+    const bool has_last_row = all_rows <= first_row + own_row + run;
     for (int col = ((turn >> shift) * warp_size + threadIdx.x % warp_size) * pack_size<T>;
          col < plan.fetched_cols; col += (threads >> shift) * pack_size<T>) {
       const PackSource<T> source = source_at(col);
@@ -158,13 +160,14 @@ struct BlockNet {
         fetch_pack(&fetched(own_row + row, col), first + Index{row} * source.stride, count, is_aligned);
       };
       if (source.count < 0) continue;
-      if (source.is_aligned && rows_left == run) {
+      if (source.is_aligned && rows_left == run && !may_overhang<T, owner>(source.count, has_last_row)) {
 #pragma unroll
         for (int row = 0; row < run; ++row) fetch_row(row, source.count, true);
       } else {
 #pragma unroll 1
         for (int row = 0; row < run; ++row)
-          fetch_row(row, row < rows_left ? source.count : 0, source.is_aligned);
+          fetch_row(row, row < rows_left ? source.count : 0,
+                    source.is_aligned && !may_overhang<T, owner>(source.count, row + 1 == rows_left));
       }
     }
   }

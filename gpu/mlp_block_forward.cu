@@ -47,7 +47,7 @@ class Forward {
 
   __device__ void fetch(Sheet<T> inputs, Index first_row) const {
     const int cols = plan_.layers[0].inputs;
-    if (in_.inputs) return net_.fetch(inputs, first_row, rows());
+    if (in_.inputs) return net_.template fetch<Owner::anyone>(inputs, first_row, rows());
     for_each_in_block<Net::threads>(plan_.tile_rows, plan_.fetched_cols, 1, [&](int row, int col) {
       inputs(row, col) =
           first_row + row < rows() && col < cols ? __half2float(in_.half_inputs(first_row + row, col)) : 0;

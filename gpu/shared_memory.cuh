@@ -29,6 +29,16 @@ __device__ inline unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
+/// Whose memory a kernel fetches. A Buffer owns whole packs, but a user's memory may end inside the last one.
+enum class Owner { library, anyone };
+
+/// Whether a pack of `count` elements may reach beyond its allocation. cp.async reads only those elements,
+/// but compute-sanitizer reports it as a read of the whole pack.
+template <class T, Owner owner>
+__device__ bool may_overhang(int count, bool is_in_last_row) {
+  return owner == Owner::anyone && is_in_last_row && count > 0 && count < pack_size<T>;
+}
+
 /// Starts to fill a pack with `count` elements from the source, and then zeros. A count of 0 or less reads
 /// nothing.
 template <class T>

@@ -95,6 +95,21 @@ TEST_SUITE("gpu") {
     CHECK(from_device.predict(device_inputs) == from_host.predict(inputs));
   }
 
+  // scripts/gpu-check runs this under compute-sanitizer, which sees a read beyond the allocation.
+  TEST_CASE("prediction takes a view whose allocation ends inside 16 bytes") {
+    constexpr Index cols = 19, stride = 20;
+    // The first net runs in one kernel, and the second layer by layer.
+    for (const Architecture& shape : {mlp({cols, 32, 3}), mlp({cols, 512, 256, 128, 3})}) {
+      const Network net(backend(), shape);
+      for (const Index rows : {1, 8, 9, 64}) {
+        const Matrix padded = random_matrix(rows, stride, 1);
+        const DeviceArray<float> inputs({padded.begin(), padded.end() - (stride - cols)});
+        CHECK(net.predict(device_view(inputs.data(), rows, cols, stride)) ==
+              net.predict({padded.data(), rows, cols, stride}));
+      }
+    }
+  }
+
   TEST_CASE("a bad label in a queued call is reported by the next wait, once") {
     const BackendHandle handle = backend();
     const DeviceArray<float> logits({0, 0, 0, 0}), losses({0, 0});
