@@ -15,12 +15,6 @@ Outcome hfopt_on(int ranks, const std::string& arguments) {
   return shell(under_mpirun(ranks) + "hfopt " + arguments + on_device());
 }
 
-Index occurrences(const std::string& text, const std::string& part) {
-  Index count = 0;
-  for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
-  return count;
-}
-
 std::string write_random_npy(const Folder& folder) {
   const Matrix cells = random_matrix(20'000, 5, 1);
   return folder.write("t.npy",

@@ -42,6 +42,12 @@ inline double number(const Json& json, const char* pointer) {
   return json.at(Json::json_pointer(pointer)).get<double>();
 }
 
+inline Index occurrences(const std::string& text, const std::string& part) {
+  Index count = 0;
+  for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
 inline const std::string quick = "train " + bundled_table + " --hidden 8 --updates 4";
 
 }  // namespace hf::test
