@@ -20,6 +20,10 @@ endif()
 # So that the library can be part of a plug-in or a Python module.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+# Half of a source's compile time goes to its headers, so most targets take their sources in batches.
+if(NOT DEFINED CMAKE_UNITY_BUILD_BATCH_SIZE)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
@@ -30,6 +34,7 @@ include(cmake/flags.cmake)
 add_library(hfopt STATIC)
 add_library(hfopt::hfopt ALIAS hfopt)
 target_compile_features(hfopt PUBLIC cxx_std_20)
+set_target_properties(hfopt PROPERTIES UNITY_BUILD ON)
 set(header_root ${PROJECT_SOURCE_DIR})
 if(NOT PROJECT_IS_TOP_LEVEL)
   # The parent may have a cpu/ or tests/ of its own, so it sees hf/ alone.
