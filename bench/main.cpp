@@ -96,7 +96,7 @@ int run(const cli::Arguments& arguments, cli::Ranks& ranks) {
   settings.backend.log = {};
   Results results;
   settings.group.together([&] { results = suites.at(suite->front())(settings); });
-  if (json_path && !(std::ofstream(*json_path) << results.dump(1) << std::endl))
+  if (json_path && !(std::ofstream(*json_path) << results.dump(1) << '\n' << std::flush))
     throw Error("writing " + *json_path + " failed");
   return 0;
 }

@@ -68,7 +68,8 @@ class Flags {
 
   template <class T>
   void choice(const std::string& name, T& variable,
-              std::vector<std::pair<std::string, std::type_identity_t<T>>> choices, const std::string& help) {
+              const std::vector<std::pair<std::string, std::type_identity_t<T>>>& choices,
+              const std::string& help) {
     std::string names;
     for (const auto& each : choices) names.append(names.empty() ? "" : "|").append(each.first);
     action(name, names, help, [&variable, choices, names](const std::string& text) {

@@ -28,7 +28,7 @@ struct BackendHandle::State {
   ~State() {
     try {
       if (log && checked.is_clean_run()) log(checked.report());
-    } catch (...) {  // A destructor has no one to tell that the user's log failed.
+    } catch (...) {  // NOLINT(bugprone-empty-catch): a destructor has no one to tell that the log failed
     }
   }
 };

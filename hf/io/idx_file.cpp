@@ -26,7 +26,7 @@ StoredArray parse_idx(std::string_view bytes, const std::string& source) {
   const std::size_t header = 4 + 4 * static_cast<std::size_t>(static_cast<unsigned char>(bytes.at(3)));
   require(bytes.size() >= header, "{} is cut short inside its header", source);
   std::vector<std::uint64_t> shape;
-  for (std::size_t at = 4; at < header; at += 4) shape.push_back(load_integer(&bytes[at], 4, true));
+  for (std::size_t at = 4; at < header; at += 4) shape.push_back(load_integer(bytes.substr(at, 4), true));
   return {source, shape, false, {element}, element.size, bytes.substr(header)};
 }
 

@@ -94,7 +94,7 @@ StoredArray parse_npy(std::string_view bytes, const std::string& source) {
   require(bytes.size() >= 12, "{} is cut short inside its header", source);
   require(bytes[6] >= 1 && bytes[6] <= 3, "{} has version {} of NumPy's format, but only 1 to 3 are known",
           source, int{bytes[6]});
-  const std::size_t start = bytes[6] == 1 ? 10 : 12, length = load_integer(&bytes[8], start - 8, false);
+  const std::size_t start = bytes[6] == 1 ? 10 : 12, length = load_integer(bytes.substr(8, start - 8), false);
   require(length <= bytes.size() - start, "{} is cut short inside its header", source);
   require(length <= longest_header, "{} has a header of {} bytes, but the limit is {}", source, length,
           longest_header);

@@ -29,16 +29,16 @@ double load_long_double(const char* first, bool is_big_endian) {
 
 }  // namespace
 
-std::uint64_t load_integer(const char* first, std::size_t size, bool is_big_endian) {
+std::uint64_t load_integer(std::string_view bytes, bool is_big_endian) {
   std::uint64_t bits = 0;
-  for (std::size_t k = 0; k < size; ++k)
-    bits = bits << 8 | static_cast<unsigned char>(first[is_big_endian ? k : size - 1 - k]);
+  for (std::size_t k = 0; k < bytes.size(); ++k)
+    bits = bits << 8 | static_cast<unsigned char>(bytes[is_big_endian ? k : bytes.size() - 1 - k]);
   return bits;
 }
 
 double Field::number(const char* element) const {
   if (size > sizeof(double)) return load_long_double(element + offset, is_big_endian);
-  const std::uint64_t bits = load_integer(element + offset, size, is_big_endian);
+  const std::uint64_t bits = load_integer({element + offset, size}, is_big_endian);
   if (kind == 'i') return static_cast<double>(sign_extended(bits, size));
   if (kind != 'f') return kind == 'b' && bits > 1 ? 1 : static_cast<double>(bits);
   if (size == sizeof(Half)) return std::bit_cast<Half>(static_cast<std::uint16_t>(bits));
@@ -48,7 +48,7 @@ double Field::number(const char* element) const {
 
 std::string Field::text(const char* element) const {
   if (!is_text()) {
-    const std::uint64_t bits = load_integer(element + offset, size, is_big_endian);
+    const std::uint64_t bits = load_integer({element + offset, size}, is_big_endian);
     return kind == 'i' ? std::to_string(sign_extended(bits, size)) : std::to_string(bits);
   }
   std::string bytes(element + offset, size), converted;

@@ -51,7 +51,7 @@ class StoredArray {
 };
 
 /// An unsigned integer of up to 8 bytes.
-std::uint64_t load_integer(const char* first, std::size_t size, bool is_big_endian);
+std::uint64_t load_integer(std::string_view bytes, bool is_big_endian);
 
 // Both throw an InputError that starts with `source`.
 StoredArray parse_npy(std::string_view bytes, const std::string& source);

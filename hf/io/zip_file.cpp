@@ -37,7 +37,7 @@ class ZipBytes {
   }
 
   std::uint64_t integer(std::uint64_t first, std::size_t size) const {
-    return load_integer(part(first, size).bytes_.data(), size, false);
+    return load_integer(part(first, size).bytes_, false);
   }
   std::string_view view() const { return bytes_; }
 

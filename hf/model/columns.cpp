@@ -43,6 +43,7 @@ class NameIndex {
 
 [[noreturn]] void reject_unknown(const TableData& table, const std::string& name) {
   std::vector<std::string> names;
+  names.reserve(table.columns.size());
   for (const Column& column : table.columns) names.push_back(column.name);
   reject("{} has no column '{}'; its {} columns {}", table.source, name, names.size(),
          table.has_header ? "are: " + short_list(names) : "have no names, so give a position from 1");
@@ -111,6 +112,7 @@ ColumnRoles match_by_position(const TableData& table, const Preprocessing& model
   ColumnRoles roles{indices_of(model.inputs),
                     targets == Targets::needed ? all_targets : std::vector<Index>()};
   std::vector<Index*> needed;
+  needed.reserve(roles.inputs.size() + roles.targets.size() + 1);
   for (Index& col : roles.inputs) needed.push_back(&col);
   for (Index& col : roles.targets) needed.push_back(&col);
   if (model.sequence) needed.push_back(&roles.sequence.emplace(model.sequence->index));

@@ -40,6 +40,7 @@ bool Preprocessing::fits(const Architecture& architecture) const {
                        horizon <= architecture.layers.back().width);
   if (targets.empty() || !is_possible_horizon || warm_up < 0) return false;
   std::vector<Index> positions;
+  positions.reserve(inputs.size() + targets.size() + 1);
   for (const Variable& input : inputs) positions.push_back(input.index);
   for (const Variable& target : targets) positions.push_back(target.index);
   if (sequence) positions.push_back(sequence->index);

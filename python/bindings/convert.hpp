@@ -81,7 +81,7 @@ T from_python(nb::handle source, const std::string& name = {}) {
 }
 
 template <class T>
-nb::object to_python(T value) {
+nb::object to_python(T value) {  // NOLINT(performance-unnecessary-value-param): its parts are moved from
   if constexpr (Struct<T>) {
     nb::dict entries;
     std::apply([&](auto... all) { ((entries[all.name] = to_python(std::move(all.member))), ...); },
