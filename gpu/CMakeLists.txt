@@ -3,6 +3,9 @@ if(NOT HFOPT_WITH_CUDA)
   return()
 endif()
 
+# The same command under Make as under Ninja, so that a compiler cache serves both.
+set(CMAKE_CUDA_USE_RESPONSE_FILE_FOR_INCLUDES OFF)
+
 # A target of its own, so that nvcc sees none of the library's C++ flags and dependencies.
 add_library(hfopt_kernels OBJECT
   activation.cu cells.cu cg.cu cholesky.cu elementwise.cu jacobian.cu layer_product_tiled.cu loss.cu matmul_tiled.cu
