@@ -17,7 +17,7 @@ hfopt_add_program(hfopt_tests hfopt-tests
   net/budget_test.cpp net/ranks_test.cpp core/cpu_mlp_test.cpp
   model/column_kind_test.cpp model/model_test.cpp model/series_test.cpp
   io/array_file_test.cpp io/checkpoint_test.cpp io/model_file_test.cpp io/mutation_test.cpp io/table_file_test.cpp
-  io/mapped_test.cpp cli/command_test.cpp cli/files_test.cpp cli/scaling_test.cpp)
+  io/mapped_test.cpp cli/command_test.cpp cli/files_test.cpp cli/released_test.cpp cli/scaling_test.cpp)
 target_link_libraries(hfopt_tests PRIVATE
   hfopt_op_cases hfopt_ranks doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
 # Tests check values, so they need not be fast, and compile in a third of the time in batches and barely optimised.

@@ -84,8 +84,7 @@ void Journal::note_or_compare(const std::string& name, const TrainOptions& optio
   SavedState present;
   const Archive writer(backend_, present, Mode::write, prefix);
   writer("cases", fingerprint);
-  // Some files have "data" instead: a hash that ranks cannot compute, and that goes unchecked.
-  if (runs_ < earlier_runs_ && !state_.contains(prefix + "data")) {
+  if (runs_ < earlier_runs_) {
     require(state_[prefix + "cases"] == present.begin()->second,
             "the run to resume had other data, or held out other cases; give it the same, or begin a new run "
             "from its weights");
