@@ -29,7 +29,7 @@ void add_backend_flags(Flags& flags, BackendOptions& options) {
                {{"auto", Device::automatic}, {"cpu", Device::cpu}, {"gpu", Device::gpu}},
                "auto takes the GPU if there is one (auto)");
   flags.value("gpu", "INDEX", options.gpu_index, "which GPU ({})");
-  flags.value("threads", "N", options.threads, "CPU threads (all cores)");
+  flags.value("threads", "N", options.threads, "CPU threads (all cores that it may use)");
   flags.action("memory", "SIZE",
                "the budget for data and activations, such as 4G (85% of the GPU, or half of the RAM)",
                [&](const std::string& text) { options.memory_budget = parse_bytes(text); });

@@ -5,11 +5,11 @@ add_library(hfopt_cpu OBJECT
   threads.cpp)
 target_sources(hfopt PRIVATE $<TARGET_OBJECTS:hfopt_cpu>)
 target_compile_features(hfopt_cpu PRIVATE cxx_std_20)
-target_link_libraries(hfopt_cpu PRIVATE Eigen3::Eigen fmt::fmt OpenMP::OpenMP_CXX)
+target_link_libraries(hfopt_cpu PRIVATE Eigen3::Eigen fmt::fmt)
 hfopt_set_flags(hfopt_cpu)
 
-# Neither flag changes a result. They let the compiler vectorise math functions and selects.
-target_compile_options(hfopt_cpu PRIVATE -fno-math-errno -fno-trapping-math ${hfopt_eigen_options})
+# These let the compiler vectorise the loops that are marked, math functions and selects. No OpenMP runtime is needed.
+target_compile_options(hfopt_cpu PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math ${hfopt_eigen_options})
 # The sanitizers' build optimises little, but Eigen crawls unless it is inlined.
 if(HFOPT_SANITIZE)
   target_compile_options(hfopt_cpu PRIVATE -O1)

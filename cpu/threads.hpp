@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <exception>
 #include <functional>
 #include <vector>
 
+#include "hf/core/host_threads.hpp"
 #include "hf/core/tensor.hpp"
 
 namespace hf::cpu {
@@ -52,8 +52,8 @@ struct Segment {
 /// About this many multiply-adds take as long as one element of an element-wise operation.
 inline constexpr Index products_per_cost = 8;
 
-/// Splits work among OpenMP threads. The split depends only on the sizes and the thread count that was asked
-/// for, never on how many threads turn up, so results keep their bits from run to run.
+/// Splits work among the host's threads. The split depends only on the sizes and the thread count that was
+/// asked for, never on how many threads turn up, so results keep their bits from run to run.
 class Threads {
  public:
   explicit Threads(int count) : count_(count) {}
@@ -71,18 +71,7 @@ class Threads {
   template <class Work>
   void split(int parts, Index items, Work&& work) const {
     if (parts == 1) return work(0, Range{0, items});
-    std::exception_ptr failure;  // An exception that left the parallel region would end the program.
-    // The team keeps its size even when there are fewer parts: resizing it makes libgomp restart threads.
-#pragma omp parallel for num_threads(count_) schedule(static, 1)
-    for (int part = 0; part < parts; ++part) {
-      try {
-        work(part, share_of(items, part, parts));
-      } catch (...) {
-#pragma omp critical(hf_failure)
-        failure = std::current_exception();
-      }
-    }
-    if (failure) std::rethrow_exception(failure);
+    run_in_parallel(parts, [&](int part) { work(part, share_of(items, part, parts)); });
   }
 
   /// Calls `work(row)` for each row.

@@ -34,7 +34,7 @@ class MpiTransport final : public Transport {
     check(MPI_Comm_split_type(communicator_, MPI_COMM_TYPE_SHARED, place_.rank, MPI_INFO_NULL, &machine),
           "MPI_Comm_split_type");
     MPI_Comm_rank(machine, &place_.local_rank);
-    MPI_Comm_size(machine, &place_.local_size);
+    MPI_Allreduce(&place_.rank, &place_.machine, 1, MPI_INT, MPI_MIN, machine);
     MPI_Comm_free(&machine);
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -10,12 +11,16 @@
 
 namespace hf {
 
+/// A GPU's UUID, or zeros for the CPU. An index cannot tell GPUs apart, since each process may see others.
+using DeviceId = std::array<char, 16>;
+
 struct BackendInfo {
   Device device = Device::cpu;
   Math math = Math::exact;  ///< What float32 products use, which may be stricter than what was asked for.
   std::string description;
   double memory = 0;  ///< In bytes, used or not.
   int gpu_index = 0;
+  DeviceId id{};
 };
 
 /// Work that is prepared once and run many times.

@@ -8,6 +8,7 @@
 #include "hf/core/cross_check.hpp"
 #include "hf/core/factories.hpp"
 #include "hf/core/host_threads.hpp"
+#include "hf/core/machine.hpp"
 #include "hf/core/require.hpp"
 
 namespace hf {
@@ -34,8 +35,6 @@ struct BackendHandle::State {
 };
 
 namespace {
-
-constexpr int most_threads = 1024;
 
 /// HFOPT_CHECK is 0, 1, or the operations to check with commas between them.
 void apply_check_variable(const BackendHandle& handle) {
@@ -114,8 +113,9 @@ std::string_view version() { return HFOPT_VERSION; }
 
 std::string describe_system() {
   const GpuSurvey gpus = survey_gpus();
-  std::string text = fmt::format("hfopt {}\nbuild:  {}, {}\ncpu:    {}\n", version(), HFOPT_COMPILER,
-                                 gpus.toolkit, make_cpu_backend(0)->info().description);
+  std::string text =
+      fmt::format("hfopt {}\nbuild:  {}, {}\ncpu:    {}\nmemory: {:.3g} GB\n", version(), HFOPT_COMPILER,
+                  gpus.toolkit, make_cpu_backend(0)->info().description, host_memory() / 1e9);
   if (gpus.descriptions.empty()) text += fmt::format("gpu:    none ({})\n", gpus.why_none);
   for (std::size_t index = 0; index < gpus.descriptions.size(); ++index) {
     text += fmt::format("gpu {}:  {}\n", index, gpus.descriptions[index]);

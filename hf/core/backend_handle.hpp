@@ -23,7 +23,8 @@ void log_to_stderr(std::string_view message);
 struct BackendOptions {
   Device device = Device::automatic;  ///< automatic: the GPU if there is one, otherwise the CPU.
   int gpu_index = 0;
-  int threads = 0;  ///< CPU threads. 0: OpenMP's default.
+  /// CPU threads. 0: as many as the process may use at once, or OMP_NUM_THREADS if that is set.
+  int threads = 0;
   Math math = Math::exact;
   MatMulKernel matmul = MatMulKernel::cublas;
   bool graphs = true;  ///< Run the CG loop as one CUDA graph, where the driver can.

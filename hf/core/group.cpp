@@ -1,20 +1,30 @@
 #include "hf/core/group.hpp"
 
 #include <algorithm>
-#include <thread>
+#include <cmath>
 
 #include "hf/core/backend_access.hpp"
 #include "hf/core/factories.hpp"
 #include "hf/core/host_threads.hpp"
+#include "hf/core/machine.hpp"
 #include "hf/core/team.hpp"
 
 namespace hf {
 namespace {
 
-/// The same on all ranks, since the number of threads decides how sums are rounded.
+/// Each core is divided among the ranks that may run on it, and the quota among all on the machine. All ranks
+/// take the smallest share, since the number of threads decides how sums are rounded.
 int fair_threads(Team& team) {
-  const int share = static_cast<int>(std::thread::hardware_concurrency()) / team.place().local_size;
-  return std::ranges::min(team.gather(std::clamp(share, 1, host_threads(0))));
+  const CoreSet own = affinity_mask();
+  const std::vector<CoreSet> masks = team.gather_on_machine(own);
+  double cores = 0;
+  for (int core = 0; core < most_threads; ++core) {
+    const auto users = std::ranges::count_if(masks, [&](const CoreSet& mask) { return mask[core]; });
+    cores += own[core] ? 1 / static_cast<double>(users) : 0;
+  }
+  const double share = std::min(cores, std::ceil(cpu_quota()) / static_cast<double>(masks.size()));
+  constexpr double rounding = 1e-6;
+  return std::ranges::min(team.gather(std::clamp(static_cast<int>(share + rounding), 1, host_threads(0))));
 }
 
 }  // namespace
@@ -23,19 +33,23 @@ int Group::rank() const { return Team::of(*this).place().rank; }
 int Group::size() const { return Team::of(*this).place().size; }
 void Group::together(const std::function<void()>& work) const { Team::of(*this).together(work); }
 
+void share_memory(Team& team, const BackendHandle& backend) {
+  const DeviceId own = BackendAccess::backend(backend).info().id;
+  BackendAccess::allowance(backend).usual_memory /=
+      static_cast<double>(std::ranges::count(team.gather_on_machine(own), own));
+}
+
 BackendHandle make_backend(BackendOptions options, const Group& group) {
   Team& team = Team::of(group);
   if (team.place().size == 1) return make_backend(options);
   return team.together([&] {
-    const Place& place = team.place();
     const int threads = fair_threads(team);
     if (options.threads == 0) options.threads = threads;
     const int gpus = options.device == Device::cpu ? 0 : static_cast<int>(survey_gpus().descriptions.size());
     const int devices = options.gpu_index >= 0 ? std::max(gpus - options.gpu_index, 1) : 1;
-    options.gpu_index += place.local_rank % devices;
+    options.gpu_index += team.place().local_rank % devices;
     BackendHandle handle = make_backend(options);
-    const auto sharers = static_cast<double>(ceil_div(place.local_size, devices));
-    BackendAccess::allowance(handle).usual_memory /= sharers;
+    share_memory(team, handle);
     return handle;
   });
 }

@@ -59,6 +59,17 @@ class Team {
     return all;
   }
 
+  /// The same, of only the ranks on this one's machine.
+  template <class T>
+  std::vector<T> gather_on_machine(const T& own) {
+    const std::vector<int> machines = gather(place_.machine);
+    std::vector<T> nearby;
+    for (int rank = 0; const T& value : gather(own)) {
+      if (machines[rank++] == place_.machine) nearby.push_back(value);
+    }
+    return nearby;
+  }
+
   /// Throws InputError, with the remedy, unless all ranks have the same text.
   void require_same(const std::string& own, std::string_view remedy);
   /// The same for what is too large to show.
@@ -113,5 +124,8 @@ class Team {
   std::unique_ptr<GpuLink> link_;
   std::vector<std::byte> staged_;  ///< For sums of GPU memory without a link.
 };
+
+/// Divides the backend's default memory budget among the ranks that compute on the same device.
+void share_memory(Team& team, const BackendHandle& backend);
 
 }  // namespace hf

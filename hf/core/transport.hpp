@@ -9,7 +9,8 @@ namespace hf {
 
 struct Place {
   int rank = 0, size = 1;
-  int local_rank = 0, local_size = 1;  ///< Among the ranks on its machine.
+  int machine = 0;     ///< The first rank on its machine.
+  int local_rank = 0;  ///< Among the ranks there.
 };
 
 /// How a Team's ranks reach one another. All make the same calls, with the same sizes.

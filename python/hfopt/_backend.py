@@ -17,7 +17,7 @@ def log(notice: bytes) -> None:
 class Backend:
     """A device to compute on. Calls from several threads take turns, so give each thread its own.
 
-    `threads` is for the CPU, and 0 is OpenMP's default. `cross_check` repeats every operation, or those that
+    `threads` is for the CPU, and 0 is all usable cores. `cross_check` repeats every operation, or those that
     `checked_operations` names, on the CPU, and raises CheckError if the results differ. On the GPU, `matmul` picks
     cuBLAS or hfopt's own kernel for plain products, and `graphs` runs a CG solve as one CUDA graph. `memory_budget`
     is the bytes that one call may use: data and activations that do not fit are read or computed again as needed.

@@ -23,7 +23,7 @@ class ThreadTransport final : public Transport {
 
   Place place() const override {
     const int size = static_cast<int>(meeting_.brought.size());
-    return {rank_, size, rank_, size};
+    return {rank_, size, 0, rank_};
   }
 
   void gather(std::span<const std::byte> own, std::span<std::byte> all) override {
