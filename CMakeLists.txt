@@ -46,7 +46,7 @@ target_include_directories(hfopt INTERFACE
   $<BUILD_INTERFACE:${header_root}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(hfopt PRIVATE
   $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
-  fmt::fmt Threads::Threads ZLIB::ZLIB)
+  fmt::fmt hfopt::minizip hfopt::utf8proc Threads::Threads ZLIB::ZLIB)
 target_compile_definitions(hfopt PRIVATE
   HFOPT_VERSION="${PROJECT_VERSION}"
   HFOPT_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")

@@ -7,6 +7,7 @@
 #include "hf/core/buffer.hpp"
 
 #if HFOPT_WITH_CUDA
+#include "gpu/driver.hpp"
 #include "gpu/status.hpp"
 #endif
 
@@ -26,7 +27,7 @@ Event record_event(const Backend& backend) {
 
 /// Nothing waits until the end, so the host runs ahead, and the time that it takes to launch is left out.
 double median_on_gpu(Backend& backend, int gpu_index, const Op& flush, const Op& op) {
-  const gpu::DeviceScope scope(gpu_index);
+  const gpu::DeviceScope scope{gpu::PrimaryContext(gpu_index)};
   std::vector<std::pair<Event, Event>> spans(41);
   for (auto& [start, end] : spans) {
     backend.run(flush);

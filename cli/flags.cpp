@@ -134,7 +134,9 @@ std::string Flags::help() const {
 int run_program(std::string_view name, int argc, char** argv, int (*body)(const Arguments&, Ranks&)) {
   Ranks ranks;
   const auto fail = [&](std::string_view message, int status) {
-    if (ranks.is_first()) fmt::print(stderr, "{}: error: {}\n", name, message);
+    // fmt::print would throw if the stream has gone.
+    if (ranks.is_first())
+      std::fputs(fmt::format("{}: error: {}\n", name, printable(message)).c_str(), stderr);
     return status;
   };
   try {

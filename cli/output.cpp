@@ -58,7 +58,8 @@ void print_result(const TrainResult& result, bool json) {
     for (const auto& [name, metrics] : splits) {
       if (metrics) object[name] = as_json(*metrics);
     }
-    return fmt::print("{}\n", object.dump());
+    if (result.model_path) object["model"] = *result.model_path;
+    return fmt::print("{}\n", object.dump(-1, ' ', true, Json::error_handler_t::replace));
   }
   fmt::print("Stopped after {} updates, {} curvature products and {:.2f} s: {}.\n", summary.updates,
              summary.products, summary.seconds, explanation(summary.stop));

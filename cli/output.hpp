@@ -13,7 +13,8 @@ struct TrainResult {
   Index rows = 0;
   Index parameters = 0;
   Fit fit;
-  std::optional<Metrics> test;
+  std::optional<Metrics> test{};
+  std::optional<std::string> model_path{};
 };
 
 void print_result(const TrainResult& result, bool json);

@@ -42,7 +42,7 @@ void Progress::clear() {
 
 void Progress::print(const std::string& text) {
   clear();
-  if (!is_quiet_) std::fputs(text.c_str(), stderr);
+  if (!is_quiet_) std::fputs(printable(text).c_str(), stderr);
 }
 
 void Progress::show(const Update& update) {

@@ -3,6 +3,8 @@
 namespace hf::cli {
 
 void add_text_flags(Flags& flags, ReadOptions& options) {
+  flags.value("encoding", "NAME", options.encoding,
+              "of text without a byte-order mark, such as windows-1252 (UTF-8)");
   flags.choice("header", options.header, {{"auto", std::nullopt}, {"yes", true}, {"no", false}},
                "whether the first row holds names (auto)");
   flags.action("separator", "CHAR|tab|space", "between cells (from the first lines)",

@@ -10,11 +10,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool are_one_file(const fs::path& a, const fs::path& b) {
+/// A shorter run is repeated sooner than its file is found.
+constexpr double seconds_worth_keeping = 2;
+
+bool are_one_file(const fs::path& output, const fs::path& other) {
   std::error_code ignored;
-  if (fs::exists(a, ignored)) return fs::is_regular_file(a, ignored) && fs::equivalent(a, b, ignored);
-  return fs::weakly_canonical(fs::absolute(a, ignored), ignored) ==
-         fs::weakly_canonical(fs::absolute(b, ignored), ignored);
+  if (!fs::exists(output, ignored)) return output == other;
+  return fs::is_regular_file(output, ignored) &&
+         fs::equivalent(output, other == "-" ? "/dev/stdin" : other, ignored);
 }
 
 }  // namespace
@@ -25,56 +28,73 @@ void check_outputs(const TrainRequest& request) {
       {request.test, "the data"},
       {request.reading.labels, "the data"},
       {request.test_reading.labels, "the data"}};
-  const auto check = [&](const std::string& flag, const std::optional<std::string>& path) {
+  const auto check = [&](const std::string& flag, const std::optional<std::string>& path, auto check_kind) {
     if (!path) return;
-    check_can_save(*path);
-    for (const auto& [other, what] : taken) {
-      if (other && are_one_file(*path, *other))
-        throw InputError(fmt::format("{}: saving to {} would overwrite {}", flag, *path, what));
-    }
-    taken.emplace_back(path, "the file of " + flag);
+    const auto require_apart = [&](const fs::path& file) {
+      for (const auto& [other, what] : taken) {
+        if (other && are_one_file(file, *other))
+          throw InputError(fmt::format("{}: saving to {} would overwrite {}", flag, *path, what));
+      }
+    };
+    require_apart(*path);
+    const fs::path file = check_kind(*path);
+    require_apart(file);
+    taken.emplace_back(file, "the file of " + flag);
   };
-  check("--out", request.out);
-  taken.emplace_back(request.resume ? request.resume : request.from, "the model");
-  check("--report", request.report);
-  check("--history", request.history);
+  check("--out", request.out, check_can_save);
+  check("--report", request.report, check_can_save_report);
+  check("--history", request.history, check_can_save_history);
 }
 
-bool Saver::is_due() const {
-  return std::chrono::duration<double>(Clock::now() - saved_at_).count() >= request_.checkpoint_seconds;
+std::string Saver::save_among_temporary_files() const {
+  constexpr std::string_view suffix = ".safetensors";
+  std::error_code error;
+  const fs::path folder = fs::temp_directory_path(error);
+  std::string path = (error ? "/tmp" : folder) / fmt::format("hfopt-model-XXXXXX{}", suffix);
+  const int descriptor = mkstemps(path.data(), suffix.size());
+  if (descriptor < 0)
+    throw Error(fmt::format("cannot write {}: {}", path, std::generic_category().message(errno)));
+  close(descriptor);
+  try {
+    save(model_, path, request_.note);
+  } catch (const Error&) {
+    fs::remove(path, error);
+    throw;
+  }
+  return path;
+}
+
+void Saver::save_if_wanted() {
+  if (path_) return save(model_, *path_, request_.note);
+  if (request_.fit.group.rank() != 0 || seconds_since(started_at_) < seconds_worth_keeping) return;
+  path_ = save_among_temporary_files();
+  request_.backend.log(fmt::format("there is no --out, so the model is saved to {}", *path_));
 }
 
 void Saver::save_checkpoint() {
   // A pipe takes one model. Without a run's state, a file would get weights that are not the best so far.
   std::error_code ignored;
-  if (!request_.out || !request_.saves_run ||
-      (fs::exists(*request_.out, ignored) && !fs::is_regular_file(*request_.out, ignored)))
+  if (!request_.saves_run || (path_ && fs::exists(*path_, ignored) && !fs::is_regular_file(*path_, ignored)))
     return;
   try {
-    save(model_, *request_.out, request_.note);
+    save_if_wanted();
   } catch (const Error& error) {
     request_.backend.log(fmt::format("no checkpoint was saved, and the run goes on: {}", error.what()));
   }
   saved_at_ = Clock::now();
 }
 
-void Saver::save_at_end() const {
-  if (!request_.out) return;
+void Saver::save_at_end() {
   try {
-    save(model_, *request_.out, request_.note);
+    save_if_wanted();
+    final_path_ = path_;
   } catch (const Error& error) {
-    std::error_code ignored;
-    std::string refuge = fs::temp_directory_path(ignored) / "hfopt-model-XXXXXX";
-    const int descriptor = mkstemp(refuge.data());
-    if (descriptor < 0) throw Error(error.what());
-    close(descriptor);
     try {
-      save(model_, refuge, request_.note);
+      final_path_ = save_among_temporary_files();
     } catch (const Error&) {
-      fs::remove(refuge, ignored);
       throw Error(error.what());
     }
-    throw Error(fmt::format("{}; the model is saved to {} instead", error.what(), refuge));
+    throw Error(fmt::format("{}; the model is saved to {} instead", error.what(), *final_path_));
   }
 }
 

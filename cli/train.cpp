@@ -28,6 +28,20 @@ void settle_rank(TrainRequest& request, const Group& group) {
   for (auto* path : {&request.test, &request.out, &request.report, &request.history}) path->reset();
 }
 
+/// Tries every step, so that one which fails does not cost the user the others. Then it throws for all that
+/// failed.
+void finish(std::initializer_list<std::function<void()>> steps) {
+  std::vector<std::string> failures;
+  for (const std::function<void()>& step : steps) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      failures.emplace_back(error.what());
+    }
+  }
+  if (!failures.empty()) throw Error(fmt::format("{}", fmt::join(failures, "; and ")));
+}
+
 int train(TrainRequest request) {
   const Group& group = request.fit.group;
   Progress progress(request.fit.training, request.quiet);
@@ -60,24 +74,31 @@ int train(TrainRequest request) {
   };
   const Fit outcome = fit(model, table, request.fit);
   progress.print("\n");
-  const bool failed = outcome.summary.stop == StopReason::not_finite && outcome.summary.updates == 1;
-  if (!failed) saver.save_at_end();
-
-  print_result({backend.device(), table.rows(), model.network().parameter_count(), outcome,
-                test ? std::optional(model.evaluate(*test)) : std::nullopt},
-               request.json);
-  std::fflush(stdout);
-  if (failed) throw Error("the loss overflows at the first weights, so nothing was trained or saved");
-  progress.print(request.out ? "Saved the model to " + *request.out + "\n"
-                             : "To keep the model, add --out MODEL.\n");
-  if (request.history) save_history(outcome.summary, *request.history);
-  if (request.report) save_report(model, outcome, test.value_or(table), *request.report);
+  TrainResult result{backend.device(), table.rows(), model.network().parameter_count(), outcome};
+  if (outcome.summary.stop == StopReason::not_finite && outcome.summary.updates == 1) {
+    print_result(result, request.json);
+    throw Error("the loss overflows at the first weights, so nothing was trained or saved");
+  }
+  const auto print = [&] {
+    result.model_path = saver.final_path();
+    print_result(result, request.json);
+    std::fflush(stdout);
+    if (result.model_path) progress.print("Saved the model to " + *result.model_path + "\n");
+    if (!result.model_path && !request.out) progress.print("To keep the model, add --out MODEL.\n");
+  };
+  finish({[&] { saver.save_at_end(); },
+          [&] { request.history ? save_history(outcome.summary, *request.history) : void(); },
+          [&] { result.test = test ? std::optional(model.evaluate(*test)) : std::nullopt; }, print,
+          [&] {
+            request.report ? save_report(model, outcome, test.value_or(table), *request.report) : void();
+          }});
   return stop_signal() == 0 ? 0 : 128 + stop_signal();
 }
 
 }  // namespace
 
 int train_command(const Arguments& arguments, const Group& group) {
+  survive_failed_writes();
   int status = 0;
   group.together([&] {
     std::optional<TrainRequest> request = parse_train_flags(arguments);

@@ -15,6 +15,8 @@ void add_data_flags(Flags& flags, TrainRequest& request) {
   flags.value("ignore", "COL[,COL]", request.model.ignore, "columns to leave out");
   flags.value("categorical", "COL[,COL]", request.model.categorical,
               "columns of categories or classes (those of text)");
+  flags.value("verbatim", "COL[,COL]", request.model.verbatim,
+              "columns of categories in which letter case counts, and NA is text");
   add_text_flags(flags, request.reading);
   add_source_flags(flags, request.reading);
   flags.value("validation", "FRACTION", request.fit.validation_fraction,
@@ -129,10 +131,11 @@ std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
   if (request.resume && !request.saves_run)
     throw InputError("a resumed run stays resumable; for --weights-only, use --from MODEL --updates 0");
   request.fit.training.resumes = request.resume.has_value();
-  request.fit.training.is_resumable = request.out && request.saves_run;
+  request.fit.training.is_resumable = request.saves_run;
   if (request.backend.memory_budget) request.reading.maps = request.test_reading.maps = true;
   request.data = files->front();
   request.test_reading.header = request.reading.header;
+  request.test_reading.encoding = request.reading.encoding;
   request.test_reading.separator = request.reading.separator;
   request.test_reading.decimal_mark = request.reading.decimal_mark;
   request.test_reading.skipped_lines = request.reading.skipped_lines;

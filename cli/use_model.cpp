@@ -1,6 +1,9 @@
 // The commands that read a model and leave it as it is.
 
 #include <iostream>
+#include <sstream>
+
+#include <unistd.h>
 
 #include "cli/backend_flags.hpp"
 #include "cli/commands.hpp"
@@ -34,7 +37,11 @@ int predict_command(const Arguments& arguments) {
       "hfopt predict MODEL DATA [options]",
       "Writes CSV with a row for each row of DATA: the predicted columns, then any class probabilities.");
   return with_model_and_table(flags, arguments, [](const Model& model, const Table& table) {
-    write_table(model.predict(table), std::cout);
+    if (isatty(STDOUT_FILENO) == 0) return write_table(model.predict(table), std::cout);
+    // A file gets the labels as they are, but a terminal would obey any escape codes in them.
+    std::ostringstream text;
+    write_table(model.predict(table), text);
+    std::cout << printable(text.str());
   });
 }
 

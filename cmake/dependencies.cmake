@@ -1,5 +1,7 @@
 # Finds the libraries, or says in one message how to get all that are missing.
 
+include(${CMAKE_CURRENT_LIST_DIR}/plain_libraries.cmake)
+
 # The arguments after the Debian package's name are find_package's.
 macro(hfopt_find debian_package name)
   find_package(${name} ${ARGN} QUIET)
@@ -15,6 +17,7 @@ macro(hfopt_find_all)
   hfopt_find(libfmt-dev fmt 8 CONFIG)
   hfopt_find(nlohmann-json3-dev nlohmann_json 3.10 CONFIG)
   hfopt_find(zlib1g-dev ZLIB)
+  hfopt_find_plain_libraries()
   if(HFOPT_COMMAND OR HFOPT_TESTS)
     # Static, so that the programs run on machines without Boost.
     set(Boost_USE_STATIC_LIBS ON)

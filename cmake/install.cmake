@@ -29,7 +29,7 @@ configure_package_config_file(cmake/hfopt-config.cmake.in hfopt-config.cmake INS
 # A program written for one release works with every later one.
 write_basic_package_version_file(hfopt-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/hfopt-config.cmake ${PROJECT_BINARY_DIR}/hfopt-config-version.cmake
-  DESTINATION ${package_folder})
+  cmake/plain_libraries.cmake DESTINATION ${package_folder})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/hfopt)
 
 if(TARGET hfopt_cli)

@@ -11,10 +11,10 @@ GpuSurvey survey_gpus() {
 }
 
 std::shared_ptr<Backend> make_gpu_backend(const BackendOptions& /*options*/) {
-  throw DeviceError(survey_gpus().why_none);
+  throw NoGpu(survey_gpus().why_none);
 }
 
-std::unique_ptr<GpuLink> link_gpus(Team& /*team*/, int /*gpu_index*/, std::string& why_none) {
+std::unique_ptr<GpuLink> link_gpus(Team& /*team*/, const BackendInfo& /*own*/, std::string& why_none) {
   why_none = survey_gpus().why_none;
   return nullptr;
 }

@@ -40,7 +40,8 @@ __global__ void apply_slopes(Grid<T> outputs, Grid<T> values) {
 
 int built_architecture() {
   cudaFuncAttributes built{};
-  check(cudaFuncGetAttributes(&built, activate<float, formula::Linear<float>>), "cudaFuncGetAttributes");
+  check(cudaFuncGetAttributes(&built, activate<float, formula::Linear<float>>),
+        "loading this build's code for the GPU");
   return built.ptxVersion;
 }
 

@@ -1,8 +1,10 @@
+#include <bit>
 #include <deque>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "gpu/driver.hpp"
 #include "gpu/feeder.hpp"
 #include "gpu/graph_loop.hpp"
 #include "gpu/kernels.hpp"
@@ -30,43 +32,52 @@ int count_gpus() {
   const cudaError_t status = cudaGetDeviceCount(&count);
   discard(status);
   if (status == cudaErrorInsufficientDriver) {
-    throw DeviceError(fmt::format("no GPU driver for CUDA {} was found", CUDART_VERSION / 1000));
+    int driver = 0;
+    discard(cudaDriverGetVersion(&driver));
+    if (driver == 0) throw NoGpu("no GPU driver was found");
+    throw DeviceError(fmt::format("its driver is for CUDA {}.{}, but this build needs one for CUDA {}",
+                                  driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000));
   }
-  if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0))
-    throw DeviceError("no GPU was found");
+  if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0)) throw NoGpu("no GPU was found");
   check(status, "looking for a GPU");
   return count;
 }
 
-Limits limits_of(int device, const cudaDeviceProp& gpu) {
-  int has_watchdog = 0;
-  check(cudaDeviceGetAttribute(&has_watchdog, cudaDevAttrKernelExecTimeout, device),
-        "cudaDeviceGetAttribute");
-  return {gpu.multiProcessorCount, gpu.sharedMemPerBlockOptin, gpu.cooperativeLaunch != 0, has_watchdog != 0,
-          gpu.major == 9 && gpu.minor == 0};
+/// The mode that was asked for, or else the nearest stricter one that there is. It throws DeviceError if the
+/// build has no code that this GPU runs.
+Math math_for(const BackendOptions& options, const Limits& limits) {
+  if (std::min(built_architecture(), limits.architecture) < 80 || options.matmul == MatMulKernel::tiled)
+    return Math::exact;
+  return options.math == Math::bf16 && !limits.is_hopper() ? Math::tf32 : options.math;
 }
 
-/// The mode that was asked for, or else the nearest stricter one that there is.
-Math math_for(const BackendOptions& options, const cudaDeviceProp& gpu) {
-  if (options.matmul == MatMulKernel::tiled || built_architecture() < 80) return Math::exact;
-  return options.math == Math::bf16 && !limits_of(options.gpu_index, gpu).is_hopper ? Math::tf32
-                                                                                    : options.math;
+BackendInfo info_for(const BackendOptions& options, const cudaDeviceProp& gpu, const Limits& limits) {
+  return {Device::gpu,
+          math_for(options, limits),
+          describe(gpu) + (limits.imitated.empty() ? "" : " as " + limits.imitated) +
+              (options.matmul == MatMulKernel::tiled ? " with the tiled matrix product" : ""),
+          static_cast<double>(gpu.totalGlobalMem),
+          options.gpu_index,
+          std::bit_cast<DeviceId>(gpu.uuid)};
 }
 
-BackendInfo info_for(const BackendOptions& options, const cudaDeviceProp& gpu) {
-  const bool tiled = options.matmul == MatMulKernel::tiled;
-  return {Device::gpu, math_for(options, gpu),
-          describe(gpu) + (tiled ? " with the tiled matrix product" : ""),
-          static_cast<double>(gpu.totalGlobalMem), options.gpu_index};
+/// Shares an object that must be destroyed with that GPU current.
+template <class T>
+std::shared_ptr<T> shared_on(const PrimaryContext& gpu, std::unique_ptr<T> object) {
+  return {object.release(), [gpu](T* owned) {
+            const DeviceScope scope(gpu);
+            delete owned;
+          }};
 }
 
 class GpuBackend final : public Backend {
  public:
-  GpuBackend(const BackendOptions& options, const cudaDeviceProp& gpu)
-      : device_(options.gpu_index),
-        info_(info_for(options, gpu)),
-        use_graphs_(options.graphs && graph_loops_are_supported()),
-        context_(options, info_.math, limits_of(options.gpu_index, gpu)) {}
+  GpuBackend(const BackendOptions& options, const PrimaryContext& device, const cudaDeviceProp& gpu,
+             const Limits& limits)
+      : device_(device),
+        info_(info_for(options, gpu, limits)),
+        use_graphs_(options.graphs && limits.can_record_loops),
+        context_(options, info_.math, limits) {}
 
   const BackendInfo& info() const override { return info_; }
   void* stream() const override { return context_.stream(); }
@@ -94,6 +105,10 @@ class GpuBackend final : public Backend {
         composite);
   }
 
+  SweepNeeds needs_of_sweeps(const std::vector<op::MlpLayer>& layers, DType dtype) const override {
+    return gpu::needs_of_sweeps(context_.limits(), layers, dtype);
+  }
+
   void prepare(const op::MlpProduct& product) override {
     const DeviceScope scope(device_);
     if (can_fuse(context_, product)) gpu::prepare(context_, product);
@@ -107,7 +122,10 @@ class GpuBackend final : public Backend {
   }
 
   // cudaFree waits for the work that may still use the memory.
-  void release(void* memory) noexcept override { discard(cudaFree(memory)); }
+  void release(void* memory) noexcept override {
+    const DeviceScope scope(device_);
+    discard(cudaFree(memory));
+  }
 
   // A copy from page-locked memory would otherwise still be reading it after the call.
   void upload(const Tensor& host, const Tensor& target) override {
@@ -129,10 +147,10 @@ class GpuBackend final : public Backend {
   }
 
   Loop make_loop(const Tensor& condition, std::function<void()> body) override {
-    return [this, condition, body = std::move(body), loop = Loop()]() mutable {
+    return [this, condition, body = std::move(body), loop = shared_on(device_, std::make_unique<Loop>())] {
       const DeviceScope scope(device_);
-      if (!loop) loop = build_loop(condition, body);
-      loop();
+      if (!*loop) *loop = build_loop(condition, body);
+      (*loop)();
     };
   }
 
@@ -162,10 +180,11 @@ class GpuBackend final : public Backend {
   }
 
   bool is_device_pointer(const void* pointer) const override {
+    const DeviceScope scope(device_);
     cudaPointerAttributes attributes{};
     check(cudaPointerGetAttributes(&attributes, pointer), "cudaPointerGetAttributes");
     return attributes.type == cudaMemoryTypeManaged ||
-           (attributes.type == cudaMemoryTypeDevice && attributes.device == device_);
+           (attributes.type == cudaMemoryTypeDevice && attributes.device == info_.gpu_index);
   }
 
  protected:
@@ -214,7 +233,7 @@ class GpuBackend final : public Backend {
     context_.synchronize();
   }
 
-  int device_;
+  PrimaryContext device_;
   BackendInfo info_;
   bool use_graphs_;
   Context context_;
@@ -233,11 +252,12 @@ std::shared_ptr<Backend> make_gpu_backend(const BackendOptions& options) {
     throw DeviceError(fmt::format("there is no GPU {}: the last is {}", options.gpu_index, count - 1));
   }
   const cudaDeviceProp properties = gpu::properties_of(options.gpu_index);
-  if (10 * properties.major + properties.minor < 75) {
+  const gpu::Limits limits = gpu::limits_of(options.gpu_index, properties);
+  if (limits.architecture < 75)
     throw DeviceError(fmt::format("{} is too old: sm_75 or newer is needed", gpu::describe(properties)));
-  }
-  const gpu::DeviceScope scope(options.gpu_index);
-  return std::make_shared<gpu::GpuBackend>(options, properties);
+  const gpu::PrimaryContext device(options.gpu_index);
+  const gpu::DeviceScope scope(device);
+  return gpu::shared_on(device, std::make_unique<gpu::GpuBackend>(options, device, properties, limits));
 }
 
 GpuSurvey survey_gpus() {

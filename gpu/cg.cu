@@ -60,12 +60,6 @@ __global__ void cg_control(cg::Phase phase, cg::Limits limits, cg::Scalars* scal
   *scalars = in_registers;
 }
 
-#if HF_GRAPH_LOOPS
-__global__ void set_condition(cudaGraphConditionalHandle handle, const double* condition) {
-  cudaGraphSetConditional(handle, *condition != 0);
-}
-#endif
-
 constexpr Shape one_thread{{1}, {1}};
 
 }  // namespace
@@ -115,11 +109,5 @@ void run(Context& context, const op::CgControl& op) {
   launch(context, one_thread, cg_control, op.phase, op.limits, static_cast<cg::Scalars*>(op.scalars.data),
          op.history.row<double>(0));
 }
-
-#if HF_GRAPH_LOOPS
-void set_loop_condition(Context& context, cudaGraphConditionalHandle handle, const Tensor& condition) {
-  launch(context, one_thread, set_condition, handle, condition.row<double>(0));
-}
-#endif
 
 }  // namespace hf::gpu

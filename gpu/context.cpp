@@ -48,14 +48,14 @@ Event make_event() {
   return Event(event);
 }
 
-Context::Context(const BackendOptions& options, Math math, const Limits& limits)
+Context::Context(const BackendOptions& options, Math math, Limits limits)
     : own_stream_(options.stream ? Stream() : make_stream()),
       side_stream_(make_stream()),
       event_(make_event()),
       stream_(static_cast<cudaStream_t>(options.stream.value_or(own_stream_.get()))),
       math_(math),
       matmul_kernel_(options.matmul),
-      limits_(limits),
+      limits_(std::move(limits)),
       shared_(allocate(sizeof(Shared))),
       blas_(std::make_unique<Blas>()) {
   check(cudaMemsetAsync(shared(), 0, sizeof(Shared), stream_), "cudaMemsetAsync");

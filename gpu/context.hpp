@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "gpu/limits.hpp"
 #include "gpu/status.hpp"
 #include "hf/core/backend_handle.hpp"
 #include "hf/core/tensor.hpp"
@@ -45,20 +46,11 @@ Memory allocate(std::size_t bytes);
 Stream make_stream();
 Event make_event();
 
-/// What kernels size themselves by.
-struct Limits {
-  int multiprocessors = 0;
-  std::size_t shared_bytes = 0;  ///< The most that one block can get.
-  bool can_cooperate = false;
-  bool has_watchdog = false;  ///< Whether a display limits how long a kernel may run.
-  bool is_hopper = false;     ///< Whether it runs code for sm_90a.
-};
-
 /// What every operation needs: the stream, cuBLAS, scratch memory and the user's choices.
 /// Its GPU must be current whenever it is used.
 class Context {
  public:
-  Context(const BackendOptions& options, Math math, const Limits& limits);
+  Context(const BackendOptions& options, Math math, Limits limits);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context();

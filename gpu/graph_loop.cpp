@@ -65,12 +65,6 @@ cudaGraphNode_t only_node(cudaGraph_t graph) {
 
 }  // namespace
 
-bool graph_loops_are_supported() {
-  int driver = 0;
-  check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
-  return driver >= 12060;  // Older ones allow no cooperative kernel inside a WHILE node.
-}
-
 Loop record_loop(Context& context, const Tensor& condition, const std::function<void()>& body) {
   // A rehearsal, because a capture that fails inside a WHILE node leaves the graph around it unusable.
   const Graph rehearsal(capture(context, nullptr, body));
@@ -96,8 +90,6 @@ Loop record_loop(Context& context, const Tensor& condition, const std::function<
 }
 
 #else
-
-bool graph_loops_are_supported() { return false; }
 
 Loop record_loop(Context& /*context*/, const Tensor& /*condition*/, const std::function<void()>& /*body*/) {
   throw std::logic_error("graph loops need CUDA 12.4");

@@ -62,6 +62,7 @@ bool can_fuse(const Context& context, const op::MlpGradient& op);
 bool can_fuse(const Context& context, const op::MlpProduct& op);
 Index room_for(const Context& context, const op::MlpGradient& op);
 Index room_for(const Context& context, const op::MlpProduct& op);
+SweepNeeds needs_of_sweeps(const Limits& limits, const std::vector<op::MlpLayer>& layers, DType dtype);
 void prepare(Context& context, const op::MlpProduct& op);
 /// A loop with that body as one kernel, if there is one for it.
 Loop fuse_loop(Context& context, const Tensor& condition, const std::vector<Op>& body);
@@ -82,6 +83,7 @@ void run(Context& context, const op::CgSnapshot& op);
 void run(Context& context, const op::CgControl& op);
 
 #if HF_GRAPH_LOOPS
+// loop_condition.cu
 /// Copies an f64 scalar to the condition of a graph's WHILE node.
 void set_loop_condition(Context& context, cudaGraphConditionalHandle handle, const Tensor& condition);
 #endif

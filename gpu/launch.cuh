@@ -29,6 +29,14 @@ inline unsigned blocks_for(Index count, Index per_block, Index most) {
   return static_cast<unsigned>(std::min(ceil_div(count, per_block), most));
 }
 
+/// Fails a launch as the imitated GPU would, though the real one could run it.
+inline void require_within_limits(const Limits& limits, const Shape& shape, const void* kernel) {
+  const auto threads = static_cast<int>(shape.block.x * shape.block.y * shape.block.z);
+  const Index together = shape.is_cooperative ? Index{shape.grid.x} * shape.grid.y * shape.grid.z : 1;
+  if (together > resident_blocks(limits, kernel, threads, shape.shared_bytes))
+    check(cudaErrorLaunchOutOfResources, "the kernel launch");
+}
+
 /// Queues a kernel on the context's stream. Tensors become Grids on the way. An empty grid does nothing.
 template <class... Parameters>
 void launch(Context& context, Shape shape, void (*kernel)(Parameters...),
@@ -36,6 +44,7 @@ void launch(Context& context, Shape shape, void (*kernel)(Parameters...),
   if (shape.grid.x == 0 || shape.grid.y == 0) return;
   void* pointers[] = {&arguments...};
   const auto* code = reinterpret_cast<const void*>(kernel);
+  if (!context.limits().imitated.empty()) require_within_limits(context.limits(), shape, code);
   check(shape.is_cooperative
             ? cudaLaunchCooperativeKernel(code, shape.grid, shape.block, pointers, shape.shared_bytes,
                                           context.stream())

@@ -11,8 +11,9 @@ template <class T>
 void run_cublas(Context& context, const op::MatMul& op) {
   constexpr bool single = std::is_same_v<T, float>;
   constexpr cudaDataType type = single ? CUDA_R_32F : CUDA_R_64F;
+  // NVIDIA_TF32_OVERRIDE=1 in the environment would turn the plain CUBLAS_COMPUTE_32F into TF32.
   const cublasComputeType_t single_math =
-      context.math() == Math::exact ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32;
+      context.math() == Math::exact ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_32F_FAST_TF32;
   const auto alpha = static_cast<T>(op.factor);
   const T beta = op.out.accumulate ? 1 : 0;
   check(cublasGemmEx_64(context.blas(), operation(op.transpose_b), operation(op.transpose_a), op.out.cols,

@@ -19,10 +19,11 @@ Index tiles_of_block(const op::Mlp& net, const BlockPlan& plan) {
 
 /// A block reads streamed weights again for every tile of rows, so they only pay while launches cost more
 /// than that.
+constexpr Index most_streamed = 80'000;
+
 template <class Operation>
 std::optional<BlockPlan> plan_for(const Context& context, const Operation& op) {
-  constexpr Index most_streamed = 80'000;
-  const std::optional<BlockPlan> plan = plan_blocks(context, op.net, sweep_of(op));
+  const std::optional<BlockPlan> plan = plan_blocks(context.limits(), op.net, sweep_of(op));
   const bool streams_too_much =
       plan && plan->streams_weights && tiles_of_block(op.net, *plan) * op.net.parameters.cols > most_streamed;
   return streams_too_much ? std::nullopt : plan;
@@ -55,6 +56,18 @@ bool can_fuse(const Context& context, const op::MlpProduct& op) { return fits(co
 
 Index room_for(const Context& context, const op::MlpGradient& op) { return room_for_linear(context, op); }
 Index room_for(const Context& context, const op::MlpProduct& op) { return room_for_linear(context, op); }
+
+// The fewest rows need the least shared memory, so a net that has no plan for one row has none at all.
+SweepNeeds needs_of_sweeps(const Limits& limits, const std::vector<op::MlpLayer>& layers, DType dtype) {
+  const auto row_of = [&](Index cols) { return Tensor{nullptr, dtype, 1, cols, cols}; };
+  const op::Mlp net{layers, row_of(layers.back().end), row_of(layers.front().inputs), {}};
+  const std::optional<BlockPlan> plan = plan_blocks(limits, net, MlpSweep::gradient);
+  const bool may_go_in_blocks = plan && (!plan->streams_weights || net.parameters.cols <= most_streamed);
+  SweepNeeds needs = LayeredSweeps::needs_of(layers);
+  // Each block sums the gradient in a copy of its own.
+  if (may_go_in_blocks) needs.copies = std::max<Index>(needs.copies, limits.multiprocessors);
+  return needs;
+}
 
 void prepare(Context& context, const op::MlpProduct& op) {
   if (!plan_for(context, op)) LayeredSweeps(context, op).prepare(context);

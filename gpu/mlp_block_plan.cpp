@@ -9,8 +9,8 @@ namespace {
 
 class Planner {
  public:
-  Planner(const Context& context, const op::Mlp& net, MlpSweep sweep)
-      : net_(net), sweep_(sweep), limits_(context.limits()), pack_(16 / element_size(net.dtype())) {}
+  Planner(const Limits& limits, const op::Mlp& net, MlpSweep sweep)
+      : net_(net), sweep_(sweep), limits_(limits), pack_(16 / element_size(net.dtype())) {}
 
   std::optional<BlockPlan> plan(int tile_rows, bool streams_weights) {
     BlockPlan plan{};
@@ -101,27 +101,26 @@ class Planner {
 
   const op::Mlp& net_;
   MlpSweep sweep_;
-  Limits limits_;
+  const Limits& limits_;
   Index pack_;
   Index used_ = 0;
 };
 
 }  // namespace
 
-std::optional<BlockPlan> plan_blocks(const Context& context, const op::Mlp& net, MlpSweep sweep) {
+std::optional<BlockPlan> plan_blocks(const Limits& limits, const op::Mlp& net, MlpSweep sweep) {
   constexpr Index largest = 1 << 22;  // Keeps every place within an int.
   if (net.layers.size() > BlockPlan::most_layers ||
       std::max({net.parameters.cols, net.inputs.stride}) > largest)
     return {};
-  if (sweep != MlpSweep::forward && !context.limits().can_cooperate) return {};
+  if (sweep != MlpSweep::forward && !limits.can_cooperate) return {};
   const bool can_stream =
       std::ranges::none_of(net.layers, [](const op::MlpLayer& layer) { return layer.stride == 1; });
-  Planner planner(context, net, sweep);
+  Planner planner(limits, net, sweep);
   for (const bool streams_weights : {false, true}) {
     for (const int tile_rows : {64, 32, 16}) {
       // A taller tile uses each weight more often, but must not leave multiprocessors idle.
-      const bool is_too_tall =
-          tile_rows > 16 && net.rows() <= Index{tile_rows} / 2 * context.limits().multiprocessors;
+      const bool is_too_tall = tile_rows > 16 && net.rows() <= Index{tile_rows} / 2 * limits.multiprocessors;
       if (is_too_tall || (streams_weights && !can_stream)) continue;
       if (const std::optional<BlockPlan> plan = planner.plan(tile_rows, streams_weights)) return plan;
     }

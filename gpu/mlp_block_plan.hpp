@@ -66,6 +66,6 @@ struct BlockPlan {
 };
 
 /// Nothing, if not even the smallest tile fits.
-std::optional<BlockPlan> plan_blocks(const Context& context, const op::Mlp& net, MlpSweep sweep);
+std::optional<BlockPlan> plan_blocks(const Limits& limits, const op::Mlp& net, MlpSweep sweep);
 
 }  // namespace hf::gpu

@@ -11,7 +11,7 @@ namespace hf::gpu {
 namespace {
 
 bool uses_hopper(const Context& context, DType dtype) {
-  return context.limits().is_hopper && context.math() != Math::exact && dtype == DType::f32;
+  return context.limits().is_hopper() && context.math() != Math::exact && dtype == DType::f32;
 }
 
 /// The multiply-adds from which cuBLAS, with its separate passes and launches, beats the tiled kernels.
@@ -44,6 +44,9 @@ void multiply(Context& context, const LayerProduct& product) {
     case Finish::Kind::multiply: return run(context, op::Multiply{out, finish.operand, out});
   }
 }
+
+/// Each stretch of rows sums the gradient in a copy of its own. A large net keeps the GPU busy with few.
+Index most_stretches(Index parameters) { return std::clamp<Index>((Index{1} << 25) / parameters, 2, 128); }
 
 /// The kernels count in 32 bits.
 bool can_take(const Context& context, const op::Mlp& net) {
@@ -105,6 +108,14 @@ LayeredSweeps::LayeredSweeps(const Context& context, const op::Mlp& net, const o
   if (!gradients_use_cublas_) stretches_ = take(net.dtype(), count_stretches(context), net.parameters.cols);
 }
 
+// Beside the stretches, there are two copies of the weights. On Hopper each row is padded to 32 elements.
+SweepNeeds LayeredSweeps::needs_of(const std::vector<op::MlpLayer>& layers) {
+  SweepNeeds needs{most_stretches(layers.back().end) + 2, round_up(layers.back().width, 4)};
+  for (const op::MlpLayer& layer : layers)
+    needs.of_row += 3 * round_up(layer.inputs + 1, 32) + round_up(layer.width, 32);
+  return needs;
+}
+
 Tensor LayeredSweeps::head() const {
   if (curvature_ == nullptr) return {};
   return curvature_->diagonal ? curvature_->diagonal : curvature_->probabilities;
@@ -163,7 +174,8 @@ Index LayeredSweeps::count_stretches(const Context& context) const {
     return rounds * (ceil_div(slices, stretches) + overhead);
   };
   Index best = 1;
-  for (Index stretches = 2; stretches <= std::min<Index>(slices, 128); ++stretches) {
+  for (Index stretches = 2; stretches <= std::min(slices, most_stretches(net_.parameters.cols));
+       ++stretches) {
     if (time(stretches) < time(best)) best = stretches;
   }
   return best;

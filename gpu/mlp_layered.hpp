@@ -29,6 +29,7 @@ class LayeredSweeps {
   LayeredSweeps(const Context& context, const op::MlpProduct& op);
 
   /// In elements of the net's type. Nothing else may be called if the operation's room is smaller.
+  static SweepNeeds needs_of(const std::vector<op::MlpLayer>& layers);
   Index room_needed() const { return ceil_div(bytes_, element_size(net_.dtype())); }
 
   void prepare(Context& context) const;

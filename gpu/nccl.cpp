@@ -1,13 +1,12 @@
 // NCCL is loaded when ranks first need it, so that a program without ranks runs where it is not installed.
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
-#include <cstring>
 
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include "gpu/driver.hpp"
 #include "gpu/status.hpp"
 #include "hf/core/error.hpp"
 #include "hf/core/factories.hpp"
@@ -52,16 +51,19 @@ class Nccl {
 
 class NcclLink final : public GpuLink {
  public:
-  NcclLink(const Place& place, int gpu_index, const ncclUniqueId& id) : gpu_index_(gpu_index) {
-    const gpu::DeviceScope scope(gpu_index);
+  NcclLink(const Place& place, int gpu_index, const ncclUniqueId& id) : gpu_(gpu_index) {
+    const gpu::DeviceScope scope(gpu_);
     nccl_.check(nccl_.start(&communicator_, place.size, id, place.rank));
   }
 
   // No sum is under way, and unlike ncclCommDestroy this waits for no other rank.
-  ~NcclLink() override { nccl_.end(communicator_); }
+  ~NcclLink() override {
+    const gpu::DeviceScope scope(gpu_);
+    nccl_.end(communicator_);
+  }
 
   void sum(const Tensor& row, void* stream) override {
-    const gpu::DeviceScope scope(gpu_index_);
+    const gpu::DeviceScope scope(gpu_);
     auto* const queue = static_cast<cudaStream_t>(stream);
     const ncclDataType_t type = row.dtype == DType::f32   ? ncclFloat32
                                 : row.dtype == DType::f64 ? ncclFloat64
@@ -79,35 +81,32 @@ class NcclLink final : public GpuLink {
 
  private:
   const Nccl& nccl_ = Nccl::get();
-  int gpu_index_;
+  gpu::PrimaryContext gpu_;
   ncclComm_t communicator_ = nullptr;
 };
 
-bool have_own_gpus(Team& team, int gpu_index) {
-  cudaDeviceProp properties{};
-  gpu::check(cudaGetDeviceProperties(&properties, gpu_index), "cudaGetDeviceProperties");
-  std::array<char, sizeof properties.uuid> own{};
-  std::memcpy(own.data(), &properties.uuid, own.size());
-  auto all = team.gather(own);
+bool have_own_gpus(Team& team, const DeviceId& own) {
+  std::vector<DeviceId> all = team.gather(own);
   std::ranges::sort(all);
   return std::ranges::adjacent_find(all) == all.end();
 }
 
 }  // namespace
 
-std::unique_ptr<GpuLink> link_gpus(Team& team, int gpu_index, std::string& why_none) {
+std::unique_ptr<GpuLink> link_gpus(Team& team, const BackendInfo& own, std::string& why_none) {
   const char* variable = std::getenv("HFOPT_NCCL");
   if (team.any(variable != nullptr && std::string_view(variable) == "0")) {
     why_none = "HFOPT_NCCL is 0";
-  } else if (!have_own_gpus(team, gpu_index)) {
+  } else if (!have_own_gpus(team, own.id)) {
     why_none = "some share a GPU, which NCCL does not allow";
   } else if (team.any(!Nccl::get().is_loaded())) {
     why_none = "libnccl.so.2 was not found";
   } else {
+    const gpu::DeviceScope scope{gpu::PrimaryContext(own.gpu_index)};
     ncclUniqueId id{};
     if (team.place().rank == 0) Nccl::get().check(Nccl::get().make_id(&id));
     id = team.gather(id).front();
-    return team.or_abort([&] { return std::make_unique<NcclLink>(team.place(), gpu_index, id); });
+    return team.or_abort([&] { return std::make_unique<NcclLink>(team.place(), own.gpu_index, id); });
   }
   return nullptr;
 }
@@ -116,7 +115,8 @@ std::unique_ptr<GpuLink> link_gpus(Team& team, int gpu_index, std::string& why_n
 
 #else
 
-std::unique_ptr<hf::GpuLink> hf::link_gpus(Team& /*team*/, int /*gpu_index*/, std::string& why_none) {
+std::unique_ptr<hf::GpuLink> hf::link_gpus(Team& /*team*/, const BackendInfo& /*own*/,
+                                           std::string& why_none) {
   why_none = "this build was made without nccl.h";
   return nullptr;
 }

@@ -6,11 +6,11 @@ namespace hf::gpu {
 namespace {
 
 /// Blocks of `sum_slabs` that a multiprocessor has the registers for.
-constexpr int resident_blocks = 4;
+constexpr int blocks_to_fill = 4;
 
 /// Each block sums a slab of rows over a few runs of columns, into the row of `out` with the slab's number.
 template <class T, int width>
-__global__ void __launch_bounds__(block_size, resident_blocks) sum_slabs(Grid<T> in, Grid<T> out, T factor) {
+__global__ void __launch_bounds__(block_size, blocks_to_fill) sum_slabs(Grid<T> in, Grid<T> out, T factor) {
   using Sums = Run<T, width>;
   __shared__ Sums sums[block_size];
   const Index col = (Index{blockIdx.x} * blockDim.x + threadIdx.x) * width;
@@ -61,7 +61,7 @@ Shape over_slabs(const Context& context, const Tensor& in) {
       static_cast<unsigned>(std::min(runs, std::max<Index>(256 / (width * sizeof(T)), widened)));
   const dim3 block{across, block_size / across};
   const auto blocks_across = static_cast<unsigned>(ceil_div(runs, across));
-  const Index most_slabs = resident_blocks * context.limits().multiprocessors / blocks_across;
+  const Index most_slabs = blocks_to_fill * context.limits().multiprocessors / blocks_across;
   return {{blocks_across, std::max(blocks_for(in.rows, block.y * rows_for_a_thread, most_slabs), 1U)}, block};
 }
 

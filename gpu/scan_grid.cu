@@ -179,11 +179,8 @@ std::optional<Plan> plan_for(const Context& context, const op::Scan& op) {
     if (bytes > limits.shared_bytes) break;
     const Index across = ceil_div(op.cells.width(), tile_units),
                 down = ceil_div(op.cells.cases(), tiles * tile_cases);
-    int resident = 0;
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, scan_over_grid<Rule>, seats + workers,
-                                                        bytes),
-          "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
-    if (across * down > Index{resident} * limits.multiprocessors) continue;
+    const auto* kernel = reinterpret_cast<const void*>(scan_over_grid<Rule>);
+    if (across * down > resident_blocks(limits, kernel, seats + workers, bytes)) continue;
     const Shape shape{{static_cast<unsigned>(across), static_cast<unsigned>(down)},
                       {static_cast<unsigned>(seats + workers)},
                       bytes,

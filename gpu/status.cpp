@@ -17,13 +17,4 @@ void discard(cudaError_t status) noexcept {
   if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
 }
 
-DeviceScope::DeviceScope(int device) : device_(device) {
-  check(cudaGetDevice(&callers_device_), "cudaGetDevice");
-  if (callers_device_ != device_) check(cudaSetDevice(device_), "cudaSetDevice");
-}
-
-DeviceScope::~DeviceScope() {
-  if (callers_device_ != device_) discard(cudaSetDevice(callers_device_));
-}
-
 }  // namespace hf::gpu

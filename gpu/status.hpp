@@ -29,17 +29,4 @@ struct Destroyer {
 template <class Handle, auto destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<destroy>>;
 
-/// Makes a GPU current, and gives the caller's own back afterwards.
-class DeviceScope {
- public:
-  explicit DeviceScope(int device);
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-  ~DeviceScope();
-
- private:
-  int device_;
-  int callers_device_ = 0;
-};
-
 }  // namespace hf::gpu

@@ -2,31 +2,13 @@
 
 #include <array>
 
-#include <fmt/core.h>
-
-#include "gpu/status.hpp"
-#include "hf/core/error.hpp"
+#include "gpu/driver.hpp"
 
 namespace hf::gpu {
-namespace {
-
-/// Through the runtime, so that a program needs no driver in order to start.
-decltype(&cuTensorMapEncodeTiled) find_encoder() {
-  constexpr const char* name = "cuTensorMapEncodeTiled";
-  void* function = nullptr;
-#if CUDART_VERSION >= 12050
-  check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr), name);
-#else
-  check(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault, nullptr), name);
-#endif
-  if (function == nullptr) throw DeviceError(fmt::format("the GPU driver has no {}", name));
-  return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
-}
-
-}  // namespace
 
 CUtensorMap map_tiles(const Tensor& matrix, int tile_rows) {
-  static const auto encode = find_encoder();
+  static const auto encode =
+      reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(find_in_driver("cuTensorMapEncodeTiled"));
   const Index bytes = element_size(matrix.dtype);
   const std::array sizes{static_cast<cuuint64_t>(matrix.cols), static_cast<cuuint64_t>(matrix.rows)};
   const auto stride =
@@ -38,8 +20,7 @@ CUtensorMap map_tiles(const Tensor& matrix, int tile_rows) {
       &map, matrix.dtype == DType::bf16 ? CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
       2, matrix.data, sizes.data(), &stride, tile.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
       CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  if (status != CUDA_SUCCESS)
-    throw DeviceError(fmt::format("cuTensorMapEncodeTiled failed with code {}", static_cast<int>(status)));
+  check(status, "cuTensorMapEncodeTiled");
   return map;
 }
 

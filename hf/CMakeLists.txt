@@ -2,7 +2,7 @@ target_sources(hfopt PRIVATE
   core/backend.cpp core/backend_handle.cpp core/comparison.cpp core/cross_check.cpp core/failure.cpp core/group.cpp
   core/host_copy.cpp core/host_threads.cpp core/kernels.cpp core/lowering.cpp core/machine.cpp core/matrix.cpp
   core/mlp_lowering.cpp core/op.cpp core/random.cpp core/selection.cpp core/sensitivity.cpp core/staged_call.cpp
-  core/team.cpp core/tensor.cpp core/tolerance.cpp core/transfer.cpp core/types.cpp core/validate.cpp)
+  core/team.cpp core/tensor.cpp core/text.cpp core/tolerance.cpp core/transfer.cpp core/types.cpp core/validate.cpp)
 
 target_sources(hfopt PRIVATE
   solver/archive.cpp solver/check_problem.cpp solver/check_table.cpp solver/conjugate_gradient.cpp solver/damping.cpp

@@ -20,12 +20,13 @@ if(SKBUILD)
   set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN;${CUDAToolkit_LIBRARY_DIR}")
   install(TARGETS ${programs} DESTINATION hfopt)
 
-  # Few machines have the same version of fmt, so the wheel brings it.
-  get_target_property(fmt_kind fmt::fmt TYPE)
-  if(fmt_kind STREQUAL "SHARED_LIBRARY")
-    file(GENERATE OUTPUT bundle_fmt.cmake CONTENT [[
-      file(REAL_PATH "$<TARGET_FILE:fmt::fmt>" library)
-      file(INSTALL "${library}" DESTINATION "${CMAKE_INSTALL_PREFIX}/hfopt" RENAME "$<TARGET_SONAME_FILE_NAME:fmt::fmt>")]])
-    install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/bundle_fmt.cmake)
-  endif()
+  # Few machines have the same versions of these, so the wheel brings them.
+  install(CODE [[
+    file(GET_RUNTIME_DEPENDENCIES MODULES "$<TARGET_FILE:_core>" RESOLVED_DEPENDENCIES_VAR libraries
+      PRE_INCLUDE_REGEXES "^lib(fmt|minizip|utf8proc)" PRE_EXCLUDE_REGEXES ".")
+    foreach(library IN LISTS libraries)
+      cmake_path(GET library FILENAME name)
+      file(REAL_PATH "${library}" library)
+      file(INSTALL "${library}" DESTINATION "${CMAKE_INSTALL_PREFIX}/hfopt" RENAME "${name}")
+    endforeach()]])
 endif()

@@ -17,7 +17,8 @@ hfopt_add_program(hfopt_tests hfopt-tests
   net/budget_test.cpp net/ranks_test.cpp core/cpu_mlp_test.cpp
   model/column_kind_test.cpp model/model_test.cpp model/series_test.cpp
   io/array_file_test.cpp io/checkpoint_test.cpp io/model_file_test.cpp io/mutation_test.cpp io/table_file_test.cpp
-  io/mapped_test.cpp cli/command_test.cpp cli/files_test.cpp cli/released_test.cpp cli/scaling_test.cpp)
+  io/mapped_test.cpp cli/command_test.cpp cli/files_test.cpp cli/machine_test.cpp cli/released_test.cpp
+  cli/saving_test.cpp cli/scaling_test.cpp cli/untidy_test.cpp)
 target_link_libraries(hfopt_tests PRIVATE
   hfopt_op_cases hfopt_ranks doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
 # Tests check values, so they need not be fast, and compile in a third of the time in batches and barely optimised.
@@ -29,7 +30,7 @@ add_dependencies(hfopt_tests hfopt_cli)
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(HFOPT_WITH_CUDA)
-  target_sources(hfopt_tests PRIVATE gpu/device_memory_test.cpp)
+  target_sources(hfopt_tests PRIVATE gpu/device_memory_test.cpp gpu/other_gpus_test.cpp)
   target_link_libraries(hfopt_tests PRIVATE CUDA::cudart_static)
 endif()
 
@@ -48,6 +49,13 @@ foreach(device cpu gpu)
   endforeach()
 endforeach()
 hfopt_add_tests(gpu runtime --source-file=*tests/gpu/*)
+
+add_test(NAME build.cuda_architectures COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/cuda_architectures.cmake)
+if(HFOPT_WITH_CUDA AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.4)
+  # An old driver refuses every module that names this function.
+  add_test(NAME build.old_driver COMMAND sh -c [[test "$(grep -l cudaGraphSetConditional gpu/*.cu*)" = gpu/loop_condition.cu]]
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()
 
 if(HFOPT_WITH_MPI)
   foreach(device cpu gpu)

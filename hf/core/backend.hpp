@@ -23,6 +23,12 @@ struct BackendInfo {
   DeviceId id{};
 };
 
+/// Upper bounds on the room of an op::MlpGradient or an op::MlpProduct.
+struct SweepNeeds {
+  Index copies = 1;  ///< Of the vector of parameters.
+  Index of_row = 0;  ///< The further elements for each row.
+};
+
 /// Work that is prepared once and run many times.
 using Loop = std::function<void()>;
 
@@ -61,6 +67,11 @@ class Backend {
 
   /// How many elements the operation's `room` must have, if it has such an operand.
   virtual Index room_for(const Op& composite) const;
+
+  /// For planning memory, before there are any operands.
+  virtual SweepNeeds needs_of_sweeps(const std::vector<op::MlpLayer>& /*layers*/, DType /*dtype*/) const {
+    return {};
+  }
 
   /// Does the part of an op::MlpProduct that is the same for every direction, and leaves it in the room.
   virtual void prepare(const op::MlpProduct& /*product*/) {}
@@ -107,6 +118,9 @@ class BackendWrapper : public Backend {
   void synchronize() override { inner_->synchronize(); }
   bool fuses(const Op& composite) const override { return inner_->fuses(composite); }
   Index room_for(const Op& composite) const override { return inner_->room_for(composite); }
+  SweepNeeds needs_of_sweeps(const std::vector<op::MlpLayer>& layers, DType dtype) const override {
+    return inner_->needs_of_sweeps(layers, dtype);
+  }
   void prepare(const op::MlpProduct& product) override { inner_->prepare(product); }
   bool is_device_pointer(const void* pointer) const override { return inner_->is_device_pointer(pointer); }
   void* stream() const override { return inner_->stream(); }

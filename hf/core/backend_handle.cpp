@@ -56,8 +56,11 @@ std::shared_ptr<Backend> open_device(const BackendOptions& options) {
   if (options.device == Device::automatic) {
     try {
       return make_gpu_backend(options);
-    } catch (const DeviceError& error) {
+    } catch (const NoGpu& error) {
       if (options.log) options.log(fmt::format("using the CPU: {}", error.what()));
+    } catch (const DeviceError& error) {
+      if (options.log)
+        options.log(fmt::format("warning: using the CPU, since the GPU fails: {}", error.what()));
     }
   }
   return make_cpu_backend(options.threads);
@@ -67,7 +70,7 @@ std::shared_ptr<Backend> open_device(const BackendOptions& options) {
 
 // fmt::print would throw if the stream has gone, and a notice is not worth a run.
 void log_to_stderr(std::string_view message) {
-  std::fputs(fmt::format("hfopt: {}\n", message).c_str(), stderr);
+  std::fputs(fmt::format("hfopt: {}\n", printable(message)).c_str(), stderr);
 }
 
 Backend& BackendAccess::backend(const BackendHandle& handle) { return handle.state_->checked; }
@@ -81,7 +84,7 @@ BackendHandle BackendAccess::wrap(std::shared_ptr<Backend> backend, const Backen
 }
 
 void BackendAccess::log(const BackendHandle& handle, std::string_view message) {
-  if (handle.state_->log) handle.state_->log(message);
+  if (handle.state_->log) handle.state_->log(printable(message));
 }
 
 Device BackendHandle::device() const { return state_->checked.info().device; }

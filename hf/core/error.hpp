@@ -1,13 +1,20 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
+#include <string_view>
 
 namespace hf {
+
+/// The text as a terminal can show it. Control characters but the tab and the newline, marks that reverse the
+/// direction of writing, and bytes that are not UTF-8 become escapes such as \x1b. Every message and notice
+/// of the library has been through this.
+std::string printable(std::string_view text);
 
 /// The base of every exception that the library throws.
 class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Error(std::string_view message) : std::runtime_error(printable(message)) {}
 };
 
 /// An argument, option or file is wrong. The message names which, and why.

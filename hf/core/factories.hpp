@@ -8,6 +8,7 @@
 
 #include "hf/core/backend.hpp"
 #include "hf/core/backend_handle.hpp"
+#include "hf/core/error.hpp"
 
 namespace hf {
 
@@ -18,7 +19,13 @@ enum class Fusion { on, off };
 
 std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion = Fusion::on);
 
-/// Throws DeviceError if that GPU cannot be used.
+/// The machine has no GPU, or the build no code for one. That is usual, while a GPU that fails is not.
+class NoGpu : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
+};
+
+/// Throws NoGpu, or another DeviceError if that GPU cannot be used.
 std::shared_ptr<Backend> make_gpu_backend(const BackendOptions& options);
 
 struct GpuSurvey {
@@ -30,6 +37,6 @@ struct GpuSurvey {
 GpuSurvey survey_gpus();
 
 /// Every rank calls this. Null on all of them, with the reason, if their GPUs cannot be linked.
-std::unique_ptr<GpuLink> link_gpus(Team& team, int gpu_index, std::string& why_none);
+std::unique_ptr<GpuLink> link_gpus(Team& team, const BackendInfo& own, std::string& why_none);
 
 }  // namespace hf

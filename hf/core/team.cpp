@@ -139,8 +139,8 @@ void Team::join(const BackendHandle& backend) {
   require_same(fmt::format("{} in {} math", backend.description(), to_string(backend.math())),
                "give all ranks the same kind of device, math and number of threads");
   if (backend.device() != Device::gpu) return;
-  const int own_gpu = BackendAccess::backend(backend).info().gpu_index;
-  std::vector<int> gpus = gather(own_gpu);
+  const BackendInfo& own_gpu = BackendAccess::backend(backend).info();
+  std::vector<DeviceId> gpus = gather(own_gpu.id);
   if (gpus == linked_gpus_) return;
   linked_gpus_.clear();
   link_.reset();

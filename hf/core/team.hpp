@@ -120,7 +120,7 @@ class Team {
   Index depth_ = 0;         ///< How many calls of `together` this rank is in.
   Index failed_depth_ = 0;  ///< That of the one which `failure_` has spoiled, or 0.
   Failure failure_;
-  std::vector<int> linked_gpus_;
+  std::vector<DeviceId> linked_gpus_;
   std::unique_ptr<GpuLink> link_;
   std::vector<std::byte> staged_;  ///< For sums of GPU memory without a link.
 };

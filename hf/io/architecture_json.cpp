@@ -39,6 +39,7 @@ Json to_json(const Layer& layer) {
             {"width", layer.width},
             {"activation", to_json(rule_of(layer.activation))}};
   if (!layer.adds.empty()) json["adds"] = layer.adds;
+  if (!layer.learns_bias) json["learns_bias"] = false;
   if (layer.cell != Cell::none) json["learns_initial_state"] = layer.learns_initial_state;
   if (layer.cell == Cell::leaky) json["time_constants"] = layer.time_constants;
   return json;
@@ -107,7 +108,8 @@ Architecture parse_architecture(const Json& json, const CustomParts& parts) {
         {layer.at("width"), finder.activation(layer.at("activation")),
          enumerator_named<Cell>("layer type", layer.at("type").get<std::string>(), layer_types),
          layer.value("time_constants", std::vector<double>()), layer.value("learns_initial_state", false),
-         layer.at("name"), layer.at("from").get<Names>(), layer.value("adds", Names())});
+         layer.at("name"), layer.at("from").get<Names>(), layer.value("adds", Names()),
+         layer.value("learns_bias", true)});
     require(!architecture.layers.back().from.empty(), "layer '{}' has no source",
             architecture.layers.back().name);
   }

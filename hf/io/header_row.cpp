@@ -4,7 +4,7 @@
 #include <set>
 
 #include "hf/core/require.hpp"
-#include "hf/model/text.hpp"
+#include "hf/core/text.hpp"
 
 namespace hf {
 namespace {
@@ -56,12 +56,12 @@ bool is_axis(Records records) {
 /// Nothing if the model does not tell.
 std::optional<bool> names_columns_of(const Preprocessing& model, const Record& record) {
   std::set<std::string> cells, categories;
-  for (const std::string& cell : record.cells) cells.insert(lower_case(as_utf8(cell)));
+  for (const std::string& cell : record.cells) cells.insert(case_folded(cell));
   std::size_t named = 0;
   for (const std::vector<Variable>* variables : {&model.inputs, &model.targets}) {
     for (const Variable& variable : *variables) {
-      for (const std::string& category : variable.classes) categories.insert(lower_case(category));
-      named += cells.count(lower_case(variable.name));
+      for (const std::string& category : variable.classes) categories.insert(case_folded(category));
+      named += cells.count(case_folded(variable.name));
     }
   }
   if (named >= std::max<std::size_t>(model.inputs.size(), 1)) return true;
@@ -85,7 +85,7 @@ bool starts_with_header(Records records, const std::string& source, const Prepro
   require(std::ssize(words) > numbers,
           "{}, line {}, column {}: '{}' is not a number, but other cells of this first row are; correct it "
           "or, if the row holds names, say so (--header yes)",
-          source, record.line, words[0] + 1, excerpt(as_utf8(record.cells[words[0]])));
+          source, record.line, words[0] + 1, excerpt(record.cells[words[0]]));
   return true;
 }
 

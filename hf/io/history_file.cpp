@@ -32,4 +32,9 @@ void save_history(const Summary& summary, const std::filesystem::path& path) {
   write_file(path, text);
 }
 
+std::filesystem::path check_can_save_history(const std::filesystem::path& path) {
+  return require_replaceable(path, "the history of a run",
+                             [](std::string_view start) { return start.starts_with("number,stage,loss,"); });
+}
+
 }  // namespace hf

@@ -21,13 +21,13 @@ Field idx_element(char code, const std::string& source) {
 
 }  // namespace
 
-StoredArray parse_idx(std::string_view bytes, const std::string& source) {
+ArrayHeader parse_idx_header(std::string_view bytes, const std::string& source) {
   const Field element = idx_element(bytes.at(2), source);
   const std::size_t header = 4 + 4 * static_cast<std::size_t>(static_cast<unsigned char>(bytes.at(3)));
   require(bytes.size() >= header, "{} is cut short inside its header", source);
   std::vector<std::uint64_t> shape;
   for (std::size_t at = 4; at < header; at += 4) shape.push_back(load_integer(bytes.substr(at, 4), true));
-  return {source, shape, false, {element}, element.size, bytes.substr(header)};
+  return {shape, false, {element}, element.size, header};
 }
 
 }  // namespace hf

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <system_error>
+#include <utility>
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "hf/core/memory_limit.hpp"
-#include "hf/core/require.hpp"
 
 namespace hf {
 namespace {
@@ -20,33 +19,74 @@ constexpr std::size_t read_block = std::size_t{1} << 18;
   reject("cannot read {}: {}", name, std::generic_category().message(errno));
 }
 
+std::shared_ptr<z_stream> start_gzip() {
+  constexpr int gzip_only = 16;
+  std::shared_ptr<z_stream> stream(new z_stream{}, [](z_stream* ended) {
+    inflateEnd(ended);
+    delete ended;
+  });
+  if (inflateInit2(stream.get(), MAX_WBITS + gzip_only) != Z_OK) throw std::bad_alloc();
+  return stream;
+}
+
 }  // namespace
 
-// zlib passes a file that is not gzip through unchanged.
 InputFile::InputFile(const std::filesystem::path& path)
-    : name_(path == "-" ? "standard input" : path.string()), file_(nullptr, gzclose) {
-  const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) reject_unreadable(name_);
-  if (struct stat status{}; fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
+    : name_(path == "-" ? "standard input" : path.string()),
+      file_(path == "-" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe"), std::fclose) {
+  if (!file_) reject_unreadable(name_);
+  if (struct stat status{}; fstat(fileno(file_.get()), &status) == 0 && S_ISREG(status.st_mode))
     size_ = static_cast<double>(status.st_size);
-  file_.reset(gzdopen(descriptor, "rb"));
-  if (file_) return;
-  close(descriptor);
-  throw std::bad_alloc();
+  if (peek(2) != "\x1F\x8B") return;
+  gzip_ = start_gzip();
+  packed_ = std::exchange(peeked_, {});
+  packed_.resize(read_block);
+  gzip_->next_in = reinterpret_cast<Bytef*>(packed_.data());
+  gzip_->avail_in = 2;
+}
+
+std::size_t InputFile::read_stored(char* bytes, std::size_t count) {
+  const std::size_t got = std::fread(bytes, 1, count, file_.get());
+  if (std::ferror(file_.get()) != 0) reject_unreadable(name_);
+  stored_read_ += static_cast<double>(got);
+  return got;
+}
+
+// A gzip file is several members in a row, and zeros may pad it. zlib's gzread is no use here: it ends
+// without an error at a member whose first bytes are damaged.
+std::size_t InputFile::read_inflated(char* bytes, std::size_t count) {
+  z_stream& stream = *gzip_;
+  stream.next_out = reinterpret_cast<Bytef*>(bytes);
+  stream.avail_out = static_cast<uInt>(count);
+  for (bool is_in_padding = false; stream.avail_out == count;) {
+    const bool is_between_members = stream.total_in == 0;
+    if (stream.avail_in == 0) {
+      stream.next_in = reinterpret_cast<Bytef*>(packed_.data());
+      stream.avail_in = static_cast<uInt>(read_stored(packed_.data(), packed_.size()));
+    }
+    if (is_between_members && stream.avail_in == 0) break;
+    if (is_between_members && *stream.next_in == 0) {
+      is_in_padding = true;
+      ++stream.next_in;
+      --stream.avail_in;
+      continue;
+    }
+    const int status = is_in_padding ? Z_DATA_ERROR : inflate(&stream, Z_NO_FLUSH);
+    require(status == Z_OK || status == Z_STREAM_END,
+            "cannot read {}: its gzip data is {}; copy or download it again", name_,
+            status == Z_BUF_ERROR ? "cut short" : "damaged");
+    if (status == Z_STREAM_END) inflateReset(&stream);
+  }
+  return count - stream.avail_out;
 }
 
 void InputFile::read_from_file(std::string& bytes, std::size_t count) {
-  for (int got = 1; count > 0 && got > 0; count -= std::max(got, 0)) {
+  for (std::size_t got = 1; count > 0 && got > 0; count -= got) {
     const std::size_t size = bytes.size(), wanted = std::min(count, read_block);
     bytes.resize(size + wanted);
-    got = gzread(file_.get(), bytes.data() + size, static_cast<unsigned>(wanted));
-    bytes.resize(size + std::max(got, 0));
+    got = gzip_ ? read_inflated(bytes.data() + size, wanted) : read_stored(bytes.data() + size, wanted);
+    bytes.resize(size + got);
   }
-  int status = Z_OK;
-  gzerror(file_.get(), &status);
-  if (status == Z_ERRNO) reject_unreadable(name_);
-  require(status == Z_OK, "cannot read {}: its gzip data is {}; copy or download it again", name_,
-          status == Z_BUF_ERROR ? "cut short" : "damaged");
 }
 
 std::string_view InputFile::peek(std::size_t count) {
@@ -74,8 +114,8 @@ std::string InputFile::read_all() {
 }
 
 std::optional<double> InputFile::share_read() const {
-  const auto offset = static_cast<double>(gzoffset(file_.get()));
-  return size_ > 0 && offset > 0 ? std::optional(std::min(offset / size_, 1.0)) : std::nullopt;
+  const double used = stored_read_ - (gzip_ ? gzip_->avail_in : 0);
+  return size_ > 0 && used > 0 ? std::optional(std::min(used / size_, 1.0)) : std::nullopt;
 }
 
 }  // namespace hf

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-struct gzFile_s;
+struct z_stream_s;
 
 namespace hf {
 
@@ -28,12 +29,18 @@ class InputFile {
   std::optional<double> share_read() const;
 
  private:
+  // These return how many bytes they wrote, which is 0 only at the end.
+  std::size_t read_stored(char* bytes, std::size_t count);
+  std::size_t read_inflated(char* bytes, std::size_t count);
+
   void read_from_file(std::string& bytes, std::size_t count);
 
   std::string name_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-  double size_ = 0;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  double size_ = 0, stored_read_ = 0;
   std::string peeked_;
+  std::shared_ptr<z_stream_s> gzip_;  ///< Null for a plain file.
+  std::string packed_;                ///< What `gzip_` reads.
 };
 
 }  // namespace hf

@@ -97,7 +97,7 @@ class MappedNumbers final : public FiledNumbers {
 std::optional<TableData> map_array_table(const std::filesystem::path& path, std::optional<bool> is_wanted) {
   const std::shared_ptr<const MappedFile> file = is_wanted.value_or(true) ? map_npy(path) : nullptr;
   if (!file) return std::nullopt;
-  const StoredArray array = parse_npy(file->bytes(), path.string());
+  const StoredArray array(path.string(), parse_npy_header(file->bytes(), path.string()), file->bytes());
   const Index cols = array.cols();
   const bool is_large =
       static_cast<double>(array.rows()) * static_cast<double>(cols) * sizeof(double) > host_memory() / 8;
@@ -125,7 +125,7 @@ MappedArray map_array(const std::filesystem::path& path) {
   const std::shared_ptr<const MappedFile> file = map_npy(path);
   require(file != nullptr, "{} cannot be mapped: it must be an .npy file, and neither compressed nor a pipe",
           readable.name());
-  const StoredArray array = parse_npy(file->bytes(), path.string());
+  const StoredArray array(path.string(), parse_npy_header(file->bytes(), path.string()), file->bytes());
   const std::optional<DType> dtype = view_type_of(array.fields()[0]);
   require(holds_plain_numbers(array) && dtype.has_value(),
           "{} cannot be mapped: it must hold float16, float32, float64, int32, int64 or uint8, in this "

@@ -6,12 +6,12 @@
 #include <nlohmann/json.hpp>
 #include <zlib.h>
 
+#include "hf/core/backend_access.hpp"
 #include "hf/core/require.hpp"
 #include "hf/io/input_file.hpp"
 #include "hf/io/model_json.hpp"
 #include "hf/io/output_file.hpp"
 #include "hf/io/safetensors.hpp"
-#include "hf/io/text_encoding.hpp"
 #include "hf/net/resumable.hpp"
 
 namespace hf {
@@ -48,7 +48,11 @@ std::string serialize(const Network& network, std::optional<Preprocessing> prepr
   // "format" tells PyTorch's tools that the layouts are theirs.
   safetensors::Contents contents{
       {{"format", "pt"}, {version_key, format_version}, {model_key, to_json(description)}}, {}};
-  if (!note.empty()) contents.metadata[note_key] = as_utf8(note);
+  // A note that is not UTF-8 must not cost the user a trained model.
+  using nlohmann::json;
+  if (!note.empty())
+    contents.metadata[note_key] =
+        json::parse(json(note).dump(-1, ' ', false, json::error_handler_t::replace));
   Checkpoint checkpoint = checkpoint_of(network);
   for (auto& [name, array] : checkpoint.run)
     contents.arrays[std::string(run_prefix) + name] = {
@@ -118,6 +122,13 @@ Model model_in(safetensors::Contents& contents, const BackendHandle& backend, co
                                std::move(network));
 }
 
+/// Of any other file it reads only the start, for the message.
+std::string read_model_file(const std::filesystem::path& path) {
+  InputFile file(path);
+  const std::string start(file.peek(16));
+  return safetensors::is_start_of_file(start) ? file.read_all() : start;
+}
+
 /// Returns `use(the file's checked contents)`.
 template <class Use>
 auto with_contents(std::string file, std::string_view name, Use use) {
@@ -148,14 +159,18 @@ std::string to_bytes(const Model& model) {
 std::string to_bytes(const Network& network) { return serialize(network, std::nullopt, {}); }
 
 std::string saved_note(const std::filesystem::path& path) {
-  return with_contents(InputFile(path).read_all(), path.string(),
+  return with_contents(read_model_file(path), path.string(),
                        [](safetensors::Contents& contents) { return contents.metadata[note_key]; });
 }
 
-void check_can_save(const std::filesystem::path& path) { require_writable(path); }
+std::filesystem::path check_can_save(const std::filesystem::path& path) {
+  return require_replaceable(path, "an hfopt model", [](std::string_view start) {
+    return safetensors::is_start_of_file(start) && start.find("\"hfopt.") != std::string_view::npos;
+  });
+}
 
 Model load_model(const BackendHandle& backend, const std::filesystem::path& path, const CustomParts& parts) {
-  return with_contents(InputFile(path).read_all(), path.string(),
+  return with_contents(read_model_file(path), path.string(),
                        [&](safetensors::Contents& contents) { return model_in(contents, backend, parts); });
 }
 
@@ -166,7 +181,13 @@ Model model_from_bytes(const BackendHandle& backend, std::string bytes, const Cu
 
 Network load_network(const BackendHandle& backend, const std::filesystem::path& path,
                      const CustomParts& parts) {
-  return std::move(load_model(backend, path, parts).network());
+  Model model = load_model(backend, path, parts);
+  if (!model.is_bare()) {
+    BackendAccess::log(backend, fmt::format("warning: {} holds a model, whose network alone takes and gives "
+                                            "standardised numbers; for raw rows, use hf::load_model",
+                                            path.string()));
+  }
+  return std::move(model.network());
 }
 
 }  // namespace hf

@@ -18,8 +18,9 @@ std::string saved_note(const std::filesystem::path& path);
 std::string to_bytes(const Model& model);
 std::string to_bytes(const Network& network);
 
-/// Throws InputError if the path cannot be saved to. Call it before a long run.
-void check_can_save(const std::filesystem::path& path);
+/// Throws InputError if the path cannot be saved to, or holds anything but a model or an empty file. Call it
+/// before a long run. Returns the file that the path leads to.
+std::filesystem::path check_can_save(const std::filesystem::path& path);
 
 /// Your own functions, which a file knows only by their names.
 struct CustomParts {
@@ -35,7 +36,7 @@ Model load_model(const BackendHandle& backend, const std::filesystem::path& path
 
 Model model_from_bytes(const BackendHandle& backend, std::string bytes, const CustomParts& parts = {});
 
-/// The file of a model gives its network, which expects standardised inputs.
+/// The file of a model gives its network, which expects standardised inputs, and a warning in the log.
 Network load_network(const BackendHandle& backend, const std::filesystem::path& path,
                      const CustomParts& parts = {});
 

@@ -2,6 +2,7 @@
 
 #include "hf/core/names.hpp"
 #include "hf/io/architecture_json.hpp"
+#include "hf/io/json.hpp"
 
 namespace hf {
 namespace {
@@ -66,7 +67,7 @@ std::string to_json(const ModelDescription& description) {
 }
 
 ModelDescription parse_description(const std::string& json, const CustomParts& parts) {
-  const Json root = Json::parse(json);
+  const Json root = parse_shallow_json<Json>(json);
 
   ModelDescription description;
   description.dtype = enumerator_named<DType>("dtype", root.at("dtype").get<std::string>(),

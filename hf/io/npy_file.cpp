@@ -4,25 +4,47 @@
 #include <algorithm>
 #include <charconv>
 
-#include <nlohmann/json.hpp>
-
 #include "hf/core/require.hpp"
+#include "hf/core/text.hpp"
+#include "hf/io/json.hpp"
 #include "hf/io/stored_array.hpp"
 #include "hf/io/text_encoding.hpp"
-#include "hf/model/text.hpp"
 
 namespace hf {
 namespace {
 
-/// Python's tuples, True, False, long integers, single quotes and trailing commas, as JSON has them.
+/// Appends the Python string that starts at `k` as JSON has it, and moves `k` to its closing quote. Python's
+/// repr writes no other escapes than these and those that JSON shares.
+void append_python_string(std::string_view literal, std::size_t& k, std::string& json) {
+  const char quote = literal[k];
+  json += '"';
+  while (++k < literal.size() && literal[k] != quote) {
+    const std::string_view rest = literal.substr(k);
+    if (rest.starts_with("\\x")) {
+      json += "\\u00";
+    } else if (rest.starts_with("\\U") && rest.size() > 10) {
+      // JSON writes such a character as UTF-16 does, as a pair of surrogates.
+      std::uint32_t code = 0;
+      std::from_chars(&rest[2], &rest[10], code, 16);
+      json += fmt::format("\\u{:04x}\\u{:04x}", 0xD7C0 + (code >> 10), 0xDC00 + (code & 0x3FF));
+      k += 8;
+    } else {
+      json += rest.starts_with("\\'") ? "'"
+              : rest[0] == '"'        ? "\\\""
+                                      : rest.substr(0, rest[0] == '\\' ? 2 : 1);
+    }
+    if (rest[0] == '\\') ++k;
+  }
+  json += '"';
+}
+
+/// Python's strings, tuples, True, False, long integers and trailing commas, as JSON has them.
 std::string python_as_json(std::string_view literal) {
   std::string json;
   for (std::size_t k = 0; k < literal.size(); ++k) {
     const char c = literal[k];
     if (c == '\'' || c == '"') {
-      const std::size_t end = std::min(literal.find(c, k + 1), literal.size());
-      json += nlohmann::json(as_utf8(literal.substr(k + 1, end - k - 1))).dump();
-      k = end;
+      append_python_string(literal, k, json);
     } else if (c == ')' || c == ']' || c == '}') {
       if (json.ends_with(',')) json.pop_back();
       json += c == ')' ? ']' : c;
@@ -88,25 +110,25 @@ class NpyElement {
 
 }  // namespace
 
-StoredArray parse_npy(std::string_view bytes, const std::string& source) {
-  constexpr std::size_t longest_header = std::size_t{1} << 24;
+ArrayHeader parse_npy_header(std::string_view bytes, const std::string& source) {
   require(bytes.starts_with(npy_magic), "{} is not an .npy file", source);
   require(bytes.size() >= 12, "{} is cut short inside its header", source);
   require(bytes[6] >= 1 && bytes[6] <= 3, "{} has version {} of NumPy's format, but only 1 to 3 are known",
           source, int{bytes[6]});
   const std::size_t start = bytes[6] == 1 ? 10 : 12, length = load_integer(bytes.substr(8, start - 8), false);
-  require(length <= bytes.size() - start, "{} is cut short inside its header", source);
-  require(length <= longest_header, "{} has a header of {} bytes, but the limit is {}", source, length,
-          longest_header);
+  require(start + length <= ArrayHeader::most_bytes, "{} has a header of {} bytes, but the limit is {}",
+          source, start + length, ArrayHeader::most_bytes);
+  require(start + length <= bytes.size(), "{} is cut short inside its header", source);
   try {
-    const auto header = nlohmann::json::parse(python_as_json(bytes.substr(start, length)));
+    const std::string stored(bytes.substr(start, length));
+    const auto header = parse_shallow_json<nlohmann::json>(
+        python_as_json(bytes[6] < 3 ? Decoder("ISO-8859-1").decode(stored, source) : stored));
     const nlohmann::json& shape = header.at("shape");
     require(shape.is_array() && std::all_of(shape.begin(), shape.end(),
                                             [](const auto& size) { return size.is_number_unsigned(); }),
             "{} has an impossible shape", source);
     const NpyElement element(header.at("descr"), source);
-    return {source,         shape,        header.at("fortran_order"),
-            element.fields, element.size, bytes.substr(start + length)};
+    return {shape, header.at("fortran_order"), element.fields, element.size, start + length};
   } catch (const nlohmann::json::exception&) {
     reject("{} has a damaged header; copy or write it again", source);
   }

@@ -16,9 +16,9 @@ bool take(std::string_view& text, std::string_view prefix) {
   return is_there;
 }
 
-/// The spaces are the plain one, and the no-break ones in UTF-8 and Windows-1252.
+/// The spaces are the plain one, and the no-break ones.
 bool take_group_mark(std::string_view& text, char decimal) {
-  constexpr std::array<std::string_view, 6> marks{" ", "'", "\u2019", "\u00A0", "\u202F", "\xA0"};
+  constexpr std::array<std::string_view, 5> marks{" ", "'", "\u2019", "\u00A0", "\u202F"};
   return take(text, decimal == '.' ? "," : ".") ||
          std::ranges::any_of(marks, [&](std::string_view mark) { return take(text, mark); });
 }

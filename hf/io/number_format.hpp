@@ -19,10 +19,15 @@ enum class DecimalMark {
 /// As parse_cell, for any format.
 std::optional<double> parse_cell(std::string_view text, DecimalMark mark);
 
+struct ShortNumber {
+  double value;
+  int decimals;
+};
+
 /// What parse_cell gives for the usual cell, such as 12 or -0.25, in a fraction of its time. Nothing for any
 /// other, nor for a code such as 007. Up to 15 digits and their power of ten are both exact in a double, so
 /// the quotient is correctly rounded (Clinger 1990).
-inline std::optional<double> parse_short_number(std::string_view text, DecimalMark mark) {
+inline std::optional<ShortNumber> parse_short_number(std::string_view text, DecimalMark mark) {
   static constexpr std::array powers{1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
                                      1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
   const bool is_negative = text.starts_with('-');
@@ -39,14 +44,15 @@ inline std::optional<double> parse_short_number(std::string_view text, DecimalMa
   const std::size_t whole = take_digits();
   if (whole == 0 || (whole > 1 && text[0] == '0')) return std::nullopt;
   double number = static_cast<double>(digits);
+  std::size_t decimals = 0;
   if (at < text.size()) {
     if (mark == DecimalMark::unknown || text[at++] != (mark == DecimalMark::comma ? ',' : '.'))
       return std::nullopt;
-    const std::size_t decimals = take_digits();
+    decimals = take_digits();
     if (at < text.size()) return std::nullopt;
     number = static_cast<double>(digits) / powers[decimals];
   }
-  return is_negative ? -number : number;
+  return ShortNumber{is_negative ? -number : number, static_cast<int>(decimals)};
 }
 
 /// Counts the cells that are a number with only one of the two marks.

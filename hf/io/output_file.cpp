@@ -1,83 +1,142 @@
 #include "hf/io/output_file.hpp"
 
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <random>
 #include <system_error>
 
 #include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "hf/core/require.hpp"
+#include "hf/io/input_file.hpp"
 
 namespace hf {
 namespace {
 
 namespace fs = std::filesystem;
 
+using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+constexpr std::string_view draft_prefix = ".hfopt-draft-";
+
 std::string last_error() { return std::generic_category().message(errno); }
 
-/// A new file beside the destination, which is removed again unless it is committed.
-/// A destination such as /dev/null or a pipe must not be replaced, and is written directly.
-class Replacement {
+File open_file(const fs::path& path, int flags) {
+  const int descriptor = open(path.c_str(), flags | O_WRONLY | O_CLOEXEC, 0666);
+  return {descriptor < 0 ? nullptr : fdopen(descriptor, "wb"), std::fclose};
+}
+
+/// The file at the end of any links, which need not exist. Empty for what must not be replaced, but written
+/// directly, such as /dev/null or a pipe.
+fs::path replaceable_file(const fs::path& path) {
+  constexpr int most_links = 40;
+  std::error_code error;
+  require(!path.empty(), "cannot write a file without a name");
+  require(!fs::is_directory(path, error), "cannot write {}: it is a folder", path.string());
+  fs::path file = fs::absolute(path);
+  for (int links = 0; fs::is_symlink(file, error); ++links) {
+    require(links < most_links, "cannot write {}: its links lead in a circle", path.string());
+    file = file.parent_path() / fs::read_symlink(file);
+  }
+  return !fs::exists(path, error) || fs::is_regular_file(file, error) ? file : fs::path();
+}
+
+/// A file's next contents, in its folder. The draft has no name until it is whole, so a kill leaves nothing
+/// behind. A file system such as NFS cannot do that, so a draft is also locked while its writer lives.
+class Draft {
  public:
-  explicit Replacement(const fs::path& path) : name_(path.string()) {
-    static std::atomic<unsigned> serial = 0;
-    std::error_code ignored;
-    require(!path.empty(), "cannot write a file without a name");
-    require(!fs::is_directory(path, ignored), "cannot write {}: it is a folder", name_);
-    const bool exists = fs::exists(path, ignored);
-    if (!exists || fs::is_regular_file(path, ignored)) {
-      destination_ = exists ? fs::canonical(path) : path;  // Through links, so that they stay links.
-      temporary_ = destination_.parent_path() / fmt::format(".hfopt-{}-{}.tmp", getpid(), serial++);
-    }
-    file_ = std::fopen((temporary_.empty() ? path : temporary_).c_str(), "wb");
-    if (file_ == nullptr) reject("cannot write {}: {}", name_, last_error());
-    if (exists && !temporary_.empty())
-      fs::permissions(temporary_, fs::status(path, ignored).permissions(), ignored);
+  Draft(const fs::path& destination, const std::string& shown) : destination_(destination) {
+    // Process numbers repeat from one container to the next, so the name is random.
+    std::random_device random;
+    path_ = destination.parent_path() / fmt::format("{}{:08x}{:08x}", draft_prefix, random(), random());
+    file_ = open_file(destination.parent_path(), O_TMPFILE);
+    is_named_ = !file_ || access(handle().c_str(), F_OK) != 0;
+    if (is_named_) file_ = open_file(path_, O_CREAT | O_EXCL);
+    if (!file_) reject("cannot write {}: {}", shown, last_error());
+    flock(descriptor(), LOCK_EX | LOCK_NB);
+    if (struct stat old{}; stat(destination.c_str(), &old) == 0) fchmod(descriptor(), old.st_mode & 0777);
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() { unlink(path_.c_str()); }
+
+  std::FILE* file() const { return file_.get(); }
+
+  bool replace_destination() const {
+    if (fsync(descriptor()) != 0 ||
+        (!is_named_ && linkat(AT_FDCWD, handle().c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) != 0) ||
+        std::rename(path_.c_str(), destination_.c_str()) != 0)
+      return false;
+    // This makes the new name survive a loss of power. If it fails, either file is still whole.
+    const File folder(std::fopen(destination_.parent_path().c_str(), "re"), std::fclose);
+    if (folder) fsync(fileno(folder.get()));
+    return true;
   }
 
-  Replacement(const Replacement&) = delete;
-  Replacement& operator=(const Replacement&) = delete;
-
-  ~Replacement() {
-    std::fclose(file_);
-    if (!temporary_.empty()) std::remove(temporary_.c_str());
-  }
-
-  void commit(std::string_view bytes) {
-    bool done = std::fwrite(bytes.data(), 1, bytes.size(), file_) == bytes.size() && std::fflush(file_) == 0;
-    if (done && !temporary_.empty()) {
-      done = fsync(fileno(file_)) == 0 && std::rename(temporary_.c_str(), destination_.c_str()) == 0;
+  /// Removes the drafts of writers that were killed. An empty one may be about to be locked.
+  static void clear_away(const fs::path& folder) {
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+      if (!entry->path().filename().string().starts_with(draft_prefix)) continue;
+      const File draft = open_file(entry->path(), O_NONBLOCK | O_NOFOLLOW);
+      if (draft && flock(fileno(draft.get()), LOCK_EX | LOCK_NB) == 0 && entry->file_size(error) > 0)
+        fs::remove(entry->path(), error);
     }
-    if (!done) throw Error(fmt::format("writing {} failed: {}", name_, last_error()));
-    if (!temporary_.empty()) sync_folder();
-    temporary_.clear();
   }
 
  private:
-  // So that the new name survives a loss of power. If that fails, either file is still whole.
-  void sync_folder() const {
-    const int folder = open((destination_.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC);
-    if (folder < 0) return;
-    fsync(folder);
-    close(folder);
-  }
+  int descriptor() const { return fileno(file_.get()); }
+  std::string handle() const { return fmt::format("/proc/self/fd/{}", descriptor()); }
 
-  std::string name_;
-  fs::path destination_;
-  fs::path temporary_;
-  std::FILE* file_ = nullptr;
+  fs::path destination_, path_;
+  File file_{nullptr, std::fclose};
+  bool is_named_ = false;
 };
+
+File open_directly(const fs::path& path) {
+  File file = open_file(path, O_TRUNC);
+  if (!file) reject("cannot write {}: {}", path.string(), last_error());
+  return file;
+}
 
 }  // namespace
 
-void write_file(const fs::path& path, std::string_view bytes) { Replacement(path).commit(bytes); }
+void write_file(const fs::path& path, std::string_view bytes) {
+  const auto write_to = [&](std::FILE* file) {
+    return std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() && std::fflush(file) == 0;
+  };
+  const auto require_done = [&](bool is_done) {
+    if (!is_done) throw Error(fmt::format("writing {} failed: {}", path.string(), last_error()));
+  };
+  const fs::path destination = replaceable_file(path);
+  if (destination.empty()) return require_done(write_to(open_directly(path).get()));
+  const Draft draft(destination, path.string());
+  require_done(write_to(draft.file()) && draft.replace_destination());
+}
 
-void require_writable(const fs::path& path) {
-  std::error_code ignored;
-  // Opening a pipe would wait for its reader, and closing it would send that reader away.
-  if (!fs::is_fifo(path, ignored)) const Replacement trial(path);
+fs::path require_replaceable(const fs::path& path, std::string_view kind,
+                             const std::function<bool(std::string_view)>& is_of_kind) {
+  constexpr std::size_t telling_bytes = std::size_t{1} << 20;
+  std::error_code error;
+  const fs::path destination = replaceable_file(path);
+  if (destination.empty()) {
+    // Opening a pipe would wait for its reader, and closing it would send that reader away.
+    if (!fs::is_fifo(path, error) && access(path.c_str(), W_OK) != 0)
+      reject("cannot write {}: {}", path.string(), last_error());
+    return path;
+  }
+  const Draft trial(destination, path.string());
+  // A name that is too long would otherwise only fail at the end.
+  if (!fs::exists(destination, error) && error) reject("cannot write {}: {}", path.string(), error.message());
+  require(!fs::exists(destination) || fs::is_empty(destination) ||
+              is_of_kind(InputFile(destination).peek(telling_bytes)),
+          "saving to {} would overwrite a file that is not {}; choose another name, or delete that file",
+          path.string(), kind);
+  Draft::clear_away(destination.parent_path());
+  return fs::weakly_canonical(destination);
 }
 
 }  // namespace hf

@@ -13,7 +13,10 @@ constexpr std::size_t text_block = std::size_t{1} << 18, longest_record = std::s
 
 }  // namespace
 
-RecordReader::RecordReader(TextStream& stream) : stream_(stream) { read_more(); }
+RecordReader::RecordReader(InputFile& file, const std::string& encoding)
+    : file_(file), decoder_(declared_encoding(file, encoding)) {
+  read_more();
+}
 
 // The text doubles while a record goes on, so that starting that record again takes linear time in all.
 bool RecordReader::read_more() {
@@ -21,8 +24,17 @@ bool RecordReader::read_more() {
           "{}, line {} goes on for more than {} MiB; is a quote never closed?", source(), line_,
           longest_record >> 20);
   if (!is_holding_) text_.erase(0, std::exchange(position_, 0));
-  is_at_end_ = is_at_end_ || !stream_.read(text_, std::max(text_block, text_.size() - position_));
-  return !is_at_end_;
+  const std::size_t size = text_.size();
+  is_at_end_ = is_at_end_ || !file_.read(bytes_, std::max(text_block, size - position_));
+  const bool is_valid = decoder_.decode(bytes_, text_, is_at_end_);
+  require(text_.find('\0', size) == std::string::npos && (is_valid || bytes_.find('\0') == std::string::npos),
+          "{} is not a text file, nor NumPy's or IDX; save the table as CSV or, if it is UTF-16 without a "
+          "byte-order mark, say so (--encoding utf-16le)",
+          source());
+  if (is_valid) return !is_at_end_ || text_.size() > size;
+  const std::string_view unread = std::string_view(text_).substr(position_);
+  const Index lines = std::max(std::ranges::count(unread, '\n'), std::ranges::count(unread, '\r'));
+  decoder_.reject_bytes_at(fmt::format("{}, line {}", source(), line_ + lines));
 }
 
 void RecordReader::restart(char separator, Index skipped_lines) {
@@ -39,7 +51,26 @@ void RecordReader::restart(char separator, Index skipped_lines) {
 }
 
 bool RecordReader::next() {
-  empty_before_ = blank_before_ = 0;
+  empty_before_ = blank_before_ = passed_lines_ = passed_bytes_ = 0;
+  return find_record();
+}
+
+bool RecordReader::skip() {
+  pass_over_record();
+  return find_record();
+}
+
+// Rows end at the limit on memory, but without this a small gzip file could be passed over for hours. A
+// spreadsheet may export all of its 2^20 rows, however few are filled.
+void RecordReader::pass_over_record() {
+  constexpr Index most_lines = Index{1} << 22, most_bytes = Index{1} << 28;
+  passed_bytes_ += static_cast<Index>(position_ - record_start_);
+  require(++passed_lines_ <= most_lines && passed_bytes_ <= most_bytes,
+          "{}, line {}: the limit on empty lines and comments in a row is {} lines or {} MiB", source(),
+          record_line_, most_lines, most_bytes >> 20);
+}
+
+bool RecordReader::find_record() {
   while (position_ < text_.size() || read_more()) {
     record_start_ = position_;
     record_line_ = line_;
@@ -49,8 +80,9 @@ bool RecordReader::next() {
     } else if (!std::ranges::all_of(cells_, &std::string_view::empty)) {
       return true;
     } else {
+      pass_over_record();
       ++empty_before_;
-      blank_before_ += cells_.size() == 1 ? 1 : 0;
+      blank_before_ += cells_.size() == 1 && first_character() != '"' ? 1 : 0;
     }
   }
   return false;

@@ -22,9 +22,10 @@ class RecordReader {
   /// As a separator: a line is one cell.
   static constexpr char none = '\n';
 
-  explicit RecordReader(TextStream& stream);
+  /// The file's byte-order mark, if it has one, overrules the encoding.
+  RecordReader(InputFile& file, const std::string& encoding);
 
-  const std::string& source() const { return stream_.name(); }
+  const std::string& source() const { return file_.name(); }
   /// The start of the text, or all of it.
   std::string_view opening() const { return text_; }
 
@@ -34,27 +35,32 @@ class RecordReader {
 
   /// Moves to the next record. False at the end.
   bool next();
+  /// The same, for a record that is no row, such as a comment.
+  bool skip();
   /// Valid until the next call.
   const std::vector<std::string_view>& cells() const { return cells_; }
   /// Where the record starts, from 1.
   Index line() const { return record_line_; }
   bool spans_lines() const { return line_ > record_line_ + 1; }
-  /// How many records of empty cells came just before it, and how many of those were blank lines.
-  Index empty_before() const { return empty_before_; }
-  Index blank_before() const { return blank_before_; }
-  /// Whether it starts with # outside quotes.
-  bool starts_with_hash() const { return text_[record_start_] == '#'; }
+  /// How many records of empty cells came just before it. A blank line only counts in a table of one column,
+  /// where it is an empty cell.
+  Index empty_before(std::size_t columns) const { return empty_before_ - (columns > 1 ? blank_before_ : 0); }
+  /// Its first character in the file, which may be a quote.
+  char first_character() const { return text_[record_start_]; }
 
  private:
   bool is_padding(char c) const { return c == ' ' || (c == '\t' && separator_ != '\t'); }
   bool read_more();
+  void pass_over_record();
+  bool find_record();
   // These return false if they need more text.
   bool read_record();
   bool read_quoted(const char*& at);
   bool end_line(const char* at);
 
-  TextStream& stream_;
-  std::string text_;
+  InputFile& file_;
+  Decoder decoder_;
+  std::string bytes_, text_;  ///< Before and after decoding.
   std::size_t position_ = 0, record_start_ = 0;
   bool is_holding_ = true, is_at_end_ = false;
   char separator_ = ',';
@@ -62,6 +68,7 @@ class RecordReader {
   std::vector<std::string_view> cells_;
   std::deque<std::string> unescaped_;
   Index line_ = 1, record_line_ = 0, empty_before_ = 0, blank_before_ = 0;
+  Index passed_lines_ = 0, passed_bytes_ = 0;  ///< Since the last row.
 };
 
 }  // namespace hf

@@ -9,7 +9,6 @@
 #include "hf/core/tensor.hpp"
 #include "hf/io/chart.hpp"
 #include "hf/io/output_file.hpp"
-#include "hf/io/text_encoding.hpp"
 #include "hf/model/encoding.hpp"
 #include "hf/model/measure.hpp"
 #include "hf/model/series.hpp"
@@ -87,7 +86,7 @@ std::string confusion_matrix(const Variable& answer, const Column& predicted, co
   for (Index row = 0; row < data.targets.rows(); ++row) {
     if (std::isnan(data.targets(row, target))) continue;
     const auto actual = static_cast<Index>(data.targets(row, target));
-    ++counts[{actual, positions.find(predicted.text(row)).value_or(-1)}];
+    ++counts[{actual, positions.find(predicted, row, predicted.number(row)).value_or(-1)}];
     ++totals[actual];
   }
   std::iota(shown.begin(), shown.end(), 0);
@@ -130,7 +129,7 @@ Encoded rows_to_show(const Model& model, const TableData& table) {
 void save_report(const Model& model, const Fit& fit, const Table& table, const std::filesystem::path& path) {
   constexpr Index most_targets = 9;
   const TableData& cells = TableData::of(table);
-  const std::string source = as_utf8(std::filesystem::path(cells.source).filename().string());
+  const std::string source = printable(std::filesystem::path(cells.source).filename().string());
   const Encoded data = rows_to_show(model, cells);
   const TableData predictions = decode(model, predict_rows(model.network(), data));
   const std::vector<Variable> answers = ModelAccess::preprocessing(model).answers();
@@ -159,6 +158,12 @@ void save_report(const Model& model, const Fit& fit, const Table& table, const s
     page += (answers[k].classes.empty() ? scatter_chart : confusion_matrix)(answers[k],
                                                                             predictions.columns[k], data, k);
   write_file(path, page + "</main></body></html>\n");
+}
+
+std::filesystem::path check_can_save_report(const std::filesystem::path& path) {
+  return require_replaceable(path, "a report of hfopt", [](std::string_view start) {
+    return start.starts_with("<!DOCTYPE html>") && start.find("<title>hfopt: ") != std::string_view::npos;
+  });
 }
 
 }  // namespace hf

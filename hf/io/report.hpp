@@ -15,4 +15,8 @@ void save_history(const Summary& summary, const std::filesystem::path& path);
 /// the targets of `table`.
 void save_report(const Model& model, const Fit& fit, const Table& table, const std::filesystem::path& path);
 
+// These are as check_can_save, for those two kinds of file.
+std::filesystem::path check_can_save_history(const std::filesystem::path& path);
+std::filesystem::path check_can_save_report(const std::filesystem::path& path);
+
 }  // namespace hf

@@ -6,10 +6,9 @@
 #include <cstdint>
 #include <cstring>
 
-#include <nlohmann/json.hpp>
-
 #include "hf/core/require.hpp"
 #include "hf/core/tensor.hpp"
+#include "hf/io/json.hpp"
 
 namespace hf::safetensors {
 namespace {
@@ -66,12 +65,16 @@ std::string serialize(const Contents& contents) {
   return file;
 }
 
+bool is_start_of_file(std::string_view start) {
+  return start.size() > length_bytes && start[length_bytes] == '{';
+}
+
 Contents parse(std::string_view file) {
-  require(file.size() > length_bytes && file[length_bytes] == '{', "it is not a safetensors file");
+  require(is_start_of_file(file), "it is not a safetensors file");
   std::uint64_t length = 0;
   std::memcpy(&length, file.data(), length_bytes);
   require(length <= file.size() - length_bytes, "it is cut short inside its header");
-  const auto header = nlohmann::json::parse(file.substr(length_bytes, length));
+  const auto header = parse_shallow_json<nlohmann::json>(file.substr(length_bytes, length));
 
   Contents contents;
   std::size_t unclaimed = file.size() - length_bytes - length;

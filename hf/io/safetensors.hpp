@@ -25,6 +25,9 @@ struct Contents {
 
 std::string serialize(const Contents& contents);
 
+/// By its first nine bytes.
+bool is_start_of_file(std::string_view start);
+
 /// Checks every size against the file's own. Throws InputError, or nlohmann::json::exception if the header is
 /// not what the format says.
 Contents parse(std::string_view file);

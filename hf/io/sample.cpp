@@ -24,7 +24,8 @@ std::vector<Record> sample_records(RecordReader& reader, char separator, Index s
   for (std::size_t cells = 0;
        (records.size() < fewest_records || (records.size() < most_records && cells < most_cells)) &&
        reader.next();) {
-    records.push_back({reader.line(), {reader.cells().begin(), reader.cells().end()}});
+    records.push_back(
+        {reader.line(), {reader.cells().begin(), reader.cells().end()}, reader.first_character() == '"'});
     cells += reader.cells().size();
   }
   return records;

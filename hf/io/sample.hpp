@@ -21,6 +21,7 @@ CellKind kind_of(std::string_view cell);
 struct Record {
   Index line = 0;
   std::vector<std::string> cells;
+  bool starts_with_quote = false;
 
   std::size_t filled() const { return cells.size() - std::ranges::count(cells, ""); }
   Index count(CellKind kind) const { return std::ranges::count(cells, kind, kind_of); }

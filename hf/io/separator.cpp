@@ -5,6 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "hf/core/require.hpp"
+#include "hf/core/text.hpp"
 #include "hf/io/sample.hpp"
 
 namespace hf {
@@ -50,6 +52,16 @@ bool has_decimal_commas_between_blanks(std::string_view line) {
          });
 }
 
+/// Numbers that are aligned with spaces are separate cells, so a tab after them is only more blank space.
+bool has_aligned_numbers(std::string_view line) {
+  return std::ranges::any_of(parts_of(line, '\t'), [](std::string_view cell) {
+    const std::vector<std::string_view> parts = parts_of(cell, ' ');
+    return std::ranges::adjacent_find(parts, [](std::string_view left, std::string_view right) {
+             return right.data() > left.data() + left.size() + 1 && number_in(left) && number_in(right);
+           }) != parts.end();
+  });
+}
+
 struct Usage {
   int lines = 0;       ///< That have the separator.
   int even_lines = 0;  ///< That have it the commonest number of times.
@@ -60,7 +72,9 @@ Usage usage_of(char separator, const std::vector<std::string>& lines) {
   std::map<Index, int> lines_by_count;
   for (const std::string& line : lines) {
     const Index count = std::ranges::count(line, separator);
-    if (count == 0 || (separator == ',' && has_decimal_commas_between_blanks(line))) continue;
+    if (count == 0 || (separator == ',' && has_decimal_commas_between_blanks(line)) ||
+        (separator == '\t' && has_aligned_numbers(line)))
+      continue;
     ++usage.lines;
     usage.even_lines = std::max(usage.even_lines, ++lines_by_count[count]);
   }
@@ -93,9 +107,22 @@ bool is_comment(std::string_view line, const std::vector<std::string>& lines, ch
          !lines.back().starts_with('#');
 }
 
+void require_no_arff(std::string_view text, Index lines_to_skip, const std::string& source) {
+  if (!text.starts_with('%') && !text.starts_with('@') && !text.starts_with('\n') && !text.starts_with('\r'))
+    return;
+  const std::string folded = "\n" + case_folded(text);
+  const std::size_t data = folded.find("\n@data", folded.find("\n@relation"));
+  if (data == std::string::npos) return;
+  const Index line = std::ranges::count(std::string_view(folded).substr(0, data + 1), '\n');
+  require(lines_to_skip >= line,
+          "{} is an ARFF file; save it as CSV, or read its rows without their names (--skip {})", source,
+          line);
+}
+
 }  // namespace
 
-Opening read_opening(std::string_view text, Index lines_to_skip) {
+Opening read_opening(std::string_view text, Index lines_to_skip, const std::string& source) {
+  require_no_arff(text, lines_to_skip, source);
   Opening opening;
   std::optional<char> declared;
   const std::vector<std::string> first_lines = unquoted_lines(text);

@@ -17,7 +17,7 @@ struct Opening {
 };
 
 /// The separator is a tab, a semicolon, a bar or a comma if most of the first lines have one, and otherwise
-/// RecordReader::blanks.
-Opening read_opening(std::string_view text, Index lines_to_skip);
+/// RecordReader::blanks. Throws InputError for an ARFF file, whose rows only follow its declarations.
+Opening read_opening(std::string_view text, Index lines_to_skip, const std::string& source);
 
 }  // namespace hf

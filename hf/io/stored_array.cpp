@@ -8,7 +8,6 @@
 
 #include "hf/core/half.hpp"
 #include "hf/core/require.hpp"
-#include "hf/io/text_encoding.hpp"
 
 namespace hf {
 namespace {
@@ -46,39 +45,38 @@ double Field::number(const char* element) const {
                                : std::bit_cast<double>(bits);
 }
 
-std::string Field::text(const char* element) const {
+std::string Field::bytes(const char* element) const {
   if (!is_text()) {
     const std::uint64_t bits = load_integer({element + offset, size}, is_big_endian);
     return kind == 'i' ? std::to_string(sign_extended(bits, size)) : std::to_string(bits);
   }
-  std::string bytes(element + offset, size), converted;
-  if (kind == 'U') {
-    thread_local Converter from_little("UTF-32LE"), from_big("UTF-32BE");
-    if (!(is_big_endian ? from_big : from_little).convert(bytes, converted)) converted += '?';
-    bytes = converted;
-  }
-  return as_utf8(bytes.c_str());  // Zeros pad it.
+  const std::string_view padded(element + offset, size);
+  const std::size_t used = padded.find_last_not_of('\0') + 1;
+  return std::string(padded.substr(0, kind == 'U' ? (used + 3) / 4 * 4 : used));
 }
 
-StoredArray::StoredArray(const std::string& source, std::vector<std::uint64_t> shape, bool is_column_major,
-                         std::vector<Field> fields, std::size_t element_size, std::string_view data)
-    : shape_(std::move(shape)),
-      is_column_major_(is_column_major),
-      fields_(std::move(fields)),
-      element_size_(element_size),
-      data_(data) {
+double ArrayHeader::elements() const {
+  double count = 1;
+  for (const std::uint64_t length : shape) count *= static_cast<double>(length);
+  return count;
+}
+
+StoredArray::StoredArray(const std::string& source, ArrayHeader header, std::string_view file)
+    : shape_(header.shape),
+      is_column_major_(header.is_column_major),
+      fields_(std::move(header.fields)),
+      element_size_(header.element_size),
+      data_(file.substr(header.size)) {
   constexpr std::size_t most_dimensions = 64;
   require(shape_.size() <= most_dimensions, "{} has {} dimensions, but the limit is {}", source,
           shape_.size(), most_dimensions);
   require(std::ranges::count(shape_, 0) == 0 && !fields_.empty(), "{} holds no elements", source);
   if (shape_.empty()) shape_ = {1};
-  // In double, which cannot overflow and is exact for any size that a file can have.
-  auto promised = static_cast<double>(element_size);
-  for (const std::uint64_t size : shape_) promised *= static_cast<double>(size);
-  require(promised == static_cast<double>(data.size()),
-          "{} has {} bytes of data, but its header promises {}; copy or write it again", source, data.size(),
-          promised);
-  cols_ = static_cast<Index>(data.size() / element_size / shape_.front());
+  const double promised = header.elements() * static_cast<double>(element_size_);
+  require(promised == static_cast<double>(data_.size()),
+          "{} has {}{} bytes of data, but its header promises {}; copy or write it again", source,
+          promised < static_cast<double>(data_.size()) ? "at least " : "", data_.size(), promised);
+  cols_ = static_cast<Index>(data_.size() / element_size_ / shape_.front());
 }
 
 const char* StoredArray::top_of(Index col) const {

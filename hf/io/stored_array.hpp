@@ -20,8 +20,23 @@ struct Field {
 
   bool is_text() const { return kind == 'S' || kind == 'U'; }
   double number(const char* element) const;
-  /// Also for an integer, with all its digits.
-  std::string text(const char* element) const;
+  /// An integer with all its digits, or the bytes of a text without the zeros that pad it.
+  std::string bytes(const char* element) const;
+};
+
+/// What a file's first bytes say of its array.
+struct ArrayHeader {
+  /// No header is longer.
+  static constexpr std::size_t most_bytes = std::size_t{1} << 24;
+
+  std::vector<std::uint64_t> shape;
+  bool is_column_major;
+  std::vector<Field> fields;
+  std::size_t element_size;
+  std::size_t size;  ///< Its own, in bytes.
+
+  /// In double, which cannot overflow and is exact for any size that a file can have.
+  double elements() const;
 };
 
 /// An array among the bytes of a file. Its first dimension is the rows, and the others together the columns,
@@ -29,8 +44,7 @@ struct Field {
 class StoredArray {
  public:
   /// Throws InputError unless the data has exactly the size that the rest promises, and is not empty.
-  StoredArray(const std::string& source, std::vector<std::uint64_t> shape, bool is_column_major,
-              std::vector<Field> fields, std::size_t element_size, std::string_view data);
+  StoredArray(const std::string& source, ArrayHeader header, std::string_view file);
 
   Index rows() const { return static_cast<Index>(shape_.front()); }
   /// Of elements, each of which has all the fields.
@@ -54,7 +68,7 @@ class StoredArray {
 std::uint64_t load_integer(std::string_view bytes, bool is_big_endian);
 
 // Both throw an InputError that starts with `source`.
-StoredArray parse_npy(std::string_view bytes, const std::string& source);
-StoredArray parse_idx(std::string_view bytes, const std::string& source);
+ArrayHeader parse_npy_header(std::string_view bytes, const std::string& source);
+ArrayHeader parse_idx_header(std::string_view bytes, const std::string& source);
 
 }  // namespace hf

@@ -19,6 +19,7 @@ void validate(const ReadOptions& options) {
           "the separator must be a tab, a space or a punctuation mark other than a quote");
   require(options.decimal_mark.value_or('.') == '.' || options.decimal_mark == ',',
           "the decimal mark must be '.' or ','");
+  require(!options.encoding.empty(), "the encoding needs a name, such as windows-1252");
   require(options.skipped_lines >= 0, "skipped_lines must be 0 or more, not {}", options.skipped_lines);
 }
 
@@ -29,12 +30,15 @@ TableData read_any_table(const std::filesystem::path& path, const ReadOptions& o
   InputFile file(path);
   return array_format_of(file) == ArrayFormat::none && options.arrays.empty()
              ? read_text_table(file, options, model)
-             : read_array_table(file, options.arrays);
+             : read_array_table(file, options.arrays, options.encoding);
 }
 
 void append_labels(TableData& table, TableData labels) {
   require(labels.rows() == table.rows(), "{} has {} rows, but the labels in {} have {}", table.source,
           table.rows(), labels.source, labels.rows());
+  require(labels.empty_rows.empty() || table.empty_rows.empty() || labels.empty_rows == table.empty_rows,
+          "{} and the labels in {} have empty rows in different places; write NA in them, or delete them",
+          table.source, labels.source);
   for (Column& column : table.columns) column.group.clear();
   for (Index k = 1; Column & column : labels.columns) {
     if (!column.is_named) column.name = labels.columns.size() == 1 ? "label" : fmt::format("label_{}", k++);
@@ -58,11 +62,12 @@ Table read_with_labels(const std::filesystem::path& path, const ReadOptions& opt
   validate(options);
   TableData table = read_any_table(path, options, model);
   if (options.labels)
-    append_labels(
-        table,
-        read_any_table(*options.labels,
-                       {.header = options.header, .decimal_mark = options.decimal_mark, .maps = options.maps},
-                       model));
+    append_labels(table, read_any_table(*options.labels,
+                                        {.header = options.header,
+                                         .decimal_mark = options.decimal_mark,
+                                         .maps = options.maps,
+                                         .encoding = options.encoding},
+                                        model));
   return std::move(table).share();
 }
 
@@ -84,9 +89,13 @@ void write_table(const Table& table, std::ostream& out) {
     out << (line.size() + 1 == static_cast<std::size_t>(table.cols()) ? "NaN" : "") << line << '\n';
   };
   write_row([&](Index col) { return as_csv_cell(table.name(col), true); });
-  for (Index row = 0; row < table.rows(); ++row)
+  auto empty = table.empty_rows().begin();
+  for (Index row = 0; row < table.rows(); ++row) {
+    for (; empty != table.empty_rows().end() && *empty == row; ++empty)
+      write_row([](Index /*col*/) { return ""; });
     write_row(
         [&](Index col) { return as_csv_cell(table.text(row, col), std::isnan(table.number(row, col))); });
+  }
   if (!out.flush()) throw Error("writing the table failed");
 }
 

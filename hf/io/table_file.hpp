@@ -23,6 +23,9 @@ struct ReadOptions {
   /// Whether a plain .npy file of numbers is memory-mapped, and read as it is used. It must then not change
   /// while the table lives. Default: if its numbers would take an eighth of the machine's memory.
   std::optional<bool> maps{};
+  /// Of text without a byte-order mark, and of byte strings in arrays: any that iconv knows, such as
+  /// "windows-1252". Bytes that do not fit it are an error.
+  std::string encoding = "UTF-8";
 };
 
 /// Reads delimited text, .npy, .npz or IDX, plain or gzip, whatever the file's name. "-" is standard input.
@@ -33,7 +36,8 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options =
 Table read_table_for(const Model& model, const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// Writes CSV with a header, and numbers that read back exactly. Text that a spreadsheet would take for a
-/// formula gets an apostrophe in front, which read_table takes off.
+/// formula gets an apostrophe in front, which read_table takes off. Each of the table's `empty_rows` is
+/// written too.
 void write_table(const Table& table, std::ostream& out);
 
 }  // namespace hf

@@ -1,62 +1,68 @@
 #include "hf/io/text_encoding.hpp"
 
-#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdint>
+#include <functional>
+#include <numeric>
 
 #include "hf/core/require.hpp"
 
 namespace hf {
 
-Converter::Converter(const char* from, const char* to) : state_(iconv_open(to, from)) {
-  if (reinterpret_cast<std::intptr_t>(state_) == -1)
-    throw Error(fmt::format("this system cannot read text in {}", from));
+Decoder::Decoder(std::string encoding)
+    : encoding_(std::move(encoding)), state_(iconv_open("UTF-8", encoding_.c_str())) {
+  require(reinterpret_cast<std::intptr_t>(state_) != -1,
+          "there is no encoding '{}'; `iconv --list` names them all, such as windows-1252, latin2 and cp932",
+          encoding_);
 }
 
-Converter::~Converter() { iconv_close(state_); }
-
-bool Converter::convert(std::string& bytes, std::string& text) {
-  // No character grows by more than four times.
-  std::size_t in_left = bytes.size(), out_left = 4 * bytes.size();
-  text.resize(text.size() + out_left);
-  char *in = bytes.data(), *out = text.data() + text.size() - out_left;
-  const bool is_valid =
-      iconv(state_, &in, &in_left, &out, &out_left) != static_cast<std::size_t>(-1) || errno == EINVAL;
-  text.resize(text.size() - out_left);
-  bytes.erase(0, bytes.size() - in_left);
-  return is_valid;
-}
-
-TextStream::TextStream(InputFile& file) : file_(file) {
-  const std::string_view start = file.peek(3);
-  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
-    from_utf16_.emplace("UTF-16");
-  } else if (std::string mark; start == "\xEF\xBB\xBF") {
-    file.read(mark, 3);
+bool Decoder::decode(std::string& bytes, std::string& text, bool are_last) {
+  // ASCII is UTF-8 as it stands, and iconv would take over a third of the time that a table of numbers needs.
+  const unsigned char bits = std::accumulate(bytes.begin(), bytes.end(), char{}, std::bit_or<char>());
+  if (bits < 0x80 && encoding_ == "UTF-8") {
+    text += bytes;
+    bytes.clear();
+    return true;
   }
+  char* in = bytes.data();
+  std::size_t in_left = bytes.size();
+  const auto convert = [&](char** source) {
+    std::array<char, 16384> block;
+    char* out = block.data();
+    std::size_t out_left = block.size();
+    const int error = iconv(state_, source, &in_left, &out, &out_left) == SIZE_MAX ? errno : 0;
+    text.append(block.data(), out);
+    return error;
+  };
+  int error = E2BIG;
+  while (error == E2BIG) error = convert(&in);
+  // Without a source, iconv gives up a letter that was waiting for its accents.
+  if (are_last) convert(nullptr);
+  bytes.erase(0, in - bytes.data());
+  return error == 0 || (error == EINVAL && !are_last);
 }
 
-bool TextStream::read(std::string& text, std::size_t count) {
-  const std::size_t size = text.size();
-  const bool has_more = file_.read(from_utf16_ ? unconverted_ : text, count);
-  const bool is_valid =
-      !from_utf16_ || (from_utf16_->convert(unconverted_, text) && (has_more || unconverted_.empty()));
-  require(is_valid && text.find('\0', size) == std::string::npos,
-          "{} is not a text file, nor NumPy's or IDX; save the table as CSV", name());
-  return has_more;
-}
-
-std::string as_utf8(std::string_view word) {
-  std::string bytes(word), text;
-  if (std::ranges::all_of(word, [](unsigned char c) { return c < 128; })) return bytes;
-  // On the way to UTF-16, iconv also refuses what lies beyond Unicode.
-  thread_local Converter from_utf8("UTF-8", "UTF-16LE");
-  if (from_utf8.convert(bytes, text) && bytes.empty()) return std::string(word);
-  thread_local Converter from_windows("WINDOWS-1252");
-  bytes = word;
-  text.clear();
-  while (!from_windows.convert(bytes, text)) bytes.front() = '?';
+std::string Decoder::decode(std::string bytes, const std::string& place) {
+  std::string text;
+  if (!decode(bytes, text, true)) reject_bytes_at(place);
   return text;
+}
+
+void Decoder::reject_bytes_at(const std::string& place) const {
+  reject(
+      "{} is not {} text; name the file's encoding, which from a Western spreadsheet is often windows-1252 "
+      "(--encoding windows-1252)",
+      place, encoding_);
+}
+
+std::string declared_encoding(InputFile& file, const std::string& given) {
+  using namespace std::string_view_literals;
+  const std::string_view start = file.peek(4);
+  if (start == "\xFF\xFE\0\0"sv || start == "\0\0\xFE\xFF"sv) return "UTF-32";
+  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) return "UTF-16";
+  if (std::string mark; start.starts_with("\xEF\xBB\xBF") && file.read(mark, 3)) return "UTF-8";
+  return given;
 }
 
 }  // namespace hf

@@ -6,39 +6,29 @@
 
 namespace hf {
 
-/// Between two encodings that iconv knows.
-class Converter {
+/// Turns bytes of one encoding into UTF-8.
+class Decoder {
  public:
-  Converter(const char* from, const char* to = "UTF-8");
-  Converter(const Converter&) = delete;
-  Converter& operator=(const Converter&) = delete;
-  ~Converter();
+  /// Throws InputError if iconv does not know the encoding.
+  explicit Decoder(std::string encoding);
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder() { iconv_close(state_); }
 
-  /// Moves what it can from the front of `bytes` to the end of `text`. False at a sequence that is not valid,
-  /// and not merely cut off.
-  bool convert(std::string& bytes, std::string& text);
+  /// Moves what it can from the front of `bytes` to the end of `text`. False at a sequence that is not valid.
+  /// One that is cut off may stay behind, unless these are the last bytes.
+  bool decode(std::string& bytes, std::string& text, bool are_last);
+  /// All of the bytes. Throws an InputError that starts with `place`.
+  std::string decode(std::string bytes, const std::string& place);
+  [[noreturn]] void reject_bytes_at(const std::string& place) const;
 
  private:
+  std::string encoding_;
   iconv_t state_;
 };
 
-/// A file's text without its byte-order mark, with one byte for each ASCII character: UTF-16 becomes UTF-8,
-/// and anything else stays as it is.
-class TextStream {
- public:
-  explicit TextStream(InputFile& file);
-
-  const std::string& name() const { return file_.name(); }
-  /// Appends about `count` bytes. False at the end. Throws InputError if the file is not text.
-  bool read(std::string& text, std::size_t count);
-
- private:
-  InputFile& file_;
-  std::optional<Converter> from_utf16_;
-  std::string unconverted_;
-};
-
-/// What is not valid UTF-8 is taken for Windows-1252, whose five unused bytes become question marks.
-std::string as_utf8(std::string_view word);
+/// The encoding that the file's byte-order mark declares, or else the given one. It reads past a mark that
+/// iconv would take for text.
+std::string declared_encoding(InputFile& file, const std::string& given);
 
 }  // namespace hf

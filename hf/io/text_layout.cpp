@@ -28,8 +28,10 @@ class LayoutFinder {
   }
 
   TextLayout find(const Opening& opening) && {
-    const Record* last_title = skip_titles();
-    layout_.has_header = options_.header ? *options_.header : starts_with_header(rest_, source_, model_);
+    const Record *first_record = rest_.data(), *last_title = skip_titles();
+    layout_.has_header = options_.header
+                             ? *options_.header
+                             : starts_with_short_header() || starts_with_header(rest_, source_, model_);
     bool names_are_in_comment = false;
     if (layout_.has_header) {
       if (!options_.header && rest_.front().count(CellKind::number) > 0)
@@ -47,7 +49,8 @@ class LayoutFinder {
       layout_.notes.push_back(
           fmt::format("{} starts with {} line(s) of comment (#), which are skipped", source_, skipped));
     require(!rest_.empty(), "{} has a header but no rows", source_);
-    layout_.lines_before_rows = rest_.front().line - 1;
+    layout_.records_before_rows = rest_.data() - first_record;
+    layout_.skipped_lines = opening.skipped_lines;
     choose_marks();
     return std::move(layout_);
   }
@@ -61,7 +64,7 @@ class LayoutFinder {
 
   void skip(std::string_view what) {
     const std::string& first = *std::ranges::find_if_not(rest_.front().cells, &std::string::empty);
-    note(rest_.front(), fmt::format("is skipped as {}: '{}'", what, excerpt(as_utf8(first))));
+    note(rest_.front(), fmt::format("is skipped as {}: '{}'", what, excerpt(first)));
     rest_ = rest_.subspan(1);
   }
 
@@ -70,18 +73,27 @@ class LayoutFinder {
     layout_.fewest_cells = fewest_cells;
   }
 
-  /// R writes no name above the names of its rows, which are 1, 2, 3, ... or different words.
-  bool lacks_name_of_row_names() const {
-    if (rest_.size() <= 3 || rest_[0].cells.size() + 1 != width_ || rest_[0].filled() + 1 != width_ ||
-        used_width_ != width_ || rest_[0].count(CellKind::number) > 0)
-      return false;
-    const auto is_numbered = [&](std::size_t row) { return rest_[row].cells[0] == std::to_string(row); };
-    const auto is_named = [&](std::size_t row) {
-      return kind_of(rest_[row].cells[0]) == CellKind::word && rest_[row].count(CellKind::number) > 0 &&
-             !is_category(rest_.subspan(row), 0);
-    };
-    return (is_numbered(1) && is_numbered(2) && is_numbered(3)) ||
-           (width_ > 2 && is_named(1) && is_named(2) && is_named(3));
+  /// A name for all columns but one. A single word is more likely a title, unless it is quoted.
+  bool starts_with_short_header() const {
+    const Record& record = rest_.front();
+    return rest_.size() > 1 && options_.header != false && used_width_ == width_ &&
+           record.cells.size() + 1 == width_ &&
+           record.count(CellKind::word) + 1 == std::ssize(rest_[1].cells) &&
+           rest_[1].count(CellKind::number) > 0 && (width_ > 2 || record.starts_with_quote);
+  }
+
+  /// R writes no name above its row names, and quotes both. Any other header may lack any of its names.
+  void take_short_header() {
+    const Record& record = rest_.front();
+    require(
+        options_.header || (record.starts_with_quote && rest_[1].starts_with_quote),
+        "{}, line {}: the header has {} names, but the rows have {} cells; add the missing name. If it is "
+        "the "
+        "first column that has none, as R writes it, say so (--header yes). If the line is a title, skip it "
+        "(--skip {})",
+        source_, record.line, record.cells.size(), width_, record.line);
+    note(record, "has one name too few, so the first column is taken to have none");
+    layout_.names.emplace_back();
   }
 
   bool fits(const Record& record) const {
@@ -92,7 +104,7 @@ class LayoutFinder {
   /// separators.
   bool is_title() const {
     const Record& record = rest_.front();
-    if (rest_.size() == 1 || width_ == 1 || record.count(CellKind::word) == 0 || lacks_name_of_row_names())
+    if (rest_.size() == 1 || width_ == 1 || record.count(CellKind::word) == 0 || starts_with_short_header())
       return false;
     if (!fits(record)) return true;
     const auto is_fuller_header = [&](const Record& later) {
@@ -144,13 +156,12 @@ class LayoutFinder {
 
   // Of several such rows, the first that tells the columns apart best has the names.
   void take_header() {
-    const bool names_lack_first = lacks_name_of_row_names();
+    if (starts_with_short_header()) take_short_header();
     std::size_t count = 1;
     while (count < std::min<std::size_t>(rest_.size(), 4) && starts_with_further_header(rest_.subspan(count)))
       ++count;
     const Record& names = *std::ranges::max_element(rest_.first(count), {}, different_names);
-    if (names_lack_first) layout_.names.emplace_back();
-    std::ranges::transform(names.cells, std::back_inserter(layout_.names), as_utf8);
+    layout_.names.insert(layout_.names.end(), names.cells.begin(), names.cells.end());
     measure(names, filled_width(layout_.names));
     for (; count > 0; --count) {
       if (&rest_.front() != &names) {
@@ -172,7 +183,7 @@ class LayoutFinder {
       if (by_blanks && name.empty()) continue;
       if (kind_of(name) != CellKind::word || (width_ == 2 && name.find(' ') != std::string_view::npos))
         return false;
-      names.push_back(as_utf8(name));
+      names.emplace_back(name);
     }
     if (width_ < 2 || names.size() != layout_.names.size()) return false;
     if (comment.starts_with(" of ")) names[0].insert(0, "# ");
@@ -199,7 +210,7 @@ class LayoutFinder {
         if (has_spaced_number || cell.find(' ') == std::string::npos || kind_of(cell) != CellKind::number)
           continue;
         has_spaced_number = true;
-        note(record, fmt::format("has '{}', which is read as one number", as_utf8(cell)));
+        note(record, fmt::format("has '{}', which is read as one number", cell));
       }
     }
     const bool any_point = std::ranges::any_of(votes, &MarkVotes::point),
@@ -232,7 +243,7 @@ class LayoutFinder {
 }  // namespace
 
 TextLayout find_layout(RecordReader& reader, const ReadOptions& options, const Preprocessing* model) {
-  const Opening opening = read_opening(reader.opening(), options.skipped_lines);
+  const Opening opening = read_opening(reader.opening(), options.skipped_lines, reader.source());
   char separator = options.separator.value_or(opening.separator);
   std::vector<Record> sample = sample_records(reader, separator, opening.skipped_lines);
   require(!sample.empty(), "{} is empty", reader.source());

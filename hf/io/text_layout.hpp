@@ -9,7 +9,8 @@ namespace hf {
 /// What the first lines of a text tell of its table.
 struct TextLayout {
   char separator = ',';
-  Index lines_before_rows = 0;
+  Index skipped_lines = 0;
+  Index records_before_rows = 0;  ///< After those lines: titles and the header.
   bool has_header = false;
   std::vector<std::string> names{};  ///< One for each column, and empty for one without a name.
   std::vector<DecimalMark> marks{};  ///< For each column.

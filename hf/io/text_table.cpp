@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "hf/core/memory_limit.hpp"
 #include "hf/core/require.hpp"
@@ -10,18 +11,48 @@
 namespace hf {
 namespace {
 
+/// In '-1' the apostrophes are a pair of quotes, and part of the text.
 std::string_view without_apostrophe(std::string_view word) {
-  return word.starts_with('\'') && looks_like_formula(word.substr(1)) ? word.substr(1) : word;
+  const bool is_escaped =
+      word.starts_with('\'') && !word.ends_with('\'') && looks_like_formula(word.substr(1));
+  return word.substr(is_escaped ? 1 : 0);
+}
+
+/// Such as 007, +1, 12E3 or a long identifier, whose digits may matter more than its value.
+bool may_be_code(std::string_view cell) {
+  return cell.find_first_not_of("0123456789eE", 1) == std::string_view::npos ||
+         (cell[0] == '0' && cell[1] >= '0' && cell[1] <= '9' && cell.find(',') == std::string_view::npos);
 }
 
 void add_text_cell(Column& column, std::string_view cell, DecimalMark mark) {
   // A row of a wide table writes to more places than the processor follows by itself.
   __builtin_prefetch(column.numbers.data() + std::min(column.numbers.size() + 8, column.numbers.capacity()),
                      1);
-  if (const std::optional<double> usual = parse_short_number(cell, mark))
-    return column.numbers.push_back(*usual);
+  if (const std::optional<ShortNumber> usual = parse_short_number(cell, mark))
+    return column.add_number(usual->value, usual->decimals, cell.back() == '0');
   const std::optional<double> number = parse_cell(cell, mark);
-  number ? column.add_number(*number, cell) : column.add_word(as_utf8(without_apostrophe(cell)));
+  if (!number) return column.add_word(std::string(without_apostrophe(cell)));
+  std::isnan(*number) || may_be_code(cell) ? column.add_spelled(*number, cell) : column.add_number(*number);
+}
+
+/// If the rest of the lines agree with one another, those above them may be a preamble.
+[[noreturn]] void reject_width(RecordReader& reader, std::size_t width, Index measured_line) {
+  constexpr Index fewest_rows = 3, enough_rows = 1000;
+  const std::string fault = fmt::format("{}, line {} has {} cells, but line {} has {}", reader.source(),
+                                        reader.line(), reader.cells().size(), measured_line, width);
+  std::size_t later_width = 0;
+  Index first_line = 0, rows = 0, seen = 0;
+  do {
+    if (std::exchange(later_width, reader.cells().size()) != reader.cells().size()) {
+      first_line = reader.line();
+      rows = 0;
+    }
+    ++rows;
+  } while (++seen < enough_rows && reader.next());
+  require(later_width == width || rows < fewest_rows,
+          "{}; if the table begins at line {}, skip the lines above it (--skip {})", fault, first_line,
+          first_line - 1);
+  reject("{}; mend or delete it, and quote any cell that holds the separator", fault);
 }
 
 /// A file's size tells how many rows are to come, so that the columns seldom move. Pages that are never
@@ -68,7 +99,7 @@ void note_row_of_totals(TableData& table) {
   constexpr std::array<std::string_view, 6> names{"total", "totals", "grand total", "sum", "mean", "average"};
   const Index last = table.rows() - 1;
   const Words& words = table.columns[0].words;
-  if (std::ranges::count(names, lower_case(words[last])) == 0) return;
+  if (std::ranges::count(names, case_folded(words[last])) == 0) return;
   for (Index row = 0; row < last; ++row) {
     if (words[row] == words[last]) return;
   }
@@ -79,8 +110,7 @@ void note_row_of_totals(TableData& table) {
 }  // namespace
 
 TableData read_text_table(InputFile& file, const ReadOptions& options, const Preprocessing* model) {
-  TextStream stream(file);
-  RecordReader reader(stream);
+  RecordReader reader(file, options.encoding);
   TextLayout layout = find_layout(reader, options, model);
   TableData table{.source = file.name(),
                   .has_header = layout.has_header,
@@ -90,27 +120,28 @@ TableData read_text_table(InputFile& file, const ReadOptions& options, const Pre
     table.columns.push_back(Column::named(without_apostrophe(name), std::ssize(table.columns)));
 
   const std::size_t width = table.columns.size();
-  reader.restart(layout.separator, layout.lines_before_rows);
+  reader.restart(layout.separator, layout.skipped_lines);
   reader.stop_holding();
+  for (Index above = 0; above < layout.records_before_rows; ++above) reader.next();
   UnevenLines uneven;
-  while (reader.next()) {
-    // In a table of one column, a blank line is an empty cell.
-    uneven.add_empty(reader.empty_before() - (width > 1 ? reader.blank_before() : 0),
-                     reader.line() - reader.empty_before());
-    if (reader.spans_lines()) uneven.add_long_row(reader.line());
+  for (bool is_row = true; is_row ? reader.next() : reader.skip();) {
     const std::vector<std::string_view>& cells = reader.cells();
-    if (cells.size() < layout.fewest_cells || filled_width(cells) > width) {
-      if (reader.starts_with_hash()) {
-        uneven.add_comment(reader.line());
-        continue;
-      }
-      reject(
-          "{}, line {} has {} cells, but line {} has {}; mend or delete it, and quote any cell that holds "
-          "the separator",
-          table.source, reader.line(), cells.size(), layout.measured_line, width);
+    is_row = cells.size() >= layout.fewest_cells && filled_width(cells) <= width;
+    if (!is_row) {
+      if (reader.first_character() != '#' && reader.first_character() != '%')
+        reject_width(reader, width, layout.measured_line);
+      uneven.add_comment(reader.line());
+      continue;
     }
+    if (const Index empty = reader.empty_before(width); empty > 0) {
+      uneven.add_empty(empty, reader.line() - reader.empty_before(1));
+      require_host_memory(2.0 * sizeof(Index) * static_cast<double>(std::ssize(table.empty_rows) + empty),
+                          "reading " + file.name(), "use a part of it");
+      table.empty_rows.insert(table.empty_rows.end(), empty, table.rows());
+    }
+    if (reader.spans_lines()) uneven.add_long_row(reader.line());
     if (table.columns[0].numbers.size() == table.columns[0].numbers.capacity()) make_room(table, file);
-    table.lines.add(table.rows(), reader.line());
+    table.lines_ahead.set_from(table.rows(), reader.line() - table.rows());
     for (std::size_t col = 0; col < width; ++col)
       add_text_cell(table.columns[col], col < cells.size() ? cells[col] : std::string_view(),
                     layout.marks[col]);

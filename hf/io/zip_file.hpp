@@ -1,27 +1,32 @@
 #pragma once
 
-// As much of the ZIP format as NumPy writes: stored and deflated entries, with 64-bit sizes. zlib, which the
-// library needs anyway, does the inflating.
-
-#include <cstdint>
+#include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace hf {
 
-struct ZipEntry {
-  std::string name;
-  std::string_view stored;
-  bool is_deflated = false;
-  std::uint64_t size = 0;
-  std::uint32_t crc = 0;
+/// A ZIP archive in memory, which minizip reads. Every fault is an InputError that starts with `source`.
+class ZipFile {
+ public:
+  ZipFile(std::string bytes, std::string source);
+  ZipFile(const ZipFile&) = delete;
+  ZipFile& operator=(const ZipFile&) = delete;
+
+  const std::vector<std::string>& names() const { return names_; }
+
+  /// Goes to the start of the entry at that position among the names.
+  void open(std::size_t position);
+  /// Appends up to `count` of its bytes. The read that meets its end compares the checksum.
+  void read(std::string& bytes, std::size_t count, const std::string& source);
+
+ private:
+  void require_whole(bool holds) const;
+
+  std::string bytes_, source_;
+  std::unique_ptr<void, int (*)(void*)> archive_;
+  std::vector<std::string> names_;
+  std::vector<std::uint64_t> offsets_;
 };
-
-// Both check every size before they allocate, and throw an InputError that starts with `source`.
-
-std::vector<ZipEntry> list_zip(std::string_view archive, const std::string& source);
-/// The entry's bytes, in the archive or else in `room`.
-std::string_view unzip(const ZipEntry& entry, std::string& room, const std::string& source);
 
 }  // namespace hf

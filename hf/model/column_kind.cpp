@@ -20,7 +20,7 @@ bool is_whole(double x) { return x == std::floor(x); }
 std::string pattern_of(std::string_view word) {
   constexpr std::string_view months = " jan feb mar apr may jun jul aug sep oct nov dec";
   constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz";
-  const std::string lowered = lower_case(word.substr(0, 40));
+  const std::string lowered = case_folded(word.substr(0, 40));
   std::string pattern;
   for (std::size_t k = 0, end = 0; k < lowered.size(); k = end) {
     const bool is_digit = decimal_digits.find(lowered[k]) != std::string_view::npos;
@@ -46,9 +46,15 @@ bool is_date_or_time(std::string_view word) {
          std::ranges::any_of(starts, [&](std::string_view start) { return pattern.starts_with(start); });
 }
 
+/// Some tools write labels in single quotes.
+std::string_view unquoted(std::string_view word) {
+  return word.size() > 2 && word.starts_with('\'') && word.ends_with('\'') ? word.substr(1, word.size() - 2)
+                                                                           : word;
+}
+
 /// Such as "1,5", "12%", "$3" or "(4)": a number in a form that was not read as one.
 bool resembles_number(std::string_view word) {
-  std::string rest(word);
+  std::string rest(unquoted(word));
   for (const std::string_view sign : {"\u20AC", "\u00A3", "\u00A5", "\u00A0", "\u00B0", "\u2212"}) {
     if (const std::size_t at = rest.find(sign); at != std::string::npos)
       rest.replace(at, sign.size(), 1, '$');
@@ -79,10 +85,11 @@ bool most_words_are(const Column& column, const Test& test) {
 /// not.
 bool holds_quantities(const Column& column) {
   constexpr Index most_grades = 12;
-  const std::string first = pattern_of(column.words.distinct(0));
+  const std::string first = pattern_of(unquoted(column.words.distinct(0)));
   const bool may_share_unit = column.words.distinct() > most_grades && first.rfind('0') == 0;
   return most_words_are(column, [&](std::string_view word) {
-    return resembles_number(word) || is_measurement(word) || (may_share_unit && pattern_of(word) == first);
+    return resembles_number(word) || is_measurement(word) ||
+           (may_share_unit && pattern_of(unquoted(word)) == first);
   });
 }
 
@@ -93,10 +100,22 @@ bool is_deliberate_text(const Column& column) {
          std::ranges::all_of(numbers, is_whole) && !holds_quantities(column);
 }
 
+/// Such as tickets, of which some are "PC 17599" and others only digits. A few words among numbers are more
+/// likely slips.
+bool holds_codes(const Column& column) {
+  const auto is_code = [](std::string_view word) {
+    return word[0] >= 'A' && word[0] <= 'Z' && word.find_first_of(decimal_digits) != std::string_view::npos &&
+           std::ranges::none_of(word, [](char c) { return c >= 'a' && c <= 'z'; });
+  };
+  return column.words.distinct() >= std::clamp<Index>(column.rows() / 10, 2, 20) &&
+         most_words_are(column, is_code) &&
+         !column.find([](double x) { return !std::isnan(x) && (x < 0 || !is_whole(x)); });
+}
+
 bool is_named_like_identifier(const Column& column) {
   constexpr std::array<std::string_view, 10> names{"id",  "index", "idx",      "#",          "no",
                                                    "no.", "row",   "rownames", "unnamed: 0", "row_id"};
-  const std::string name = lower_case(column.name);
+  const std::string name = case_folded(column.name);
   return std::ranges::count(names, name) > 0 || name.ends_with("_id") || name.ends_with(" id") ||
          column.name.ends_with("Id") || column.name.ends_with("ID");
 }
@@ -108,7 +127,8 @@ bool numbers_the_rows(const TableData& table, Index col) {
   const bool is_unnamed_first = col == 0 && table.has_header && !column.is_named;
   if (column.filed || (!is_unnamed_first && !is_named_like_identifier(column))) return false;
   return std::ranges::all_of(column.numbers, is_whole) &&
-         (distinct_numbers(column).size() == column.numbers.size() || !column.last_digits.empty());
+         (distinct_numbers(column).size() == column.numbers.size() ||
+          column.facts().high >= smallest_long_number);
 }
 
 }  // namespace
@@ -138,20 +158,25 @@ std::vector<double> distinct_numbers(const Column& column) {
   return numbers;
 }
 
-std::vector<std::string> classes_of(const Column& column) {
-  std::vector<std::string> classes;
+std::vector<std::string> classes_of(const Column& column, bool is_verbatim) {
+  std::set<std::string> seen;
+  std::set<std::pair<double, std::string>> in_order;  // Words come after all numbers.
+  const auto add = [&](double number, std::string_view text) {
+    if (!text.empty() && seen.insert(is_verbatim ? std::string(text) : case_folded(text)).second)
+      in_order.emplace(number, text);
+  };
   if (column.has_one_text_for_each_number()) {
-    for (const double number : distinct_numbers(column)) classes.push_back(column.text_of(number));
+    for (const double number : distinct_numbers(column)) add(number, number_as_text(number));
   } else {
-    std::set<std::pair<double, std::string>> written;
-    for (Index row = 0; row < std::ssize(column.numbers); ++row) {
-      if (!std::isnan(column.numbers[row])) written.emplace(column.numbers[row], column.text(row));
+    for (Index row = 0; row < column.rows(); ++row) {
+      if (!std::isnan(column.numbers[row])) add(column.numbers[row], column.text(row));
     }
-    for (const auto& [number, text] : written) classes.push_back(text);
   }
-  std::set<std::string_view> words;
-  for (Index k = 0; k < column.words.distinct(); ++k) words.insert(column.words.distinct(k));
-  classes.insert(classes.end(), words.begin(), words.end());
+  for (Index k = 0; k < column.words.distinct(); ++k) add(INFINITY, column.words.distinct(k));
+  for (const auto& run : column.missing_marks.runs()) add(INFINITY, is_verbatim ? run.value : "");
+  std::vector<std::string> classes;
+  classes.reserve(in_order.size());
+  for (const auto& [number, text] : in_order) classes.push_back(text);
   return classes;
 }
 
@@ -190,14 +215,17 @@ std::string reason_to_leave_out(const TableData& table, Index col) {
   constexpr Index most_categories = 256, fewest_names = 5;
   const Column& column = table.columns[col];
   if (numbers_the_rows(table, col)) return "it only numbers the rows";
-  if (!column.has_words() || column.words.count() <= column.facts().present) return {};
-  if (most_words_are(column, is_date_or_time)) return "it holds dates or times";
-  const Index distinct = column.words.distinct();
+  const bool is_mostly_words = column.has_words() && column.words.count() > column.facts().present;
+  if (is_mostly_words && most_words_are(column, is_date_or_time)) return "it holds dates or times";
+  const bool has_codes = holds_codes(column);
+  if (!is_mostly_words && !has_codes) return {};
+  const Index distinct = column.words.distinct() + (has_codes ? std::ssize(distinct_numbers(column)) : 0);
   const bool are_many = distinct > most_categories || has_too_many_classes(distinct, column) ||
                         (distinct == table.rows() && distinct >= fewest_names);
   if (!are_many || holds_quantities(column)) return {};
   return fmt::format(
-      "its {}{} different words in {} rows are too many to be categories, unless you ask (--categorical)",
+      "like an identifier, it has {}{} different values in {} rows, which are too many to be categories "
+      "unless you ask (--categorical)",
       distinct >= Words::most_distinct ? "over " : "", std::min(distinct, Words::most_distinct),
       table.rows());
 }

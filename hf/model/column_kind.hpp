@@ -10,8 +10,10 @@ namespace hf {
 std::vector<double> present_numbers(const Column& column, Index spacing = 1);
 /// In rising order. Of a column that stays in its file, only the first 65,000 or so.
 std::vector<double> distinct_numbers(const Column& column);
-/// Numbers first and in their own order, so that whole numbers from 0 are their own positions.
-std::vector<std::string> classes_of(const Column& column);
+/// Each different text. Numbers come first and in their own order, so that whole numbers from 0 are their own
+/// positions. Unless it is verbatim, of texts that differ only in letter case there is just the first, and
+/// marks of missing cells are left out.
+std::vector<std::string> classes_of(const Column& column, bool is_verbatim = false);
 
 /// Throws an InputError that names the first cell which is text or infinite.
 void require_numbers(const TableData& table, Index col);

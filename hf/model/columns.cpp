@@ -7,9 +7,9 @@
 #include <unordered_map>
 
 #include "hf/core/require.hpp"
+#include "hf/core/text.hpp"
 #include "hf/model/column_kind.hpp"
 #include "hf/model/series.hpp"
-#include "hf/model/text.hpp"
 #include "hf/model/time_column.hpp"
 
 namespace hf {
@@ -21,12 +21,12 @@ class NameIndex {
   explicit NameIndex(const TableData& table) : table_(table) {
     for (Index col = 0; col < std::ssize(table.columns); ++col) {
       exact_[table.columns[col].name].push_back(col);
-      folded_[lower_case(table.columns[col].name)].push_back(col);
+      folded_[case_folded(table.columns[col].name)].push_back(col);
     }
   }
 
   std::optional<Index> find(const std::string& name) const {
-    const auto exact = exact_.find(name), folded = folded_.find(lower_case(name));
+    const auto exact = exact_.find(name), folded = folded_.find(case_folded(name));
     if (folded == folded_.end()) return std::nullopt;
     const std::vector<Index>& found = (exact != exact_.end() ? exact : folded)->second;
     if (found.size() > 1) {
@@ -86,7 +86,7 @@ std::vector<Index> resolve(const TableData& table, const NameIndex& names,
 std::vector<Index> default_targets(const TableData& table, const std::vector<Index>& candidates) {
   constexpr std::array<std::string_view, 6> usual{"y", "label", "labels", "target", "targets", "outputs"};
   const auto is_usual = [&](Index col) {
-    return std::ranges::count(usual, lower_case(table.columns[col].group)) > 0;
+    return std::ranges::count(usual, case_folded(table.columns[col].group)) > 0;
   };
   const auto named = std::ranges::find_if(candidates, is_usual);
   const std::string& group = table.columns[named != candidates.end() ? *named : candidates.back()].group;
@@ -144,6 +144,8 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
   ColumnRoles roles{{}, resolve(table, names, options.targets)};
   const std::vector<Index> ignored = resolve(table, names, options.ignore);
   roles.categorical = resolve(table, names, options.categorical);
+  roles.verbatim = resolve(table, names, options.verbatim);
+  roles.categorical.insert(roles.categorical.end(), roles.verbatim.begin(), roles.verbatim.end());
   if (options.sequence) {
     roles.sequence = resolve(table, names, {*options.sequence}).front();
     require(std::ranges::count(roles.targets, *roles.sequence) == 0,

@@ -14,7 +14,8 @@ struct ColumnRoles {
   std::vector<Index> inputs;
   std::vector<Index> targets;
   std::optional<Index> sequence{};
-  std::vector<Index> categorical{};  ///< Those that the user named so.
+  std::vector<Index> categorical{};  ///< Those that the user named so, or verbatim.
+  std::vector<Index> verbatim{};
 };
 
 /// For a training table. Adds a note for each column that it leaves out unasked.

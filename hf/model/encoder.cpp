@@ -6,8 +6,8 @@
 #include "hf/core/backend_access.hpp"
 #include "hf/core/host_threads.hpp"
 #include "hf/core/require.hpp"
+#include "hf/core/text.hpp"
 #include "hf/model/column_kind.hpp"
-#include "hf/model/text.hpp"
 #include "hf/net/has_target.hpp"
 
 namespace hf {
@@ -71,7 +71,7 @@ void Encoder::check_classes(Coded& coded) const {
           coded.class_of_number.size() < most_remembered)
         coded.class_of_number.try_emplace(number, position);
       coded.checksum += static_cast<double>(position.value_or(0));
-      if (std::isnan(number) && !column.is_word(row)) {
+      if (!position && std::isnan(number) && !column.is_word(row)) {
         ++coded.missing;
       } else if (!position && unseen++ == 0) {
         first_unseen = row;
@@ -93,8 +93,7 @@ void Encoder::check_classes(Coded& coded) const {
 std::optional<Index> Encoder::class_in(const Coded& coded, Index row, double number) const {
   if (const auto known = coded.class_of_number.find(number); known != coded.class_of_number.end())
     return known->second;
-  const std::string text = table_.columns[coded.col].text(row, number);
-  return text.empty() ? std::nullopt : coded.classes.find(text);
+  return coded.classes.find(table_.columns[coded.col], row, number);
 }
 
 Encoded Encoder::encode(std::span<const Index> rows) const {

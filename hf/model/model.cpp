@@ -6,12 +6,12 @@
 
 #include "hf/core/backend_access.hpp"
 #include "hf/core/memory_limit.hpp"
+#include "hf/core/text.hpp"
 #include "hf/core/transfer.hpp"
 #include "hf/model/encoding.hpp"
 #include "hf/model/measure.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/task.hpp"
-#include "hf/model/text.hpp"
 #include "hf/net/memory_need.hpp"
 
 namespace hf {
@@ -69,8 +69,13 @@ Model::Model(const BackendHandle& backend, const Table& table, const ModelOption
 
 Table Model::predict(const Table& table) const {
   const TableData& cells = TableData::of(table);
+  const auto answers_of = [&](const Matrix& predictions) {
+    TableData answers = decode(*this, predictions);
+    answers.empty_rows = cells.empty_rows;
+    return std::move(answers).share();
+  };
   if (is_recurrent(network_))
-    return decode(*this, predict_rows(network_, encode(*this, cells, Targets::unneeded))).share();
+    return answers_of(predict_rows(network_, encode(*this, cells, Targets::unneeded)));
   const Encoder encoder(*this, cells, Targets::unneeded);
   const Index outputs = network_.architecture().layers.back().width;
   require_host_memory(2 * static_cast<double>(cells.rows()) * static_cast<double>(outputs) * sizeof(double),
@@ -79,8 +84,10 @@ Table Model::predict(const Table& table) const {
   for (const Interval block : encoder.blocks({0, cells.rows()}))
     network_.predict(encoder.encode(block.numbers()).inputs,
                      slice_rows(View(predictions), block.first, block.count));
-  return decode(*this, predictions).share();
+  return answers_of(predictions);
 }
+
+bool Model::is_bare() const { return preprocessing_->is_identity; }
 
 Metrics Model::evaluate(const Table& table) const {
   return measure(*this, TableData::of(table), Notices::logged);
@@ -100,10 +107,10 @@ std::string Model::describe() const {
             ? fmt::format("classification into {} classes: {}", classes.size(), short_list(classes))
             : "a yes or no for each target, scored one by one; for one class among several, give one column";
   }
-  return fmt::format(
+  return printable(fmt::format(
       "task:     {}\ninputs:   {}\ntarget:   {}\n{}network:  {}, {} parameters in {}\n", task, inputs,
       names_of(preprocessing_->targets), is_recurrent(network_) ? describe_time(*preprocessing_) : "",
-      to_string(network_.architecture()), network_.parameter_count(), to_string(network_.dtype()));
+      to_string(network_.architecture()), network_.parameter_count(), to_string(network_.dtype())));
 }
 
 }  // namespace hf

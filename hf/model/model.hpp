@@ -43,6 +43,9 @@ struct ModelOptions {
   /// Columns whose values are categories or classes, even if they are numbers, dates or very many. Other text
   /// is so by itself.
   std::vector<std::string> categorical{};
+  /// Columns of categories in which every different text is one of its own. Elsewhere letter case does not
+  /// count, and a mark such as NA is a missing cell.
+  std::vector<std::string> verbatim{};
 };
 
 struct Metrics {
@@ -71,6 +74,9 @@ class Model {
   Table predict(const Table& table) const;
 
   Metrics evaluate(const Table& table) const;
+
+  /// Whether its network takes the raw numbers, as that of a bare network's file does.
+  bool is_bare() const;
 
   /// A few lines on the task, the columns and the net.
   std::string describe() const;

@@ -1,31 +1,47 @@
 #include "hf/model/preprocessing.hpp"
 
 #include "hf/core/require.hpp"
-#include "hf/model/table_data.hpp"
 #include "hf/net/loss_rule.hpp"
 
 namespace hf {
+namespace {
 
-std::string ClassIndex::folded(const std::string& name) {
+constexpr Index several_classes = -1;
+
+}  // namespace
+
+std::string ClassIndex::loosely_folded(const std::string& name) {
   // A long identifier is not another one that rounds to the same number.
   const std::optional<double> number = parse_cell(name);
   if (number && std::abs(*number) < smallest_long_number) return number_as_text(*number);
-  const std::string lowered = lower_case(name);
-  return lowered == "true" ? "1" : lowered == "false" ? "0" : lowered;
+  // Spreadsheets add and remove an apostrophe in front of a text.
+  const std::string folded = case_folded(std::string_view(name).substr(name.starts_with('\'') ? 1 : 0));
+  return folded == "true" ? "1" : folded == "false" ? "0" : folded;
 }
 
 ClassIndex::ClassIndex(const std::vector<std::string>& classes) {
   for (Index position = 0; position < std::ssize(classes); ++position) {
+    const auto add = [&](auto& positions, const std::string& key) {
+      if (const auto [found, is_new] = positions.emplace(key, position); !is_new)
+        found->second = several_classes;
+    };
     exact_.emplace(classes[position], position);
-    if (const auto [found, is_new] = folded_.emplace(folded(classes[position]), position); !is_new)
-      found->second = -1;
+    add(in_any_case_, case_folded(classes[position]));
+    add(in_any_spelling_, loosely_folded(classes[position]));
   }
 }
 
-std::optional<Index> ClassIndex::find(const std::string& name) const {
-  if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
-  const auto found = folded_.find(folded(name));
-  return found != folded_.end() && found->second >= 0 ? std::optional(found->second) : std::nullopt;
+std::optional<Index> ClassIndex::find(const Column& column, Index row, double number) const {
+  const auto look_up = [](const auto& positions, const std::string& key) {
+    const auto found = positions.find(key);
+    return found != positions.end() && found->second != several_classes ? std::optional(found->second)
+                                                                        : std::nullopt;
+  };
+  const std::string text = column.text(row, number);
+  if (text.empty()) return look_up(exact_, column.missing_marks[row]);
+  if (const std::optional<Index> position = look_up(exact_, text)) return position;
+  if (const std::optional<Index> position = look_up(in_any_case_, case_folded(text))) return position;
+  return look_up(in_any_spelling_, loosely_folded(text));
 }
 
 Index Preprocessing::encoded_inputs() const {
@@ -68,6 +84,7 @@ std::vector<Variable> Preprocessing::answers() const {
 
 Preprocessing identity_preprocessing(const Architecture& architecture) {
   Preprocessing identity;
+  identity.is_identity = true;
   const auto add = [&](std::vector<Variable>& variables) {
     const Index index = identity.table_columns++;
     variables.push_back({Column::named("", index).name, index});

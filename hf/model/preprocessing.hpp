@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "hf/model/model.hpp"
+#include "hf/model/table_data.hpp"
 
 namespace hf {
 
@@ -27,16 +28,17 @@ struct Variable {
   double restore(double output) const { return mean + scale * output; }
 };
 
-/// Finds a class by its name or, failing that, in any spelling, since spreadsheets turn true into TRUE and
-/// 007 into 7.
+/// Finds a class by its name, or else in any letter case, or else in any spelling, since spreadsheets turn
+/// true into TRUE and 007 into 7. A looser match only counts if it fits one class alone.
 class ClassIndex {
  public:
   explicit ClassIndex(const std::vector<std::string>& classes);
-  std::optional<Index> find(const std::string& name) const;
-  static std::string folded(const std::string& name);
+  /// The class of a cell whose number is at hand. A mark of a missing cell only has one of just that name.
+  std::optional<Index> find(const Column& column, Index row, double number) const;
+  static std::string loosely_folded(const std::string& name);
 
  private:
-  std::unordered_map<std::string, Index> exact_, folded_;
+  std::unordered_map<std::string, Index> exact_, in_any_case_, in_any_spelling_;
 };
 
 struct Preprocessing {
@@ -49,6 +51,7 @@ struct Preprocessing {
   Index horizon = 0;
   Index warm_up = 0;
   bool has_decimal_commas = false;
+  bool is_identity = false;  ///< Whether it only stands in for a net that was not made from a table.
 
   bool is_classification() const { return !targets.front().classes.empty(); }
 

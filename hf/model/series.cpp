@@ -72,7 +72,7 @@ std::vector<RowList> find_sequences(const TableData& table, std::optional<Index>
     if (col && table.columns[*col].is_missing(row))
       reject("{}: the row's sequence is missing", table.locate(row, *col));
     const auto [found, is_new] =
-        positions.emplace(col ? table.columns[*col].identity(row) : "", sequences.size());
+        positions.emplace(col ? table.columns[*col].text(row) : "", sequences.size());
     if (is_new) sequences.emplace_back();
     sequences[found->second].push_back(row);
   }

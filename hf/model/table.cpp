@@ -67,6 +67,7 @@ Table::Table(const std::vector<TableColumn>& columns) {
 }
 
 Index Table::rows() const { return data_->rows(); }
+const std::vector<Index>& Table::empty_rows() const { return data_->empty_rows; }
 Index Table::cols() const { return std::ssize(data_->columns); }
 const std::string& Table::name(Index col) const { return column_at(*this, col).name; }
 double Table::number(Index row, Index col) const {

@@ -17,7 +17,7 @@ constexpr double missing = std::numeric_limits<double>::quiet_NaN();
 
 std::string describe_column(const TableData& table, Index col) {
   const Column& column = table.columns[col];
-  return fmt::format("column {}{}", col + 1, column.is_named ? " ('" + column.name + "')" : "");
+  return fmt::format("column {}{}", col + 1, column.is_named ? " ('" + excerpt(column.name) + "')" : "");
 }
 
 }  // namespace
@@ -29,11 +29,15 @@ std::optional<double> parse_cell(std::string_view text) {
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
   if (!digits.empty() && end == digits.data() + digits.size()) {
     if (error == std::errc()) return number;
-    const bool is_tiny = lower_case(digits).find("e-") != std::string::npos;
+    const bool is_tiny = digits.find('-', 1) != std::string_view::npos;
     return is_tiny ? 0 : (digits[0] == '-' ? -1 : 1) * std::numeric_limits<double>::infinity();
   }
   constexpr std::array<std::string_view, 5> marks{"na", "n/a", "#n/a", "null", "?"};
-  if (text.size() <= 4 && std::ranges::count(marks, lower_case(text)) > 0) return missing;
+  const auto is_mark = [&](std::string_view mark) {
+    return std::ranges::equal(text, mark, {},
+                              [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; });
+  };
+  if (std::ranges::any_of(marks, is_mark)) return missing;
   return std::nullopt;
 }
 
@@ -85,24 +89,16 @@ std::string Column::text(Index row, double number) const {
   if (is_word(row)) return std::string(words[row]);
   if (std::isnan(number)) return "";
   if (!spellings[row].empty()) return std::string(spellings[row]);
-  // Below 10^24, a double has all of an integer's digits before the last 9.
-  if (const std::uint32_t last = last_digits_of(row); last > 0 && std::abs(number) < 1e24)
-    return fmt::format("{:.0f}{:09}", (number - std::copysign(last, number)) / 1e9, last);
-  return text_of(number);
-}
-
-std::string Column::text_of(double number) const {
-  const auto code = padded_codes.find(number);
-  return code != padded_codes.end() ? code->second : number_as_text(number);
-}
-
-std::string Column::identity(Index row) const {
-  return last_digits_of(row) > 0 ? fmt::format("{} {}", text(row), last_digits_of(row)) : text(row);
+  std::string shortest = number_as_text(number);
+  const int decimals = fewest_decimals[row];
+  if (decimals == 0) return shortest;
+  const std::string padded = fmt::format("{:.{}f}", number, decimals);
+  return parse_cell(padded) == number ? padded : shortest;
 }
 
 void Column::add_cell(std::string_view text) {
   const std::optional<double> number = parse_cell(text);
-  number ? add_number(*number, text) : add_word(std::string(text));
+  number ? add_spelled(*number, text) : add_word(std::string(text));
 }
 
 void Column::add_word(const std::string& word) {
@@ -110,21 +106,13 @@ void Column::add_word(const std::string& word) {
   numbers.push_back(missing);
 }
 
-void Column::keep_last_digits(std::string_view text) {
-  if (text.size() < 9 || text.find_first_not_of("-0123456789") != std::string_view::npos) return;
-  last_digits.resize(numbers.size() + 1);
-  std::from_chars(text.data() + text.size() - 9, text.data() + text.size(), last_digits.back());
-}
-
-void Column::keep_padding(double number, std::string_view text) {
-  constexpr std::size_t most_codes = 10'000;
-  if (padded_codes.size() < most_codes && text.find_first_not_of("0123456789") == std::string_view::npos)
-    padded_codes.try_emplace(number, text);
-}
-
-Index RowLines::operator[](Index row) const {
-  const Start& start = *std::prev(std::ranges::upper_bound(starts, row, {}, &Start::row));
-  return start.line + row - start.row;
+void Column::add_spelled(double number, std::string_view text) {
+  if (std::isnan(number)) {
+    missing_marks.set_from(std::ssize(numbers), text);
+    return numbers.push_back(number);
+  }
+  if (text != number_as_text(number)) spellings.add(std::ssize(numbers), std::string(text));
+  add_number(number);
 }
 
 Matrix TableData::numbers_in(std::span<const Index> rows, std::span<const Index> cols) const {
@@ -171,7 +159,7 @@ TableData TableData::loaded(std::string_view purpose) const {
 
 std::string TableData::locate(Index row, Index col) const {
   const std::string place =
-      lines.starts.empty() ? fmt::format("row {}", row + 1) : fmt::format("line {}", lines[row]);
+      lines_ahead.empty() ? fmt::format("row {}", row + 1) : fmt::format("line {}", line_of(row));
   return fmt::format("{}, {}, {}", source, place, describe_column(*this, col));
 }
 

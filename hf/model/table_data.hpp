@@ -2,16 +2,16 @@
 
 #include <cmath>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "hf/core/matrix.hpp"
+#include "hf/core/text.hpp"
 #include "hf/model/column_facts.hpp"
+#include "hf/model/runs.hpp"
 #include "hf/model/table.hpp"
-#include "hf/model/text.hpp"
 #include "hf/model/words.hpp"
 
 namespace hf {
@@ -50,13 +50,16 @@ struct Column {
   bool is_named = false;
   std::vector<double> numbers{};  ///< NaN where a cell is missing or text.
   Words words{};
-  /// By row, up to the last such: the last 9 digits of integers with more digits than a double keeps.
-  std::vector<std::uint32_t> last_digits{};
   std::string group{};  ///< The array or the file of labels that it comes from, if the table has several.
-  /// How codes such as 007 were first written.
-  std::map<double, std::string> padded_codes{};
-  Words spellings{};                   ///< Of numbers, as a TableColumn gives them.
   std::optional<FiledColumn> filed{};  ///< In place of `numbers`.
+
+  // A category is its text, so a column keeps how its cells were written. For measurements that must cost
+  // next to no memory.
+
+  /// A number's text is its shortest, with zeros added up to this many decimals: 2 for 1.10.
+  Runs<std::int8_t> fewest_decimals{};
+  Words spellings{};                  ///< Of numbers whose text is not that, such as 007.
+  Runs<std::string> missing_marks{};  ///< Such as NA. They only count in rows that are missing.
 
   /// An empty name is replaced by one made from the position.
   static Column named(std::string_view name, Index index);
@@ -79,53 +82,35 @@ struct Column {
   std::string text(Index row) const { return text(row, number(row)); }
   /// For a row whose number is at hand.
   std::string text(Index row, double number) const;
-  std::string text_of(double number) const;
   /// Whether rows with the same number always have the same text.
-  bool has_one_text_for_each_number() const { return spellings.empty() && last_digits.empty(); }
-  /// As `text`, but not the same even for two identifiers that are too long to be written out.
-  std::string identity(Index row) const;
+  bool has_one_text_for_each_number() const { return spellings.empty() && fewest_decimals.empty(); }
 
   /// Appends a cell, which is a number, a word or missing as `parse_cell` says.
   void add_cell(std::string_view text);
   void add_word(const std::string& word);
-  void add_number(double number, std::string_view text) {
-    if (std::abs(number) >= smallest_long_number) keep_last_digits(text);
-    if (text.size() > 1 && text[0] == '0' && text[1] != '.') keep_padding(number, text);
+  /// For a number that was written with that many decimals.
+  void add_number(double number, int decimals = 0, bool ends_in_zero = false) {
+    if (decimals != fewest_decimals.last() && (ends_in_zero || decimals < fewest_decimals.last()))
+      fewest_decimals.set_from(std::ssize(numbers), static_cast<std::int8_t>(decimals));
     numbers.push_back(number);
   }
-
- private:
-  std::uint32_t last_digits_of(Index row) const {
-    return row < std::ssize(last_digits) ? last_digits[row] : 0;
-  }
-  void keep_last_digits(std::string_view text);
-  void keep_padding(double number, std::string_view text);
-};
-
-/// Each row's line in a file. It notes only the rows that are not on the line after the row before.
-struct RowLines {
-  struct Start {
-    Index row, line;
-  };
-  std::vector<Start> starts;
-
-  void add(Index row, Index line) {
-    if (starts.empty() || line - starts.back().line != row - starts.back().row) starts.push_back({row, line});
-  }
-  Index operator[](Index row) const;
+  /// For a number, or a mark of a missing one, that keeps this text.
+  void add_spelled(double number, std::string_view text);
 };
 
 struct TableData {
   std::string source = "the table";
   bool has_header = false;
   std::vector<Column> columns{};
-  RowLines lines{};                  ///< Empty unless it was text.
+  Runs<Index> lines_ahead{};         ///< A row's line in its file, less the row. Empty unless it was text.
+  std::vector<Index> empty_rows{};   ///< As in Table.
   std::vector<std::string> notes{};  ///< What the reader skipped or decided.
   bool has_decimal_commas = false;
 
   static const TableData& of(const Table& table) { return *table.data_; }
   Table share() && { return Table(std::make_shared<const TableData>(std::move(*this))); }
 
+  Index line_of(Index row) const { return row + lines_ahead[row]; }
   Index rows() const { return columns.empty() ? 0 : columns.front().rows(); }
   /// A row for each of those columns, with its numbers in those rows.
   Matrix numbers_in(std::span<const Index> rows, std::span<const Index> cols) const;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+
+#include <fmt/format.h>
 
 #include "hf/core/require.hpp"
 #include "hf/model/column_kind.hpp"
@@ -12,6 +15,20 @@
 
 namespace hf {
 namespace {
+
+/// Whole numbers that nobody has called categories are classes by their value, so 1 and 1.0 are one.
+std::vector<std::string> classes_in(const TableData& table, Index col, const ColumnRoles& roles) {
+  const Column& column = table.columns[col];
+  std::vector<std::string> classes = classes_of(column, std::ranges::count(roles.verbatim, col) > 0);
+  if (std::ranges::count(roles.categorical, col) > 0 || column.has_words() ||
+      column.find([](double x) { return !std::isnan(x) && x != std::floor(x); }))
+    return classes;
+  for (std::string& name : classes) {
+    if (name.find('.') != std::string::npos) name = ClassIndex::loosely_folded(name);
+  }
+  classes.erase(std::ranges::unique(classes, {}, ClassIndex::loosely_folded).begin(), classes.end());
+  return classes;
+}
 
 bool looks_like_classes(const TableData& table, Index col, std::vector<std::string>& notes) {
   const Column& column = table.columns[col];
@@ -34,7 +51,7 @@ Loss choose_loss(const TableData& table, const ColumnRoles& roles, std::vector<s
   };
   if (roles.targets.size() == 1) return has_classes(roles.targets[0]) ? softmax_loss() : squared_loss();
   const bool all_yes_or_no = std::ranges::all_of(roles.targets, [&](Index col) {
-    return has_classes(col) && classes_of(table.columns[col]).size() == 2;
+    return has_classes(col) && classes_in(table, col, roles).size() == 2;
   });
   return all_yes_or_no ? logistic_loss() : squared_loss();
 }
@@ -67,10 +84,10 @@ Variable robustly_standardised(const TableData& table, Index col) {
   return variable;
 }
 
-Variable categories(const TableData& table, Index col) {
+Variable categories(const TableData& table, Index col, const ColumnRoles& roles) {
   constexpr std::size_t most_categories = 10'000;
   const Column& column = table.columns[col];
-  Variable variable{.name = column.name, .index = col, .classes = classes_of(column)};
+  Variable variable{.name = column.name, .index = col, .classes = classes_in(table, col, roles)};
   require(variable.classes.size() <= most_categories,
           "{} has {}{} categories, but the limit is {}; group them, or leave it out", table.locate(col),
           column.filed ? "at least " : "", variable.classes.size(), most_categories);
@@ -79,9 +96,9 @@ Variable categories(const TableData& table, Index col) {
   double present = 0;
   column.scan([&](Index row, std::span<const double> numbers) {
     for (const double number : numbers) {
-      const std::string text = column.text(row++, number);
-      if (text.empty()) continue;
-      ++variable.shares[positions.find(text).value()];
+      const std::optional<Index> position = positions.find(column, row++, number);
+      if (!position) continue;
+      ++variable.shares[*position];
       ++present;
     }
     return true;
@@ -91,10 +108,10 @@ Variable categories(const TableData& table, Index col) {
 }
 
 Variable input_variable(const TableData& table, Index col, const ColumnRoles& roles) {
-  if (std::ranges::count(roles.categorical, col) > 0) return categories(table, col);
+  if (std::ranges::count(roles.categorical, col) > 0) return categories(table, col, roles);
   if (!table.columns[col].has_words()) return standardised(table, col);
   require_deliberate_text(table, col);
-  return categories(table, col);
+  return categories(table, col, roles);
 }
 
 void note_outliers(const TableData& table, const std::vector<Variable>& variables,
@@ -109,25 +126,60 @@ void note_outliers(const TableData& table, const std::vector<Variable>& variable
   }
 }
 
-void note_spellings(const TableData& table, const std::vector<Variable>& variables,
-                    std::vector<std::string>& notes) {
+/// Texts that were taken as one category, or as two, though the user may have meant the opposite.
+std::string note_on_spellings(const TableData& table, const Variable& variable) {
+  const Words& words = table.columns[variable.index].words;
+  std::unordered_map<std::string, std::string_view> seen;
+  for (Index k = 0; k < words.distinct(); ++k) {
+    const std::string_view word = words.distinct(k),
+                           first = seen.emplace(case_folded(word), word).first->second;
+    if (first == word) continue;
+    return fmt::format("{}: '{}' and '{}' are taken as one category, unless you ask (--verbatim {})",
+                       table.locate(variable.index), excerpt(first), excerpt(word), excerpt(variable.name));
+  }
+  seen.clear();
+  for (const std::string& name : variable.classes) {
+    const auto [known, is_new] = seen.emplace(ClassIndex::loosely_folded(name), name);
+    if (is_new) continue;
+    return fmt::format("{}: '{}' and '{}' are taken as different categories", table.locate(variable.index),
+                       excerpt(known->second), excerpt(name));
+  }
+  return {};
+}
+
+/// Among words, NA may as well be North America.
+std::string note_on_marks(const TableData& table, Index col) {
+  const Column& column = table.columns[col];
+  if (!column.has_words() || column.missing_marks.empty()) return {};
+  std::map<std::string, Index> counts;
+  for (Index row = 0; row < column.rows(); ++row) {
+    if (column.is_missing(row)) ++counts[column.missing_marks[row]];
+  }
+  std::erase_if(counts, [](const auto& entry) { return entry.first.size() < 2 || entry.first[0] == '#'; });
+  if (counts.empty()) return {};
+  const auto& [mark, count] =
+      *std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+  return fmt::format(
+      "{}: '{}' is taken as missing in {} of {} rows; if it is a category, keep it as text (--verbatim {})",
+      table.locate(col), mark, count, column.rows(), excerpt(column.name));
+}
+
+void note_categories(const TableData& table, const std::vector<Variable>& variables, const ColumnRoles& roles,
+                     std::vector<std::string>& notes) {
   for (const Variable& variable : variables) {
-    std::unordered_map<std::string, std::string_view> spellings;
-    for (const std::string& name : variable.classes) {
-      const auto [known, is_new] = spellings.emplace(ClassIndex::folded(name), name);
-      if (is_new) continue;
-      notes.push_back(fmt::format("{}: '{}' and '{}' are taken as different categories",
-                                  table.locate(variable.index), excerpt(known->second), excerpt(name)));
-      break;
+    if (std::ranges::count(roles.verbatim, variable.index) > 0) continue;
+    for (const std::string& note :
+         {note_on_marks(table, variable.index), note_on_spellings(table, variable)}) {
+      if (!note.empty()) notes.push_back(note);
     }
   }
 }
 
-Variable target_variable(const TableData& table, Index col, const Loss& loss) {
+Variable target_variable(const TableData& table, Index col, const Loss& loss, const ColumnRoles& roles) {
   if (rule_of(loss).is_robust()) return robustly_standardised(table, col);
   if (!rule_of(loss).takes_logits()) return standardised(table, col);
   const Column& column = table.columns[col];
-  Variable variable{.name = column.name, .index = col, .classes = classes_of(column)};
+  Variable variable{.name = column.name, .index = col, .classes = classes_in(table, col, roles)};
   const Index count = std::ssize(variable.classes);
   if (loss == logistic_loss()) {
     const auto all_numbers = [&](auto holds) {
@@ -144,7 +196,11 @@ Variable target_variable(const TableData& table, Index col, const Loss& loss) {
     }
     return variable;
   }
-  require(count >= 2, "{} has only one class, so there is nothing to learn", table.locate(col));
+  if (count < 2) {
+    std::vector<std::string> causes{table.locate(col) + " has only one class, so there is nothing to learn"};
+    note_categories(table, {variable}, roles, causes);
+    reject("{}", fmt::join(causes, ". "));
+  }
   require(!has_too_many_classes(count, column),
           "{} has {} different values in {} rows, which are too many to be classes; is it the right target?",
           table.locate(col), count, table.rows());
@@ -220,14 +276,15 @@ Task infer_task(const TableData& table, const ModelOptions& options) {
   preprocessing.has_decimal_commas = table.has_decimal_commas;
   for (const Index col : roles.inputs) preprocessing.inputs.push_back(input_variable(table, col, roles));
   for (const Index col : roles.targets) {
-    const Variable& target = preprocessing.targets.emplace_back(target_variable(table, col, task.loss));
+    const Variable& target =
+        preprocessing.targets.emplace_back(target_variable(table, col, task.loss, roles));
     require(target.classes.empty() != preprocessing.is_classification(),
             "{}: the targets must be all classes or all probabilities", table.locate(col));
   }
   note_outliers(table, preprocessing.targets, task.notes);
   note_outliers(table, preprocessing.inputs, task.notes);
-  note_spellings(table, preprocessing.targets, task.notes);
-  note_spellings(table, preprocessing.inputs, task.notes);
+  note_categories(table, preprocessing.targets, roles, task.notes);
+  note_categories(table, preprocessing.inputs, roles, task.notes);
   if (cell_of(options) != Cell::none) choose_timing(table, roles, options, task);
   return task;
 }

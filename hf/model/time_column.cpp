@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "hf/core/require.hpp"
-#include "hf/model/text.hpp"
+#include "hf/core/text.hpp"
 
 namespace hf {
 namespace {
@@ -15,7 +15,7 @@ bool is_named_like_time(const Column& column) {
   constexpr std::array<std::string_view, 14> words{"t",      "time",   "timestamp", "date",  "datetime",
                                                    "year",   "month",  "week",      "day",   "hour",
                                                    "minute", "second", "step",      "period"};
-  const std::string name = lower_case(column.name);
+  const std::string name = case_folded(column.name);
   return std::ranges::count(words, name.substr(0, name.find_first_not_of("abcdefghijklmnopqrstuvwxyz"))) > 0;
 }
 
@@ -58,10 +58,9 @@ void require_time_order(const TableData& table, const std::vector<RowList>& sequ
             table.locate(col));
   }
   // Readers skip blank lines, but in a table of one column that is also how a missing value looks.
-  const std::vector<RowLines::Start>& starts = table.lines.starts;
-  if (table.columns.size() == 1 && starts.size() > 1) {
+  if (table.columns.size() == 1 && !table.empty_rows.empty() && table.empty_rows.back() > 0) {
     reject("{}, line {} is blank; write NA if it is a step without a value, and otherwise delete it",
-           table.source, table.lines[starts[1].row - 1] + 1);
+           table.source, table.line_of(*std::ranges::upper_bound(table.empty_rows, 0) - 1) + 1);
   }
 }
 

@@ -27,6 +27,8 @@ struct Layer {
   std::vector<std::string> from{};
   /// Layers of its own width, or the input, that are added to W x + b as they are. Not for a GRU or LSTM.
   std::vector<std::string> adds{};
+  /// If not, b is 0 from the start, and training leaves it as it is.
+  bool learns_bias = true;
 
   bool operator==(const Layer&) const = default;
 };

@@ -103,7 +103,7 @@ void draw_layer(std::span<double> flat, const LayerLayout& layer, Node node, con
     } else if (tensor.kind == FlatTensor::Kind::recurrent_weights) {
       for (Index first = 0; first < tensor.range.count; first += layer.width * layer.width)
         draw_recurrent(values.subspan(first), layer.width, schemes(node, node), random);
-    } else if (layer.cell == Cell::lstm && tensor.name == "bias_ih") {
+    } else if (layer.cell == Cell::lstm && layer.learns_bias && tensor.name == "bias_ih") {
       // An open forget gate lets the first gradients reach back in time.
       std::ranges::fill(values.subspan(layer.width, layer.width), 1);
     }

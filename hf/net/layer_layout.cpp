@@ -11,6 +11,7 @@ LayerLayout::LayerLayout(const Layer& layer, const Graph::Vertex& vertex, std::v
       width(layer.width),
       activation(rule_of(layer.activation)),
       cell(layer.cell),
+      learns_bias(layer.learns_bias),
       learns_initial_state(layer.learns_initial_state),
       state_first(before != nullptr ? before->state_first + before->state_size() : 0),
       stored_first_(before != nullptr ? before->stored_end() : 0) {

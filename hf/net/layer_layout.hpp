@@ -53,6 +53,7 @@ class LayerLayout {
   ActivationRule activation;
   Cell cell = Cell::none;
   std::vector<double> rates;  ///< 1 over each leaky unit's time constant.
+  bool learns_bias = true;
   bool learns_initial_state = false;
   Index state_first = 0;            ///< Among the columns of the net's state.
   std::vector<FlatTensor> tensors;  ///< In the flat order.

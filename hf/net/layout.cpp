@@ -107,6 +107,24 @@ std::vector<ParameterTensor> Layout::tensors() const {
   return all;
 }
 
+std::vector<ParameterRange> Layout::fixed_biases() const {
+  std::vector<ParameterRange> ranges;
+  for (const LayerLayout& layer : layers_) {
+    for (const FlatTensor& tensor : layer.tensors) {
+      if (tensor.kind == FlatTensor::Kind::bias && !layer.learns_bias) ranges.push_back(tensor.range);
+    }
+  }
+  return ranges;
+}
+
+std::vector<op::MlpLayer> Layout::mlp_layers() const {
+  std::vector<op::MlpLayer> chain;
+  chain.reserve(layers_.size());
+  for (const LayerLayout& layer : layers_)
+    chain.emplace_back(layer.inputs, layer.width, layer.activation.kind, dtype_, layer.stored_first());
+  return chain;
+}
+
 void Layout::write(Backend& backend, std::span<const double> flat, const Tensor& stored,
                    std::string_view what) const {
   require(std::ssize(flat) == flat_size(), "the net has {} parameters, but got {}", flat_size(), flat.size());

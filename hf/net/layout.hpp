@@ -68,7 +68,12 @@ class Layout {
     return is_mlp() && terms_.size() == 1 && loss().kind != LossKind::custom_row;
   }
 
+  /// The layers as those operations take them.
+  std::vector<op::MlpLayer> mlp_layers() const;
+
   std::vector<ParameterTensor> tensors() const;
+  /// The biases of layers that do not learn them.
+  std::vector<ParameterRange> fixed_biases() const;
 
   /// A stored vector of zeros.
   Buffer make_vector(Backend& backend) const { return {backend, dtype_, 1, layers_.back().stored_end()}; }

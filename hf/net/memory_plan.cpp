@@ -12,13 +12,12 @@ namespace {
 /// Upper bounds on the elements that one row needs, padding included.
 struct RowSizes {
   Index data = 0;         ///< In a Batch.
-  Index trace = 0;        ///< In a Trace and the LossHessians, and on a GPU in the room of a whole sweep.
+  Index trace = 0;        ///< In a Trace and the LossHessians.
   Index derivatives = 0;  ///< In Rooms and a LossHead, and the scratch beside them.
 };
 
-RowSizes row_sizes(const Layout& layout, Device device) {
+RowSizes row_sizes(const Layout& layout) {
   const auto padded = [&](Index cols) { return padded_stride(cols, layout.dtype()); };
-  const bool has_gpu_room = device == Device::gpu && layout.has_whole_sweeps();
   const Index states = layout.width_of(plant_node);
   const Index of_plant = layout.has_plant() ? padded(layout.input_cols()) + padded(states) : 0;
   RowSizes sizes{padded(layout.input_cols()) + padded(layout.state_size()) + 1,
@@ -30,24 +29,16 @@ RowSizes row_sizes(const Layout& layout, Device device) {
     sizes.derivatives += room;
     sizes.trace += room + (layer.joins_inputs() ? padded(layer.matrix_cols()) : 0) +
                    layer.slope_rows() * padded(layer.slopes());
-    if (has_gpu_room) sizes.trace += 3 * round_up(layer.inputs + 1, 32) + round_up(layer.width, 32);
     widest = std::max(widest, padded(layer.matrix_cols()));
   }
   sizes.derivatives += widest;
   for (const Term& term : layout.terms()) {
     const Index width = layout.width_of(term.node);
     sizes.data += padded(term.loss.target_count.value_or(width)) + padded(width) + 1;
-    sizes.trace += padded(width) * (term.loss.kind == LossKind::custom_row ? width : has_gpu_room ? 2 : 1);
+    sizes.trace += padded(width) * (term.loss.kind == LossKind::custom_row ? width : 1);
     sizes.derivatives += 3 * padded(width);
   }
   return sizes;
-}
-
-/// A GPU's whole sweeps sum a small net's gradient in a copy for each multiprocessor.
-double copies_of_gradient(const Layout& layout, Device device) {
-  constexpr double most_copies = 160, most_elements = 1 << 25;
-  if (device != Device::gpu || !layout.has_whole_sweeps()) return 1;
-  return std::clamp(most_elements / static_cast<double>(layout.flat_size()), 4.0, most_copies);
 }
 
 /// In bytes.
@@ -57,13 +48,17 @@ struct Costs {
 
 // Three chunks can be in memory at once: the gradient's, the curvature's and a passing one. The training and
 // the validation data each have room for a chunk's cases, and a GPU has two more on their way.
-Costs costs_of(Device device, const Layout& layout, const MemoryPlan::Needs& needs) {
+Costs costs_of(const BackendHandle& backend, const Layout& layout, const MemoryPlan::Needs& needs) {
   const auto bytes = [&](Index elements) {
     return static_cast<double>(elements * element_size(layout.dtype()));
   };
-  const RowSizes row = row_sizes(layout, device);
+  const SweepNeeds sweeps = layout.has_whole_sweeps() ? BackendAccess::backend(backend).needs_of_sweeps(
+                                                            layout.mlp_layers(), layout.dtype())
+                                                      : SweepNeeds();
+  RowSizes row = row_sizes(layout);
+  row.trace += sweeps.of_row;
   const double sweep_row = bytes(row.trace + row.derivatives);
-  const double vectors = needs.vectors + 2 * copies_of_gradient(layout, device);
+  const double vectors = needs.vectors + 2 * static_cast<double>(sweeps.copies);
   return {bytes(row.trace), sweep_row, 3 * sweep_row + 4 * bytes(row.data),
           needs.bytes + static_cast<double>(needs.sampled_rows) * (sweep_row + bytes(row.data)) +
               vectors * bytes(layout.layers().back().stored_end())};
@@ -80,14 +75,14 @@ void require_budget(const BackendHandle& backend, double bytes) {
           budget / 1e6, std::ceil((bytes + 1) / 1e4) / 100);
 }
 
-double MemoryPlan::least_bytes(Device device, const Layout& layout, const Needs& needs) {
-  const Costs costs = costs_of(device, layout, needs);
+double MemoryPlan::least_bytes(const BackendHandle& backend, const Layout& layout, const Needs& needs) {
+  const Costs costs = costs_of(backend, layout, needs);
   return costs.fixed + static_cast<double>(needs.chunk_cases * needs.steps) * costs.chunk_row;
 }
 
 MemoryPlan::MemoryPlan(const BackendHandle& backend, const Layout& layout, const Needs& needs) {
-  require_budget(backend, least_bytes(backend.device(), layout, needs));
-  const Costs costs = costs_of(backend.device(), layout, needs);
+  require_budget(backend, least_bytes(backend, layout, needs));
+  const Costs costs = costs_of(backend, layout, needs);
   trace_bytes_ = costs.trace_row;
   sweep_bytes_ = costs.sweep_row;
   const double rest = BackendAccess::allowance(backend).memory() - costs.fixed;

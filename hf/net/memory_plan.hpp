@@ -33,7 +33,7 @@ class MemoryPlan {
   static MemoryPlan unlimited(const BackendHandle& backend, const Layout& layout);
 
   /// The smallest budget that the constructor accepts.
-  static double least_bytes(Device device, const Layout& layout, const Needs& needs);
+  static double least_bytes(const BackendHandle& backend, const Layout& layout, const Needs& needs);
 
   Index most_chunk_rows() const { return most_chunk_rows_; }
 

@@ -41,6 +41,11 @@ Shard::Shard(const BackendHandle& backend, const Layout& layout, const CaseSourc
   }
   CaseReader::require_targets(layout, source.data, name, tallies);
   adopt(tallies);
+  // Below these, the weighted errors or the squares of their sums would be rounded to 0.
+  const double least_weight = layout.dtype() == DType::f32 ? 1e-30 : 1e-100;
+  require(terms_ == 0 || origin_->mean_weight >= least_weight,
+          "{}: its weights are about {:.1g}, but {} needs at least {}; multiply them all by one number", name,
+          origin_->mean_weight, to_string(layout.dtype()), least_weight);
 }
 
 void Shard::agree_on_form(const std::string& name) {

@@ -8,10 +8,7 @@
 namespace hf {
 
 op::Mlp Sweeps::as_mlp() const {
-  op::Mlp net{{}, parameters, trace.inputs.rows, {}};
-  for (const LayerLayout& layer : layout.layers())
-    net.layers.emplace_back(layer.inputs, layer.width, layer.activation.kind, layout.dtype(),
-                            layer.stored_first());
+  op::Mlp net{layout.mlp_layers(), parameters, trace.inputs.rows, {}};
   for (const LayerRoom& layer : trace.values.layers) net.outputs.push_back(layer.outputs);
   return net;
 }

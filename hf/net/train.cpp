@@ -11,7 +11,8 @@
 namespace hf {
 namespace {
 
-Buffer mask_of_free_parameters(const NetworkState& net, const std::vector<ParameterRange>& frozen) {
+Buffer mask_of_free_parameters(const NetworkState& net, std::vector<ParameterRange> frozen) {
+  std::ranges::copy(net.layout.fixed_biases(), std::back_inserter(frozen));
   if (frozen.empty()) return {};
   const std::vector<double> flat = free_parameters(frozen, net.layout.flat_size());
   Buffer mask = net.layout.make_vector(net.backend);
@@ -59,8 +60,7 @@ Summary train_together(NetworkState& net, const CaseSource& source, const CaseSo
 double least_budget_to_train(const Network& network, const CaseSource& source, const TrainOptions& options) {
   const Layout layout = state_of(network).layout.around(source.data.plant);
   validate_for_net(layout, options);
-  return MemoryPlan::least_bytes(network.backend().device(), layout,
-                                 solver_needs(layout, source.data, options));
+  return MemoryPlan::least_bytes(network.backend(), layout, solver_needs(layout, source.data, options));
 }
 
 Summary train_on(Network& network, const CaseSource& source, const CaseSource* validation,

@@ -62,7 +62,7 @@ inline auto fields(SoftLif& self) {
 inline auto fields(Layer& self) {
   return std::tuple(HF_FIELD(width), HF_FIELD(activation), HF_FIELD(cell), HF_FIELD(time_constants),
                     HF_FIELD(learns_initial_state), HF_FIELD(name),
-                    Field<decltype(self.from)>{"sources", self.from}, HF_FIELD(adds));
+                    Field<decltype(self.from)>{"sources", self.from}, HF_FIELD(adds), HF_FIELD(learns_bias));
 }
 inline auto fields(LossTerm& self) {
   return std::tuple(HF_FIELD(layer), HF_FIELD(loss), HF_FIELD(weight), HF_FIELD(level));
@@ -128,7 +128,7 @@ inline auto fields(TableColumn& self) {
 inline auto fields(ModelOptions& self) {
   return std::tuple(HF_FIELD(targets), HF_FIELD(ignore), HF_FIELD(hidden), HF_FIELD(activation),
                     HF_FIELD(loss), HF_FIELD(network), HF_FIELD(cell), HF_FIELD(sequence), HF_FIELD(horizon),
-                    HF_FIELD(warm_up), HF_FIELD(categorical));
+                    HF_FIELD(warm_up), HF_FIELD(categorical), HF_FIELD(verbatim));
 }
 inline auto fields(FitOptions& self) {
   return std::tuple(HF_FIELD(validation_fraction), HF_FIELD(training), HF_FIELD(window));

@@ -32,17 +32,25 @@ void bind_table(nb::module_& module) {
              for (Index col = 0; col < self.cols(); ++col) names.append(self.name(col));
              return names;
            })
+      .def("empty_rows", [](const Table& self) { return to_python(self.empty_rows()); })
       .def("column", column_of);
-  module.def("read_table", [](const std::filesystem::path& path) {
-    return without_interpreter([&] { return read_table(path); });
+  module.def("read_table", [](const std::filesystem::path& path, const std::string& encoding) {
+    return without_interpreter([&] { return read_table(path, {.encoding = encoding}); });
   });
 }
 
-nb::object fit_model(const Fitted& self, const Table& table, const nb::dict& options, nb::handle callback) {
+/// `keep` gets the Fit, even of a run that an exception has stopped.
+void fit_model(const Fitted& self, const Table& table, const nb::dict& options, nb::handle callback,
+               nb::handle keep) {
   auto parsed = from_python<FitOptions>(options);
   TrainingWatch watch(parsed.training, callback);
-  return to_python(self.use(
-      [&](Model& model) { return watch.over(*self.backend(), [&] { return fit(model, table, parsed); }); }));
+  self.use([&](Model& model) {
+    return watch.over(*self.backend(), [&] {
+      Fit outcome = fit(model, table, parsed);
+      with_interpreter([&] { keep(to_python(outcome)); });
+      return outcome;
+    });
+  });
 }
 
 void widen(Model& model) {
@@ -81,10 +89,12 @@ void bind_model(nb::module_& module) {
              return OnBackend<Network>::part_of(self, [](Model& model) { return &model.network(); });
            })
       .def("widen", [](const Fitted& self) { self.use(widen); })
+      .def("is_bare", [](const Fitted& self) { return self.use(&Model::is_bare); })
       .def("describe", [](const Fitted& self) { return self.use(&Model::describe); })
       .def("read_table",
-           [](const Fitted& self, const std::filesystem::path& path) {
-             return self.use([&](const Model& model) { return read_table_for(model, path); });
+           [](const Fitted& self, const std::filesystem::path& path, const std::string& encoding) {
+             return self.use(
+                 [&](const Model& model) { return read_table_for(model, path, {.encoding = encoding}); });
            })
       .def("predict",
            [](const Fitted& self, const Table& table) {
@@ -94,7 +104,7 @@ void bind_model(nb::module_& module) {
            [](const Fitted& self, const Table& table) {
              return to_python(self.use([&](const Model& model) { return model.evaluate(table); }));
            })
-      .def("fit", fit_model, nb::arg(), nb::arg(), nb::arg().none());
+      .def("fit", fit_model, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 }
 
 }  // namespace hf::python

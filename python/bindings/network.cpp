@@ -81,7 +81,7 @@ void bind_network(nb::module_& module) {
                  Net(backend, [&](const BackendHandle& handle) { return Network(handle, layers, parsed); });
            })
       .def("architecture", [](const Net& self) { return to_python(self.use(&Network::architecture)); })
-      .def("describe", [](const Net& self) { return to_string(self.use(&Network::architecture)); })
+      .def("describe", [](const Net& self) { return printable(to_string(self.use(&Network::architecture))); })
       .def("dtype", [](const Net& self) { return to_string(self.use(&Network::dtype)); })
       .def("tensors", [](const Net& self) { return to_python(self.use(&Network::tensors)); })
       .def("parameters", [](const Net& self) { return to_numpy(self.use(&Network::parameters)); })

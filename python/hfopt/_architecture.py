@@ -49,6 +49,8 @@ class Layer:
     """Names of layers, or "input". Default: the layer before it."""
     adds: Sequence[str] = ()
     """Layers of its own width, or the input, that are added to W x + b as they are."""
+    learns_bias: bool = True
+    """If not, b is 0 from the start, and training leaves it as it is."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from ._arrays import Array, numbers
 from ._backend import Backend, Device
 from ._model import Columns, Model, categorical_names
 from ._options import TrainOptions
-from ._table import Column, columns_of, fields_of, is_frame, table_of
+from ._results import Fit
+from ._table import Column, columns_of, fields_of, is_frame, labels_of, table_of
 
 _PARAMETERS = """
     It scales the numbers, encodes a frame's text as categories and fills in missing inputs by itself.
@@ -113,6 +114,8 @@ class _Estimator(BaseEstimator):
             table,
             targets=range(len(inputs), len(inputs) + len(targets)),
             categorical=categorical_names(self.categorical, input_names, inputs),
+            # scikit-learn tells the labels "a" and "A" apart.
+            verbatim=len(inputs) if loss == "softmax" else (),
             hidden=self.hidden,
             activation=self.activation,
             loss=loss,
@@ -128,11 +131,15 @@ class _Estimator(BaseEstimator):
         }
         if repeated := sorted(own.keys() & (self.options or {})):
             raise _core.InputError(f"options cannot have {repeated[0]}, which the estimator's own parameters set")
-        self.fit_ = model.fit(table, validation_fraction=self.validation_fraction, **(own | (self.options or {})))
-        self.n_iter_ = self.fit_.summary.updates
-        # In float32, a row's last digits would depend on the rows that are predicted with it.
-        model._core.widen()
-        self.model_ = model._adopt(model._core, model.network.backend)
+
+        def keep(outcome: Fit) -> None:
+            self.fit_ = outcome
+            self.n_iter_ = outcome.summary.updates
+            # In float32, a row's last digits would depend on the rows that are predicted with it.
+            model._core.widen()
+            self.model_ = model._adopt(model._core, model.network.backend)
+
+        model._fit(table, self.validation_fraction, None, own | (self.options or {}), keep)
         return self
 
     def _answers(self, X: Any, first: int) -> Array:
@@ -143,14 +150,14 @@ class _Estimator(BaseEstimator):
 
 
 def _target_names(y: Any, count: int, taken: list[str]) -> list[str]:
-    given = list(y.columns) if is_frame(y) else [getattr(y, "name", None)] * count
-    used = {name.lower() for name in taken}
+    given = labels_of(y) if is_frame(y) else [getattr(y, "name", None)] * count
+    used = {name.casefold() for name in taken}
     names = []
     for wanted in given:
         name = wanted if isinstance(wanted, str) and wanted else "target"
-        while name.lower() in used:
+        while name.casefold() in used:
             name += "_"
-        used.add(name.lower())
+        used.add(name.casefold())
         names.append(name)
     return names
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 from os import PathLike
 from typing import Any, Self, TypeAlias, Unpack
@@ -49,8 +49,12 @@ class Model:
     """What the hfopt command trains: a net, with what turns raw columns into its inputs and its outputs into answers.
 
     It is made untrained, to suit a table. The default target is the last column. A `cell`, a `sequence` column or a
-    `horizon` makes it recurrent, with the rows as steps in time.
+    `horizon` makes it recurrent, with the rows as steps in time. In the `verbatim` columns every different text is a
+    category of its own, whatever its letter case. The `encoding` of a file, such as "windows-1252", also holds for
+    later files, unless they are given another.
     """
+
+    _encoding = "UTF-8"
 
     def __init__(
         self,
@@ -59,6 +63,8 @@ class Model:
         targets: Columns = (),
         ignore: Columns = (),
         categorical: Columns = (),
+        verbatim: Columns = (),
+        encoding: str = "UTF-8",
         hidden: int | Sequence[int] | None = None,
         activation: Activation = "tanh",
         loss: Loss | None = None,
@@ -71,9 +77,10 @@ class Model:
         seed: int = 0,
         initialization: Initialization | None = None,
     ) -> None:
+        self._encoding = encoding
         columns: list[Column] = []
         if isinstance(table, str | PathLike):
-            table = _core.read_table(table)
+            table = _core.read_table(table, encoding)
         elif not isinstance(table, _core.Table):
             columns = columns_of(table)
             table = table_of(columns)
@@ -82,6 +89,7 @@ class Model:
             "targets": names_of(targets, names, labels),
             "ignore": names_of(ignore, names, labels),
             "categorical": categorical_names(categorical, names, columns),
+            "verbatim": names_of(verbatim, names, labels),
             "hidden": 0 if isinstance(hidden, Sequence) and not hidden else hidden,
             "activation": activation,
             "loss": loss,
@@ -118,23 +126,37 @@ class Model:
         *,
         validation_fraction: float | None = None,
         window: int | None = None,
+        encoding: str | None = None,
         **options: Unpack[TrainOptions],
     ) -> Fit:
         """Trains from the present weights, and can be interrupted as `train` can."""
+        outcomes: list[Fit] = []
+        self._fit(self._read(table, encoding), validation_fraction, window, options, outcomes.append)
+        return outcomes[0]
+
+    def _fit(
+        self,
+        table: _core.Table,
+        validation_fraction: float | None,
+        window: int | None,
+        options: TrainOptions,
+        keep: Callable[[Fit], None],
+    ) -> None:
+        """`keep` gets the Fit before Ctrl-C, or the callback's exception, is raised."""
         training, callback = split_options(options, self._network._places)
         fields = {"validation_fraction": validation_fraction, "window": window, "training": training}
-        return fit_from(self._core.fit(self._read(table), fields, callback))
+        self._core.fit(table, fields, callback, lambda outcome: keep(fit_from(outcome)))
 
-    def predict(self, table: Table) -> dict[str, Array]:
+    def predict(self, table: Table, *, encoding: str | None = None) -> dict[str, Array]:
         """The predicted columns, in the targets' own units or classes, and then each class's probability."""
-        return arrays_of(self._core.predict(self._read(table)))
+        return arrays_of(self._core.predict(self._read(table, encoding)))
 
-    def evaluate(self, table: Table) -> Metrics:
-        return Metrics(**self._core.evaluate(self._read(table)))
+    def evaluate(self, table: Table, *, encoding: str | None = None) -> Metrics:
+        return Metrics(**self._core.evaluate(self._read(table, encoding)))
 
-    def _read(self, table: Table) -> _core.Table:
+    def _read(self, table: Table, encoding: str | None) -> _core.Table:
         if isinstance(table, str | PathLike):
-            return self._core.read_table(table)
+            return self._core.read_table(table, encoding or self._encoding)
         return table if isinstance(table, _core.Table) else table_of(columns_of(table))
 
     def __repr__(self) -> str:

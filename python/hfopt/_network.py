@@ -1,3 +1,4 @@
+import warnings
 from collections.abc import Mapping
 from os import PathLike
 from typing import Any, Self, TypeAlias, Unpack
@@ -50,9 +51,16 @@ class Network:
 
     @classmethod
     def load(cls, path: Path, *, backend: Backend | Device = "auto") -> Self:
-        """The file of a Model gives its network, which expects standardised inputs."""
+        """The file of a Model gives its network, which expects standardised inputs, and a warning."""
         backend = backend_of(backend)
-        return cls.__new__(cls)._adopt(_core.Model.load(backend._core, path).network(), backend)
+        model = _core.Model.load(backend._core, path)
+        if not model.is_bare():
+            warnings.warn(
+                f"{str(path)!r} holds a Model, whose network alone takes and gives standardised numbers; for raw "
+                "rows, use Model.load, and for that network without this warning, Model.load(path).network",
+                stacklevel=2,
+            )
+        return cls.__new__(cls)._adopt(model.network(), backend)
 
     def save(self, path: Path) -> None:
         """Writes a safetensors file, which holds any resumable run too. A failure leaves the earlier file whole."""

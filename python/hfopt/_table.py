@@ -24,15 +24,31 @@ class Column:
 
 
 def is_frame(table: object) -> bool:
-    return hasattr(table, "columns") and hasattr(table, "dtypes")
+    """Whether it has named columns, as the tables of pandas, Polars and Arrow and NumPy's record arrays do."""
+    return (
+        (hasattr(table, "columns") and hasattr(table, "dtypes"))
+        or hasattr(table, "column_names")
+        or (isinstance(table, np.ndarray) and table.dtype.names is not None)
+    )
+
+
+def labels_of(frame: Any) -> list[object]:
+    if isinstance(frame, np.ndarray):
+        return list(frame.dtype.names or ())
+    return list(frame.columns if hasattr(frame, "dtypes") else frame.column_names)
 
 
 def columns_of(table: Any) -> list[Column]:
     if is_frame(table) or isinstance(table, Mapping):
-        keys = list(table.columns if is_frame(table) else table)
+        keys = labels_of(table) if is_frame(table) else list(table)
         if len(set(keys)) < len(keys):
             raise _core.InputError(f"two columns are both called {max(keys, key=keys.count)!r}; rename one")
         return [_column(key, table[key]) for key in keys]
+    if hasattr(table, "__arrow_c_stream__") or hasattr(table, "__dataframe__") or hasattr(table, "columns"):
+        raise _core.InputError(
+            f"hfopt cannot read the column names of a {type(table).__name__}; convert it to a frame of pandas or "
+            "Polars, or to an Arrow table"
+        )
     array = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
     if array.ndim != 2:
         raise _core.InputError(f"a table must be a frame, a dict of columns or have two dimensions, not {array.shape}")
@@ -45,13 +61,16 @@ def _column(label: object, values: Any) -> Column:
         raise _core.InputError(f"the column {label!r} must have one dimension, but has the shape {array.shape}")
     if array.dtype.kind == "m":
         array = array / np.timedelta64(1, "s")
-    dtype = str(getattr(values, "dtype", "")).lower()
-    return Column(label, array, dtype.startswith(("category", "categorical", "enum")))
+    dtype = str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+    return Column(label, array, dtype.startswith(("category", "categorical", "enum", "dictionary")))
 
 
 def _cell(value: object) -> tuple[float, str]:
     """A number and its spelling, or a word. As the reader of files has it, but that a word such as "NA" stays one."""
-    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    try:
+        text = (value.decode() if isinstance(value, bytes) else str(value)).strip()
+    except UnicodeDecodeError:
+        raise _core.InputError(f"the cell {value!r} is not UTF-8; decode its column first") from None
     if value is None or text in ("<NA>", "NaT"):
         return math.nan, ""
     if isinstance(value, timedelta):
@@ -83,14 +102,16 @@ def table_of(columns: list[Column]) -> _core.Table:
 
 
 def arrays_of(table: _core.Table) -> dict[str, Array]:
-    """Of a model's answers. It keeps classes as text, so False and True become booleans again."""
+    """Of a model's answers. It keeps classes as text, so False and True become booleans again.
+
+    A file's empty rows get NaN, "" or False, so that the answers line up with the file.
+    """
     arrays = {}
     names = table.names()
     for index, name in enumerate(names):
         values, text = table.column(index)
         probabilities = {other for other in names if other.startswith(f"p({name}=")} if text else None
-        if probabilities == {f"p({name}=False)", f"p({name}=True)"}:
-            arrays[name] = np.array(text) == "True"
-        else:
-            arrays[name] = np.array(text) if text else values
+        gaps = np.array(table.empty_rows(), dtype=int)
+        answers = np.insert(np.array(text), gaps, "") if text else np.insert(values, gaps, math.nan)
+        arrays[name] = answers == "True" if probabilities == {f"p({name}=False)", f"p({name}=True)"} else answers
     return arrays

@@ -47,7 +47,7 @@ def _links(chain: Chain) -> Iterator[nn.Module]:
     ):
         for part in chain:
             yield from _links(part)
-    elif not isinstance(chain, nn.Identity | nn.Dropout | StepOutputs):
+    elif not isinstance(chain, nn.Identity | StepOutputs):
         yield chain
 
 
@@ -65,12 +65,15 @@ def _read(chain: Chain) -> tuple[int, list[Layer], list[torch.Tensor | None]]:
     tensors: list[torch.Tensor | None] = []
     for module in _links(chain):
         cell = next((cell for cell, kind in _CELLS.items() if type(module) is kind), None)
+        if isinstance(module, nn.Dropout):
+            continue
         if type(module) is nn.Linear:
-            layers.append(Layer(module.out_features))
+            layers.append(Layer(module.out_features, learns_bias=module.bias is not None))
             tensors += [module.weight, module.bias]
         elif cell and not module.bidirectional and not module.proj_size:
             for k in range(module.num_layers):
-                layers.append(Layer(module.hidden_size, getattr(module, "nonlinearity", "tanh"), cell=cell))
+                nonlinearity: Activation = getattr(module, "nonlinearity", "tanh")
+                layers.append(Layer(module.hidden_size, nonlinearity, cell=cell, learns_bias=module.bias))
                 parts = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
                 tensors += [getattr(module, f"{part}_l{k}", None) for part in parts]
         elif (activation := _activation_of(module)) and layers and layers[-1].activation == "linear":
@@ -91,7 +94,7 @@ def _read(chain: Chain) -> tuple[int, list[Layer], list[torch.Tensor | None]]:
 
 
 def from_module(chain: Chain, *, loss: Loss = "squared", backend: Backend | Device = "auto") -> Network:
-    """A net with the modules' layers, type and weights. It has no dropout, and an absent bias starts at 0.
+    """A net with the modules' layers, type and weights. It has no dropout, and an absent bias stays 0.
 
     For a softmax or logistic loss, the last module must give the logits. Sequences are always batch first.
     """
@@ -99,6 +102,10 @@ def from_module(chain: Chain, *, loss: Loss = "squared", backend: Backend | Devi
     inputs, layers, tensors = _read(modules)
     if not all(getattr(module, "batch_first", True) for module in modules):
         log(b"the modules take sequences with the steps first, but the net takes (sequences, steps, features)")
+    if any(module.p if isinstance(module, nn.Dropout) else getattr(module, "dropout", 0) for module in modules):
+        log(b"the modules have Dropout, but the net trains without it; its weight decay is there for the same purpose")
+    if not all(tensor is None or tensor.requires_grad for tensor in tensors):
+        log(b"some weights have requires_grad=False, but the net trains them all, unless you name them in `frozen`")
     is_double = any(tensor is not None and tensor.dtype == torch.float64 for tensor in tensors)
     network = Network(Architecture(inputs, layers, loss), backend=backend, dtype="float64" if is_double else "float32")
     network.load_state_dict(
@@ -127,7 +134,7 @@ def _chain_of(architecture: Architecture) -> list[Layer]:
 def copy_weights(network: Network, chain: Chain) -> None:
     """Writes the net's weights into modules with the same layers. If they do not fit, nothing is written."""
     _, layers, tensors = _read(chain)
-    if layers != _chain_of(network.architecture):
+    if [replace(layer, learns_bias=True) for layer in layers] != _chain_of(network.architecture):
         raise InputError(f"the modules' layers or activations are not those of {network}")
     pairs = list(zip(network.state_dict().items(), tensors, strict=True))
     for (name, ours), theirs in pairs:
@@ -146,14 +153,15 @@ def to_module(network: Network) -> nn.Sequential:
     dtype = getattr(torch, network.dtype.name)
     modules = nn.Sequential()
     inputs = network.architecture.inputs
-    for layer in _chain_of(network.architecture):
+    for layer, whole in zip(_chain_of(network.architecture), network.architecture.layers, strict=True):
         if layer.cell == "none":
-            modules.append(nn.Linear(inputs, layer.width, dtype=dtype))
+            modules.append(nn.Linear(inputs, layer.width, bias=whole.learns_bias, dtype=dtype))
             if layer.activation != "linear":
                 modules.append(deepcopy(_ACTIVATIONS[layer.activation]))
         else:
             settings = {"nonlinearity": layer.activation} if layer.cell == "elman" else {}
-            modules.append(_CELLS[layer.cell](inputs, layer.width, batch_first=True, dtype=dtype, **settings))
+            cells = _CELLS[layer.cell]
+            modules.append(cells(inputs, layer.width, bias=whole.learns_bias, batch_first=True, dtype=dtype, **settings))
             modules.append(StepOutputs())
         inputs = layer.width
     copy_weights(network, modules)

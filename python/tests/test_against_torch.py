@@ -152,3 +152,14 @@ def test_modules_that_do_not_fit_keep_their_weights(net):
         with pytest.raises(hfopt.InputError, match=cause):
             hfopt.torch.copy_weights(net, modules)
         assert torch.equal(modules[0].weight, before)
+
+
+def test_an_absent_bias_stays_zero_and_dropout_gets_a_notice(device, wave, caplog):
+    modules = nn.Sequential(nn.Linear(2, 8, bias=False), nn.Tanh(), nn.Dropout(0.1), nn.Linear(8, 1)).double().eval()
+    net = hfopt.torch.from_module(modules, backend=device)
+    assert "Dropout" in caplog.text
+    hfopt.train(net, wave, max_updates=5)
+    assert not net.state_dict()["layers.0.bias"].any()
+    hfopt.torch.copy_weights(net, modules)
+    np.testing.assert_allclose(modules(torch.from_numpy(wave[0])).detach(), net.predict(wave[0]), atol=1e-12)
+    assert hfopt.torch.to_module(net)[0].bias is None

@@ -1,9 +1,11 @@
 """What becomes of a frame's columns."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import hfopt
@@ -64,3 +66,51 @@ def test_choices_that_may_mean_two_things_are_refused(linear):
 
 def test_a_pickle_names_no_private_module(linear):
     assert b"hfopt._" not in pickle.dumps(linear.set_params(loss=hfopt.Huber(1)).fit(KINDS[:, None], EFFECTS))
+
+
+def test_an_arrow_table_or_a_record_array_is_matched_by_name(device):
+    frame = pd.DataFrame({"a": EFFECTS, "kind": np.array(list("uvw"))[np.arange(60) // 20], "b": np.arange(60.0)})
+    model = hfopt.Model(frame.assign(y=frame.a - frame.b), hidden=(), backend=device)
+    turned = frame[["b", "kind", "a"]]
+    for table in (pa.Table.from_pandas(turned), pa.RecordBatch.from_pandas(turned), turned.to_records(index=False)):
+        np.testing.assert_array_equal(model.predict(table)["y"], model.predict(frame)["y"])
+    with pytest.raises(hfopt.InputError, match="cannot read the column names"):
+        model.predict(pa.Table.from_pandas(turned).to_reader())
+
+
+def test_a_classifier_tells_labels_apart_that_differ_only_in_case(device):
+    labels = np.array(["a", "A", "NA"])[KINDS]
+    classifier = hfopt.HFClassifier((), backend=device).fit(np.eye(3)[KINDS], labels)
+    np.testing.assert_array_equal(classifier.predict(np.eye(3)), labels[:3])
+
+
+def test_a_file_has_an_encoding_and_answers_line_up_with_its_rows(device, tmp_path):
+    path = tmp_path / "towns.csv"
+    path.write_text("x,town\n1,Łódź\n,\n9,Kraków\n", encoding="iso8859-2")
+    with pytest.raises(hfopt.InputError, match="line 2 is not UTF-8"):
+        hfopt.Model(path)
+    model = hfopt.Model(path, encoding="latin2", hidden=(), backend=device)
+    model.fit(path)
+    answers = model.predict(path)
+    assert list(answers["town"]) == ["Łódź", "", "Kraków"]
+    assert list(np.isnan(answers["p(town=Łódź)"])) == [False, True, False]
+
+
+def test_escape_codes_reach_neither_notices_nor_errors_nor_a_description(device, caplog):
+    model = hfopt.Model({"a\x1b[2J": [1, np.nan, 3], "y": ["\x9b1m", "b", "b"]}, backend=device)
+    with pytest.raises(hfopt.InputError) as error:
+        model.predict({"\x1b[2J": [1]})
+    model.predict({"a\x1b[2J": [np.nan]})
+    for text in (repr(model), str(error.value), *caplog.messages):
+        assert "a\\x1b[2J" in text
+        assert not {"\x1b", "\x9b"} & set(text)
+
+
+def test_the_network_of_a_models_file_comes_with_a_warning(device, tmp_path):
+    model = hfopt.Model({"a": KINDS, "y": EFFECTS}, backend=device)
+    model.save(tmp_path / "model")
+    with pytest.warns(UserWarning, match="use Model.load"):
+        hfopt.Network.load(tmp_path / "model")
+    model.network.save(tmp_path / "network")
+    with warnings.catch_warnings(action="error"):
+        hfopt.Network.load(tmp_path / "network")

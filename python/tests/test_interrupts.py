@@ -1,6 +1,7 @@
 """Training beside the rest of a Python program."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -31,6 +32,39 @@ def test_ctrl_c_from_another_thread_interrupts_and_keeps_the_progress(net, wave,
     with pytest.raises(KeyboardInterrupt):
         hfopt.train(net, wave, **ENDLESS)
     assert net.loss(wave) < before
+
+
+def test_ctrl_c_leaves_an_estimator_fitted(device, wave):
+    def press_ctrl_c(update):
+        if update.number == 20:
+            raise KeyboardInterrupt
+
+    regressor = hfopt.HFRegressor(backend=device, options={"callback": press_ctrl_c})
+    with pytest.raises(KeyboardInterrupt):
+        regressor.fit(*wave)
+    assert regressor.n_iter_ == 20
+    assert regressor.score(*wave) > 0.9
+
+
+@pytest.mark.parametrize("modules", ["torch, hfopt", "hfopt, torch"])
+def test_it_works_beside_pytorch_and_shares_no_openmp_runtime_with_it(modules):
+    """The first of two OpenMP runtimes with one name would have to serve both, and PyTorch 2.6 has an old one."""
+    script = f"""import {modules}
+assert torch.ones(500, 500).square().sum() == 250000
+net = hfopt.Network(hfopt.mlp([2, 64, 1]), backend="cpu")
+assert hfopt.train(net, (torch.rand(999, 2).numpy(), torch.rand(999).numpy()), max_updates=2).updates == 2"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert not re.search(rb"lib[gi]?omp", subprocess.check_output(["ldd", hfopt._core.__file__]))
+
+
+def test_a_gpu_that_fails_is_a_warning_but_none_at_all_is_not(device):
+    def stderr_with(**variables):
+        command = [sys.executable, "-c", "import hfopt; assert hfopt.Backend().device == 'cpu'"]
+        return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=True).stderr
+
+    assert stderr_with(CUDA_VISIBLE_DEVICES="") == ""
+    if device == "gpu":
+        assert "the GPU fails" in stderr_with(CUDA_FORCE_PTX_JIT="1", CUDA_DISABLE_PTX_JIT="1")
 
 
 def test_a_callback_may_use_the_net_and_stop_the_run(net, wave):

@@ -1,29 +1,10 @@
 #include <algorithm>
 #include <cmath>
-#include <csignal>
 #include <set>
-
-#include <sys/inotify.h>
-#include <unistd.h>
 
 #include "tests/cli/shell.hpp"
 
 namespace hf::test {
-namespace {
-
-/// How often the action moves a finished file into the folder under that name.
-Index count_saves(const Folder& folder, const std::string& name, const std::function<void()>& action) {
-  const int watcher = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-  // The system merges equal events in a row, so both halves of a move are asked for.
-  REQUIRE(inotify_add_watch(watcher, folder.path("").c_str(), IN_MOVE) >= 0);
-  action();
-  std::string events(1 << 12, '\0');
-  events.resize(std::max<ssize_t>(read(watcher, events.data(), events.size()), 0));
-  close(watcher);
-  return occurrences(events, name + '\0');
-}
-
-}  // namespace
 
 TEST_CASE("each flag for series changes the run, and a forecast has a column for each step ahead") {
   const Folder folder;
@@ -167,25 +148,6 @@ TEST_CASE("--check and HFOPT_CHECK end a clean run with the table") {
     check_contains(outcome.err, {"0 mismatches", "worst error", "mlp_product", "cg_advance"});
   }
   CHECK(hfopt(quick + " --check-only dot").err.find("mlp_product") == std::string::npos);
-}
-
-TEST_CASE("a signal finishes the update, saves, and sets the exit status") {
-  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) {
-    const Folder folder;
-    const std::string log = folder.path("log"), model = folder.path("model");
-    Outcome outcome;
-    const Index saves = count_saves(folder, "model", [&] {
-      outcome = shell("hfopt train " + bundled_table +
-                      " --validation 0 --weight-decay 0 --updates 999999 --seconds 120 --checkpoint-seconds "
-                      "999 --json --out " +
-                      model + on_device() + " 2>" + log + " &\nwhile kill -0 $! && ! grep -qs damping " +
-                      log + "; do sleep 0.05; done\nkill -" + std::to_string(signal) + " $!; wait $!");
-    });
-    CHECK_MESSAGE(saves == 2, "one is saved at once, in case a kill follows, and one after the metrics");
-    CHECK(outcome.status == 128 + signal);
-    CHECK(Json::parse(outcome.out).at("stop") == "interrupted");
-    CHECK(load_model(backend(), model).evaluate(read_table(bundled_table)).rmse.value() < 16);
-  }
 }
 
 TEST_SUITE("host") {

@@ -59,13 +59,15 @@ TEST_SUITE("host") {
 
   TEST_CASE("a write that fails leaves the earlier file whole, and the model elsewhere if there is room") {
     const Folder folder, refuge;
-    const std::string model = folder.write("model", "earlier"),
+    const std::string model = folder.path("model"),
                       with_refuge = "TMPDIR=" + refuge.path("") + " hfopt " + quick + on_device();
+    result_of(quick + " --seed 1 --out " + model);
+    const std::string earlier = folder.read("model");
     const Outcome limited =
         shell("ulimit -f 2; " + with_refuge + " --quiet --checkpoint-seconds 0 --out " + model);
     CHECK(limited.status == 1);
     check_contains(limited.err, {"the run goes on", "error: writing " + model + " failed"});
-    CHECK(folder.read("model") == "earlier");
+    CHECK(folder.read("model") == earlier);
     CHECK(folder.file_count() + refuge.file_count() == 1);
 
     const Outcome full = shell(with_refuge + " --out /dev/full");

@@ -18,12 +18,12 @@ struct Outcome {
   std::string out, err;
 };
 
-/// Runs a shell script in which `hfopt` is the program beside this one.
+/// Runs a shell script in which `hfopt` is the program beside this one. Its temporary files go with it.
 inline Outcome shell(const std::string& script) {
   const Folder folder;
   const std::string programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const std::string command = "PATH='" + programs + "':$PATH; {\n" + script + "\n} >" + folder.path("out") +
-                              " 2>" + folder.path("err");
+  const std::string command = "PATH='" + programs + "':$PATH; export TMPDIR=" + folder.path("") + "; {\n" +
+                              script + "\n} >" + folder.path("out") + " 2>" + folder.path("err");
   const int status = std::system(command.c_str());
   return {WEXITSTATUS(status), folder.read("out"), folder.read("err")};
 }

@@ -57,6 +57,12 @@ class Roadblock {
   std::atomic<bool> open_ = false;
 };
 
+bool can_record_loops() {
+  cudaDeviceProp properties{};
+  REQUIRE(cudaGetDeviceProperties(&properties, 0) == cudaSuccess);
+  return gpu::limits_of(0, properties).can_record_loops;
+}
+
 }  // namespace
 
 TEST_SUITE("gpu") {
@@ -141,12 +147,12 @@ TEST_SUITE("gpu") {
         CHECK(device.read(left) == 0);
       }
       // One call lists the operations. Then come a rehearsal and the recording, or else every turn.
-      CHECK(host_calls == 1 + (graphs && HF_GRAPH_LOOPS ? 2 : 8));
+      CHECK(host_calls == 1 + (graphs && can_record_loops() ? 2 : 8));
     }
   }
 
-#if HF_GRAPH_LOOPS
   TEST_CASE("a launch that fails while a graph is captured is one error, and the backend works afterwards") {
+    if (!can_record_loops()) return;
     const BackendHandle handle = backend();
     Backend& device = inside(handle);
     const Buffer left(device, DType::f64, 1, 1), a(device, DType::f32, 8, 8), b(device, DType::f32, 8, 8);
@@ -168,7 +174,6 @@ TEST_SUITE("gpu") {
       CHECK(device.read(left) == 0);
     }
   }
-#endif
 
   TEST_CASE("TF32 is used when asked for, and only then") {
     constexpr Index n = 256;

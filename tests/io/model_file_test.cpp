@@ -149,7 +149,8 @@ TEST_SUITE("host") {
       save(net, folder.path("net"));
     };
     check_contains(message_of<Error>(save_on_a_full_disk), {"writing", "failed"});
-    check_can_save(folder.path("net"));
+    check_rejected([&] { check_can_save(folder.path("net")); }, {"not an hfopt model"});
+    check_can_save(folder.path("new"));
     check_rejected([&] { check_can_save(folder.path("absent/net")); }, {"absent/net", "No such file"});
     check_rejected([&] { save(net, folder.path("")); }, {"folder"});
     CHECK(folder.read("net") == "the old model");

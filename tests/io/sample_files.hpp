@@ -38,8 +38,8 @@ inline std::string zip_bytes(const std::vector<std::pair<std::string, std::strin
         "PK\1\2" + std::string(12, 0) + sizes + std::string(10, 0) + little_endian(stored.size(), 4) + name;
     stored += "PK\3\4" + std::string(10, 0) + sizes + name + bytes;
   }
-  return stored + listed + "PK\5\6" + std::string(6, 0) + little_endian(entries.size(), 2) +
-         little_endian(listed.size(), 4) + little_endian(stored.size(), 6);
+  return stored + listed + "PK\5\6" + std::string(4, 0) + little_endian(entries.size(), 2) +
+         little_endian(entries.size(), 2) + little_endian(listed.size(), 4) + little_endian(stored.size(), 6);
 }
 
 inline std::string gzipped(const std::string& bytes) {

@@ -93,7 +93,7 @@ TEST_CASE("classes keep their spelling, and two spellings of a word get a notice
   fit(model, table, {.training = {.weight_decay = 0}});
   CHECK(model.predict(table).text(0, 0) == "007");
   CHECK(model.evaluate(table_of("tree,code\noak,7\npine,10\n")).accuracy == 1);
-  check_contains(listening.log, {"'Oak' and 'oak' are taken as different"});
+  check_contains(listening.log, {"'oak' and 'Oak' are taken as one"});
 }
 
 TEST_CASE("one value far from all the others gets a notice") {

@@ -2,6 +2,7 @@
 
 #include "tests/support/ranks.hpp"
 
+#include "hf/core/factories.hpp"
 #include "hf/core/team.hpp"
 #include "tests/net/random_problem.hpp"
 #include "tests/net/results.hpp"
@@ -217,6 +218,27 @@ TEST_CASE("ranks that differ are told so, and do not wait for one another") {
     check_rejected([&] { fit(model, own, {.group = group}); }, {"61 rows", "the whole table"});
     Network on_cpu = wave_net(make_backend({.device = Device::cpu, .threads = static_cast<int>(1 + odd)}));
     check_rejected([&] { train(on_cpu, shard); }, {"2 threads", "same kind of device"});
+  });
+}
+
+TEST_CASE("ranks divide a device's memory only among those that compute on it") {
+  /// Claims to be that device.
+  class Elsewhere : public BackendWrapper {
+   public:
+    explicit Elsewhere(char id) : BackendWrapper(make_cpu_backend(1)), info_(inner().info()) {
+      info_.id = {id};
+    }
+    const BackendInfo& info() const override { return info_; }
+
+   private:
+    BackendInfo info_;
+  };
+  on_ranks([](const Group& group) {
+    const BackendHandle handle =
+        BackendAccess::wrap(std::make_shared<Elsewhere>(group.rank() == 0 ? 1 : 2), {});
+    const double whole = BackendAccess::allowance(handle).memory();
+    share_memory(Team::of(group), handle);
+    CHECK(BackendAccess::allowance(handle).memory() == whole / (group.rank() == 0 ? 1 : group.size() - 1));
   });
 }
 

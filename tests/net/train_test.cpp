@@ -264,4 +264,33 @@ TEST_CASE("an impossible option is an error that names the field and its value")
   rejects({.first_order = {.pretraining = -2}}, {"first_order.pretraining", "-2"});
 }
 
+TEST_CASE("tiny weights give the fit that weights of 1 give, or an error where they would vanish") {
+  const Matrix inputs{{0}, {1}, {2}}, targets{{1}, {3}, {5}};
+  const auto fitted = [&](double weight, DType dtype, bool of_outputs) {
+    Network net(backend(), mlp({1, 1}), {.dtype = dtype});
+    const std::vector<double> weights(of_outputs ? 1 : 3, weight);
+    Dataset data{inputs, targets};
+    (of_outputs ? data.output_weights : data.weights) = weights;
+    train(net, data, {.weight_decay = 0});
+    return net.parameters();
+  };
+  for (const bool of_outputs : {false, true}) {
+    CHECK(relative_distance(fitted(1e-29, DType::f32, of_outputs), std::vector<double>{2, 1}) < 1e-4);
+    CHECK(relative_distance(fitted(1e-99, DType::f64, of_outputs), std::vector<double>{2, 1}) < 1e-4);
+    check_rejected([&] { fitted(1e-46, DType::f32, of_outputs); }, {"about 1e-46", "f32"});
+    check_rejected([&] { fitted(1e-200, DType::f64, of_outputs); }, {"about 1e-200", "f64"});
+  }
+}
+
+TEST_CASE("a layer that does not learn its bias keeps it at 0, also after a file") {
+  Architecture shape = rnn({2, 3, 1}, Cell::lstm);
+  shape.layers[0].learns_bias = false;
+  Network net = std::move(model_from_bytes(backend(), to_bytes(Network(backend(), shape))).network());
+  const Matrix inputs = random_matrix(40, 2, 1), targets = random_matrix(40, 1, 2);
+  train(net, {.inputs = inputs, .targets = targets, .steps = 4}, {.max_updates = 3});
+  for (const ParameterTensor& tensor : net.tensors())
+    CHECK((net.parameters()[tensor.range.first + tensor.range.count / 3] == 0) ==
+          tensor.name.starts_with("layers.0.bias"));
+}
+
 }  // namespace hf::test
