@@ -1,10 +1,29 @@
-"""Hessian-free optimization for neural networks, on the CPU or an NVIDIA GPU."""
+"""Hessian-free optimization for neural networks, on the CPU or an NVIDIA GPU.
+
+Each update solves a damped Gauss-Newton system by conjugate gradients, so there is no learning rate to tune.
+Call help() on any of these to begin:
+
+- `HFRegressor` and `HFClassifier` are scikit-learn estimators.
+- `Model` learns from the raw columns of a table or a file, can forecast, and shares its files with the hfopt command.
+- `Network` and `train` work on your own arrays, with a net that `mlp`, `rnn` or an `Architecture` describes.
+- `minimize` runs the same optimizer on an objective of your own.
+- `TrainOptions` lists the options for training, and `Backend` those for the device.
+- The module `hfopt.torch`, which must be imported separately, moves weights to and from PyTorch.
+
+Examples
+--------
+>>> import hfopt
+>>> from sklearn.datasets import load_iris
+>>> X, y = load_iris(return_X_y=True)
+>>> hfopt.HFClassifier().fit(X, y).predict(X[[0, 50, 100]])
+array([0, 1, 2])
+"""
 
 import importlib
 from typing import TYPE_CHECKING
 
 try:
-    from ._core import CheckError, DeviceError, Error, InputError, describe_system
+    from ._core import CheckError, DeviceError, Error, InputError
 except ImportError as error:
     if "libcu" not in str(error):
         raise
@@ -14,10 +33,11 @@ except ImportError as error:
     ) from None
 
 from ._architecture import Architecture, Huber, Layer, LossTerm, SoftLif, mlp, rnn
-from ._backend import Backend
+from ._backend import Backend, describe_system
 from ._core import version as __version__
 from ._curvature import Curvature
 from ._dataset import Dataset, sequences
+from ._help import with_plain_signatures as _with_plain_signatures
 from ._model import Model
 from ._network import Network, train
 from ._options import CgOptions, DampingOptions, FirstOrderOptions, Initialization, TrainOptions
@@ -78,7 +98,8 @@ __all__ = [
     "train",
 ]
 
-# Pickles name a class by its module, and the private modules may move.
 for _name in __all__:
+    _with_plain_signatures(globals().get(_name))
+    # Pickles name a class by its module, and the private modules may move.
     if isinstance(globals().get(_name), type):
         globals()[_name].__module__ = __name__

@@ -11,25 +11,50 @@ from ._arrays import Array, input_rows, numbers, rows_like
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Cases to learn from. Where only inputs and targets are needed, the pair (inputs, targets) will do."""
+    """Inputs and targets to learn from, with optional weights and details of sequences.
+
+    If you have only inputs and targets, you can pass the tuple ``(inputs, targets)`` in place of a Dataset.
+    A *case* is one row, or for a recurrent net one sequence. In the shapes below, ``...`` stands for
+    ``n_rows``, or for ``n_sequences, n_steps``. A last dimension of 1 may be left out, except in the inputs
+    of sequences.
+
+    Parameters
+    ----------
+    inputs : array-like of shape (..., n_features)
+        The inputs of each row or step.
+    targets : array-like of shape (..., n_outputs) or (...)
+        The targets of each row or step. With a softmax loss, they are either probabilities or the number of
+        the class, from 0. NaN marks a missing target, which adds nothing to the loss.
+    weights : array-like of shape (...), default=None
+        A factor on the loss of each row or step. The total is still divided by the number of cases.
+    output_weights : array-like of shape (n_outputs,) or (..., n_outputs), default=None
+        A factor on the loss of each output, or with a softmax loss of each class.
+    lengths : array-like of shape (n_sequences,), default=None
+        The true number of steps in each sequence. Later steps are padding, and are not scored.
+    warm_up : int, default=0
+        The number of steps at the start of each sequence that are not scored.
+    initial_states : array-like of shape (n_sequences, n_state), default=None
+        The state from which each sequence starts, laid out as by `Network.initial_state`.
+    layer_targets : dict of str to array-like, default={}
+        The targets of each `LossTerm` on a hidden layer that has no `level`, under the layer's name.
+
+    Examples
+    --------
+    >>> import hfopt
+    >>> net = hfopt.Network(hfopt.mlp([1, 4, 1]))
+    >>> data = hfopt.Dataset([[0.0], [0.5], [1.0]], [1.0, 0.0, 1.0], weights=[1, 5, 1])
+    >>> summary = hfopt.train(net, data, max_updates=5)
+    """
 
     inputs: ArrayLike
-    """(rows, features) or, for a recurrent net, (sequences, steps, features)."""
     targets: ArrayLike
-    """A row for each row or step, or one number, such as a class. NaN marks a missing target."""
     _: KW_ONLY
     weights: ArrayLike | None = None
-    """A factor for the loss of each row or step."""
     output_weights: ArrayLike | None = None
-    """A factor for each output or class, or a row of them for each row or step."""
     lengths: ArrayLike | None = None
-    """How many of its steps each sequence really has."""
     warm_up: int = 0
-    """This many steps at the start of each sequence are not scored."""
     initial_states: ArrayLike | None = None
-    """A row for each sequence, as Network.initial_state returns."""
     layer_targets: Mapping[str, ArrayLike] = field(default_factory=dict)
-    """For the loss terms without a level, by the layer's name."""
 
 
 Data: TypeAlias = Dataset | tuple[ArrayLike, ArrayLike]
@@ -64,9 +89,33 @@ def views_of(data: Data) -> dict[str, Any]:
 
 
 def sequences(series: Iterable[tuple[ArrayLike, ArrayLike]], *, window: int = 0, warm_up: int = 0) -> Dataset:
-    """Pads series of any lengths, each a pair (inputs, targets) with a row for each step, to one length.
+    """Make a Dataset for a recurrent net from series of any lengths.
 
-    A `window` above 0 cuts them into cases that each score that many steps, after `warm_up` unscored ones.
+    The series are padded to one length, and can first be cut into windows. Windows make a long series train
+    faster, because they run side by side.
+
+    Parameters
+    ----------
+    series : iterable of tuple of (inputs, targets)
+        The series. The inputs and the targets of each are arrays with a row for each step.
+    window : int, default=0
+        The number of scored steps in each window. 0 keeps each series whole.
+    warm_up : int, default=0
+        The number of steps at the start of each series or window that only set up the net's state, and are
+        not scored. Make it as long as the system's memory.
+
+    Returns
+    -------
+    Dataset
+        A dataset with one sequence for each window, or for each series.
+
+    Examples
+    --------
+    >>> import hfopt
+    >>> import numpy as np
+    >>> short, long = np.ones(3), np.ones(5)
+    >>> hfopt.sequences([(short, short), (long, long)]).inputs.shape
+    (2, 5, 1)
     """
     views = []
     for inputs, targets in series:

@@ -15,36 +15,67 @@ from . import _core
 from ._architecture import Activation, Loss
 from ._arrays import Array, numbers
 from ._backend import Backend, Device
+from ._help import with_plain_signatures
 from ._model import Columns, Model, categorical_names
 from ._options import TrainOptions
 from ._results import Fit
 from ._table import Column, columns_of, fields_of, is_frame, labels_of, table_of
 
-_PARAMETERS = """
-    It scales the numbers, encodes a frame's text as categories and fills in missing inputs by itself.
+_DOCSTRING = """{summary}
+
+    The estimator scales the numbers, encodes a frame's text columns as categories and fills in missing inputs,
+    so it needs no preprocessing. There is no learning rate, and the weight decay is chosen from the data.
 
     Parameters
     ----------
-    hidden : the hidden layers' widths. () makes a linear model.
-    activation : of the hidden layers, such as "tanh", "relu" or "gelu".{}
-    weight_decay : by default it is chosen from the data.
-    max_updates, max_seconds : the limits. Most fits end sooner.
-    validation_fraction : the share of rows held out to stop early. By default 0.15 of them measure the model, and then
-        join the training.
-    categorical : names, positions from 0 or a mask of columns whose numbers are categories.
-    dtype : of the training, "float32" or "float64". The fitted model always computes in float64.
-    backend : "auto", "cpu", "gpu" or a Backend.
-    random_state : for the first weights and the held-out rows.
-    options : a dict of any further TrainOptions.
+    hidden : int or sequence of int, default=(64, 64)
+        The widths of the hidden layers, or ``()`` for a linear model.
+    activation : str or SoftLif, default="tanh"
+        The activation of the hidden layers, such as "tanh", "relu" or "gelu". `Layer` lists all the names.{loss}
+    weight_decay : float, default=None
+        Half of this number times the sum of the squared parameters is added to the mean loss. By default it is
+        tuned to the data during training.
+    max_updates : int, default=200
+        Stop after this many updates of the weights at the latest. Most fits end sooner.
+    max_seconds : float, default=None
+        Stop after this many seconds, once the update under way is finished. By default there is no limit.
+    validation_fraction : float, default=None
+        The fraction of the rows that is kept out of training, to stop early when their loss no longer improves.
+        0 trains on all rows. By default it is 0.15, or 0 for fewer than 50 rows. If it is left out and the
+        weight decay is tuned, these rows only score the model, and then join the training.
+    categorical : str, int, or sequence of str, int or bool, default=()
+        The columns whose numbers stand for categories. Give their names, their positions from 0, or a boolean
+        for each column. Columns of text, and those with a categorical dtype, are treated so anyway.
+    dtype : {{"float32", "float64"}} or numpy dtype, default="float32"
+        The type of the arithmetic in training. The fitted model always predicts in float64.
+    backend : {{"auto", "cpu", "gpu"}} or Backend, default="auto"
+        Where to compute. "auto" uses the GPU if there is one, and otherwise the CPU.
+    random_state : int, RandomState instance or None, default=0
+        The seed for the initial weights, the validation rows and the batches. With None, each fit differs.
+    options : dict, default=None
+        Any further keys of `TrainOptions`. It cannot have `weight_decay`, `max_updates`, `max_seconds` or
+        `seed`, which the parameters above set.
 
     Attributes
-    ----------
-    model_ : the Model, whose `save` writes a file for the hfopt command.
-    fit_ : the Fit, with the metrics and the history.
-    n_iter_ : the number of updates.
+    ----------{classes}
+    model_ : Model
+        The fitted model. Its `save` method writes a file that the hfopt command can use.
+    fit_ : Fit
+        The scores on the training and validation rows, and the history of the run.
+    n_iter_ : int
+        The number of updates that were made.
+    n_features_in_ : int
+        The number of columns that X had in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they were all strings.
+
+    Examples
+    --------
+    >>> import hfopt{example}
     """
 
 
+@with_plain_signatures
 class _Estimator(BaseEstimator):
     def __init__(
         self,
@@ -162,10 +193,21 @@ def _target_names(y: Any, count: int, taken: list[str]) -> list[str]:
     return names
 
 
+@with_plain_signatures
 class HFRegressor(RegressorMixin, _Estimator):
     __module__ = "hfopt"
-    __doc__ = "A neural net for one or more quantities, trained by Hessian-free optimization.\n" + _PARAMETERS.format(
-        '\n    loss : "squared", or "huber", Huber(delta) or "absolute" against outliers.'
+    __doc__ = _DOCSTRING.format(
+        summary="A neural net that predicts one or more quantities, trained by Hessian-free optimization.",
+        loss="""
+    loss : {"squared", "huber", "absolute"} or Huber, default="squared"
+        The loss to minimize. Outliers among the targets affect the others less than they affect "squared".""",
+        classes="",
+        example="""
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(400, n_features=5, random_state=0)
+    >>> regressor = hfopt.HFRegressor(hidden=16).fit(X[:300], y[:300])
+    >>> regressor.score(X[300:], y[300:]) > 0.95
+    True""",
     )
 
     def __init__(
@@ -205,6 +247,20 @@ class HFRegressor(RegressorMixin, _Estimator):
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Train a new net to predict y from X.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs, in which NaN marks a missing value. A frame may also have columns of text.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+
+        Returns
+        -------
+        self : HFRegressor
+            The fitted estimator.
+        """
         if self.loss in (None, "softmax", "logistic"):
             raise _core.InputError(f"a regressor's loss cannot be {self.loss!r}; for classes, use HFClassifier")
         inputs = self._begin_fit(X, y)
@@ -214,14 +270,53 @@ class HFRegressor(RegressorMixin, _Estimator):
         return self._fit(inputs, columns, y, self.loss)
 
     def predict(self, X: Any) -> Array:
+        """Predict the targets for each row of X.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs, with the same columns as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions, with as many dimensions as y had in `fit`.
+        """
         return self._answers(X, 0).reshape(-1, *self._target_shape)
 
 
+@with_plain_signatures
 class HFClassifier(ClassifierMixin, _Estimator):
     __module__ = "hfopt"
-    __doc__ = "A neural net for classes, trained by Hessian-free optimization.\n" + _PARAMETERS.format("")
+    __doc__ = _DOCSTRING.format(
+        summary="A neural net that predicts classes, trained by Hessian-free optimization.",
+        loss="",
+        classes="""
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in sorted order.""",
+        example="""
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> classifier = hfopt.HFClassifier(hidden=8).fit(X[::2], y[::2])
+    >>> classifier.score(X[1::2], y[1::2]) > 0.9
+    True""",
+    )
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Train a new net to predict the classes y from X.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs, in which NaN marks a missing value. A frame may also have columns of text.
+        y : array-like of shape (n_samples,)
+            The class labels.
+
+        Returns
+        -------
+        self : HFClassifier
+            The fitted estimator.
+        """
         inputs = self._begin_fit(X, y)
         labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y", estimator=self)
         check_classification_targets(labels)
@@ -232,9 +327,33 @@ class HFClassifier(ClassifierMixin, _Estimator):
         return self._fit(inputs, [{"text": [words[position] for position in positions]}], y, "softmax")
 
     def predict_proba(self, X: Any) -> Array:
+        """Estimate the probability of each class for each row of X.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs, with the same columns as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, with the classes in the order of `classes_`.
+        """
         probabilities = self._answers(X, 1)[:, self._places]
         return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
     def predict(self, X: Any) -> Array:
+        """Predict the most probable class for each row of X.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs, with the same columns as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predicted labels.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])

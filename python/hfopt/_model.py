@@ -46,12 +46,73 @@ def categorical_names(chosen: Columns, names: Sequence[str], columns: Sequence[C
 
 
 class Model:
-    """What the hfopt command trains: a net, with what turns raw columns into its inputs and its outputs into answers.
+    """A net together with the preprocessing of a table's columns, as the hfopt command trains it.
 
-    It is made untrained, to suit a table. The default target is the last column. A `cell`, a `sequence` column or a
-    `horizon` makes it recurrent, with the rows as steps in time. In the `verbatim` columns every different text is a
-    category of its own, whatever its letter case. The `encoding` of a file, such as "windows-1252", also holds for
-    later files, unless they are given another.
+    A Model scales numbers, encodes categories, fills in missing inputs, and answers in the targets' own units
+    or classes. The constructor chooses all of that to suit a table, and `fit` then trains the net. A `cell`, a
+    `sequence` or a `horizon` makes the net recurrent, and the rows are then steps in time.
+
+    Where columns are asked for, give a name or a position from 0, a sequence of those, or a sequence with a
+    boolean for each column. Later tables are matched by the names of their columns, or by position if either
+    table has no names.
+
+    Parameters
+    ----------
+    table : data frame, dict of columns, array-like of two dimensions, or path
+        The training table. A frame may be one of pandas, Polars or Arrow. A path may name any file that the
+        hfopt command reads, such as CSV, .npy or .npz.
+    targets : columns, default=()
+        The columns to predict. By default it is the last column.
+    ignore : columns, default=()
+        Columns to use neither as inputs nor as targets.
+    categorical : columns, default=()
+        Columns to treat as categories or classes, even if they hold numbers or dates. Columns of text, and
+        those with a categorical dtype, are treated so anyway.
+    verbatim : columns, default=()
+        Columns in which every different text is a category of its own. In other columns, letter case is
+        ignored.
+    encoding : str, default="UTF-8"
+        The character encoding of a text file, such as "windows-1252". It is also the default for the files
+        that this object reads later.
+    hidden : int or sequence of int, default=None
+        The widths of the hidden layers, or ``()`` for a linear model. By default they are (64, 64), or 32 for
+        a recurrent net.
+    activation : str or SoftLif, default="tanh"
+        The activation of the hidden layers; `Layer` lists the names.
+    loss : {"squared", "absolute", "huber", "softmax", "logistic"} or Huber, default=None
+        The loss to minimize. By default the model is a classifier if the target is text, or whole numbers that
+        cover 0 to K-1, and otherwise it has the squared loss.
+    cell : {"elman", "leaky", "gru", "lstm", "none"}, default=None
+        The kind of recurrent layer. By default it is "gru" if there is a `sequence` or a `horizon`, and
+        otherwise the net is not recurrent.
+    sequence : str, default=None
+        The name of a column that splits the table into sequences: rows with the same value in it form one
+        sequence. By default a recurrent model takes the whole table as one series.
+    horizon : int, default=0
+        If this is above 0, the model forecasts. At each row it predicts this many further values of the
+        targets, from all rows so far.
+    warm_up : int, default=None
+        The number of steps at the start of each sequence and training window that are not scored. By default
+        it is a twentieth of the series but at most 50, or 0 for sequences of up to 1000 rows.
+    backend : {"auto", "cpu", "gpu"} or Backend, default="auto"
+        Where to compute. "auto" uses the GPU if there is one, and otherwise the CPU.
+    dtype : {"float32", "float64"} or numpy dtype, default="float32"
+        The type of the weights and of the arithmetic.
+    seed : int, default=0
+        The random seed for the initial weights.
+    initialization : dict, default=None
+        How the initial weights are drawn; see `Initialization`.
+
+    Examples
+    --------
+    >>> import hfopt
+    >>> table = {"weight": [3, 4, 5, 500, 600, 700], "animal": ["cat", "cat", "cat", "cow", "cow", "cow"]}
+    >>> model = hfopt.Model(table, targets="animal", hidden=4)
+    >>> model.fit(table).train.accuracy
+    1.0
+    >>> model.save("animals.safetensors")
+    >>> hfopt.Model.load("animals.safetensors").predict({"weight": [4, 650]})["animal"].tolist()
+    ['cat', 'cow']
     """
 
     _encoding = "UTF-8"
@@ -109,15 +170,36 @@ class Model:
 
     @classmethod
     def load(cls, path: Path, *, backend: Backend | Device = "auto") -> Self:
+        """Read a model from a file that `save` or the hfopt command wrote.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+        backend : {"auto", "cpu", "gpu"} or Backend, default="auto"
+            Where the model will compute. It need not be where the model was trained.
+
+        Returns
+        -------
+        Model
+            The model.
+        """
         backend = backend_of(backend)
         return cls.__new__(cls)._adopt(_core.Model.load(backend._core, path), backend)
 
     def save(self, path: Path) -> None:
+        """Write the model to a safetensors file, which `load` and the hfopt command can read.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file. If writing fails, an earlier file at this path is left whole.
+        """
         self._core.save(path)
 
     @property
     def network(self) -> Network:
-        """The model's own, which works on standardised numbers."""
+        """The Network inside the model, not a copy. It takes and gives standardised numbers."""
         return self._network
 
     def fit(
@@ -129,7 +211,33 @@ class Model:
         encoding: str | None = None,
         **options: Unpack[TrainOptions],
     ) -> Fit:
-        """Trains from the present weights, and can be interrupted as `train` can."""
+        """Train the model on a table, starting from its present weights.
+
+        Ctrl-C ends the run after the update under way, and is raised once the model holds its best weights.
+
+        Parameters
+        ----------
+        table : data frame, dict of columns, array-like of two dimensions, or path
+            The rows to learn from, with their targets.
+        validation_fraction : float, default=None
+            The fraction of the rows that is kept out of training, to stop early when their loss no longer
+            improves. 0 trains on all rows. By default it is 0.15, or 0 for fewer than 50 rows. If it is left
+            out and the weight decay is tuned, these rows only score the model, and then join the training. A
+            recurrent model holds out its last rows or sequences, and any other a random sample.
+        window : int, default=None
+            For a recurrent model, cut the sequences into windows of this many scored steps, which train side
+            by side. 0 keeps each sequence whole. By default it is 0 if no sequence has more than 1000 rows or
+            if few rows have a target, and otherwise 200, or four times the warm-up if that is more.
+        encoding : str, default=None
+            The character encoding of a text file. By default it is the one given to the constructor, or UTF-8.
+        **options
+            Any of the keys of `TrainOptions`, such as `max_updates`, `weight_decay` or `callback`.
+
+        Returns
+        -------
+        Fit
+            The scores on the training and validation rows, and the summary of the run.
+        """
         outcomes: list[Fit] = []
         self._fit(self._read(table, encoding), validation_fraction, window, options, outcomes.append)
         return outcomes[0]
@@ -148,10 +256,39 @@ class Model:
         self._core.fit(table, fields, callback, lambda outcome: keep(fit_from(outcome)))
 
     def predict(self, table: Table, *, encoding: str | None = None) -> dict[str, Array]:
-        """The predicted columns, in the targets' own units or classes, and then each class's probability."""
+        """Predict the targets for each row of a table.
+
+        Parameters
+        ----------
+        table : data frame, dict of columns, array-like of two dimensions, or path
+            The rows. They need not have the target columns, unless the model forecasts.
+        encoding : str, default=None
+            The character encoding of a text file. By default it is the one given to the constructor, or UTF-8.
+
+        Returns
+        -------
+        dict of str to ndarray
+            The predicted columns, in the targets' own units or classes. A classifier adds the probability of
+            each class, as "p(TARGET=CLASS)". A forecast has the columns "TARGET+1", "TARGET+2" and so on, so
+            its last row looks beyond the end of the table.
+        """
         return arrays_of(self._core.predict(self._read(table, encoding)))
 
     def evaluate(self, table: Table, *, encoding: str | None = None) -> Metrics:
+        """Score the model's predictions on a table.
+
+        Parameters
+        ----------
+        table : data frame, dict of columns, array-like of two dimensions, or path
+            The rows to score, with their targets.
+        encoding : str, default=None
+            The character encoding of a text file. By default it is the one given to the constructor, or UTF-8.
+
+        Returns
+        -------
+        Metrics
+            The loss, and the root-mean-square error or, for a classifier, the accuracy.
+        """
         return Metrics(**self._core.evaluate(self._read(table, encoding)))
 
     def _read(self, table: Table, encoding: str | None) -> _core.Table:

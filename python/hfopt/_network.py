@@ -19,7 +19,33 @@ Path: TypeAlias = str | PathLike[str]
 
 
 class Network:
-    """A net with its weights. It works on the numbers as they are given, so scale them to a size near 1."""
+    """A neural net with its weights, which `train` trains.
+
+    A Network works on the numbers exactly as they are given, so scale its inputs and targets to a size near 1.
+    `Model` and the estimators do that for you. A Network can be pickled.
+
+    Parameters
+    ----------
+    architecture : Architecture
+        The layers and the loss, as `mlp` or `rnn` returns them.
+    backend : {"auto", "cpu", "gpu"} or Backend, default="auto"
+        Where to compute. "auto" uses the GPU if there is one, and otherwise the CPU.
+    dtype : {"float32", "float64"} or numpy dtype, default="float32"
+        The type of the weights and of the arithmetic.
+    seed : int, default=0
+        The random seed for the initial weights.
+    initialization : dict, default=None
+        How the initial weights are drawn; see `Initialization`.
+
+    Examples
+    --------
+    >>> import hfopt
+    >>> net = hfopt.Network(hfopt.mlp([2, 8, 1]))
+    >>> net.parameters.shape
+    (33,)
+    >>> net.predict([[0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]).shape
+    (3, 1)
+    """
 
     def __init__(
         self,
@@ -51,7 +77,23 @@ class Network:
 
     @classmethod
     def load(cls, path: Path, *, backend: Backend | Device = "auto") -> Self:
-        """The file of a Model gives its network, which expects standardised inputs, and a warning."""
+        """Read a net from a file that `save` wrote.
+
+        The file of a Model gives that model's net, with a warning, because the net alone takes and gives
+        standardised numbers. Use `Model.load` for such a file.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+        backend : {"auto", "cpu", "gpu"} or Backend, default="auto"
+            Where the net will compute. It need not be where the net was trained.
+
+        Returns
+        -------
+        Network
+            The net.
+        """
         backend = backend_of(backend)
         model = _core.Model.load(backend._core, path)
         if not model.is_bare():
@@ -63,24 +105,36 @@ class Network:
         return cls.__new__(cls)._adopt(model.network(), backend)
 
     def save(self, path: Path) -> None:
-        """Writes a safetensors file, which holds any resumable run too. A failure leaves the earlier file whole."""
+        """Write the net to a safetensors file, with the state of any resumable run.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file. If writing fails, an earlier file at this path is left whole.
+        """
         self._core.save(path)
 
     @property
     def backend(self) -> Backend:
+        """The Backend on which the net computes."""
         return self._backend
 
     @property
     def architecture(self) -> Architecture:
+        """The Architecture that describes the net's layers and loss."""
         return self._architecture
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of the weights and of the arithmetic, which is float32 or float64."""
         return self._dtype
 
     @property
     def parameters(self) -> Vector:
-        """A read-only copy of all weights, flat and in PyTorch's order. Assign a whole vector to change them."""
+        """A read-only copy of all weights and biases, as one float64 vector.
+
+        It holds the tensors of `state_dict` in order, each row by row. To change them, assign a whole vector.
+        """
         flat = self._core.parameters()
         flat.flags.writeable = False
         return flat
@@ -90,11 +144,30 @@ class Network:
         self._core.set_parameters(vector(flat, "the parameters"))
 
     def state_dict(self) -> dict[str, Array]:
-        """A copy of each tensor, under its name in a saved file and in PyTorch's layout."""
+        """Copy the weights and biases, tensor by tensor.
+
+        Returns
+        -------
+        dict of str to ndarray
+            Each tensor in PyTorch's layout, under the name that it has in a saved file.
+
+        Examples
+        --------
+        >>> import hfopt
+        >>> list(hfopt.Network(hfopt.mlp([2, 8, 1])).state_dict())
+        ['layers.0.weight', 'layers.0.bias', 'layers.1.weight', 'layers.1.bias']
+        """
         flat = self._core.parameters().astype(self._dtype, copy=False)
         return {name: flat[at.start : at.stop].reshape(self._shapes[name]) for name, at in self._places.items()}
 
     def load_state_dict(self, tensors: Mapping[str, ArrayLike]) -> None:
+        """Replace all weights and biases.
+
+        Parameters
+        ----------
+        tensors : dict of str to array-like
+            The new values, with exactly the names and shapes that `state_dict` returns.
+        """
         if tensors.keys() != self._shapes.keys():
             raise InputError(f"the net has the tensors {', '.join(self._shapes)}, not {', '.join(tensors)}")
         arrays = {name: numbers(tensors[name], name) for name in self._shapes}
@@ -104,9 +177,17 @@ class Network:
         self.parameters = np.concatenate([array.ravel() for array in arrays.values()])
 
     def predict(self, inputs: ArrayLike) -> Array:
-        """A row of outputs for each row or step. With a softmax or logistic loss they are probabilities.
+        """Compute the net's outputs.
 
-        A recurrent net takes (sequences, steps, features), or (steps, features) as one sequence.
+        Parameters
+        ----------
+        inputs : array-like of shape (n_rows, n_features) or (n_sequences, n_steps, n_features)
+            The inputs. A recurrent net takes an array of two dimensions as the steps of one sequence.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs) or (n_sequences, n_steps, n_outputs)
+            The outputs for each row or step. With a softmax or logistic loss they are probabilities.
         """
         rows, leading = input_rows(inputs)
         outputs = self._room_for_outputs(rows)
@@ -117,11 +198,46 @@ class Network:
         return outputs.reshape(*leading, outputs.shape[1])
 
     def initial_state(self, sequences: int = 1) -> Array:
-        """The state before a first step, as a row for each sequence."""
+        """Make the state that a recurrent net has before its first step, to pass to `advance`.
+
+        Parameters
+        ----------
+        sequences : int, default=1
+            The number of sequences that will run side by side.
+
+        Returns
+        -------
+        ndarray of shape (sequences, n_state)
+            A row for each sequence. It holds the hidden state of each recurrent layer in turn, with an LSTM's
+            cell state after its hidden state.
+        """
         return self._core.initial_state(sequences)
 
     def advance(self, inputs: ArrayLike, state: Array) -> Array:
-        """Predicts from `state` on, and updates it. Inputs are (sequences, steps, features), or one step of each."""
+        """Run a recurrent net onward from a state, and update that state in place.
+
+        Parameters
+        ----------
+        inputs : array-like of shape (n_sequences, n_steps, n_features) or (n_sequences, n_features)
+            The next inputs. An array of two dimensions holds one step of each sequence.
+        state : ndarray of shape (n_sequences, n_state)
+            The state, as `initial_state` made it or an earlier call left it.
+
+        Returns
+        -------
+        ndarray of shape (n_sequences, n_steps, n_outputs) or (n_sequences, n_outputs)
+            The outputs at those steps.
+
+        Examples
+        --------
+        >>> import hfopt
+        >>> import numpy as np
+        >>> net = hfopt.Network(hfopt.rnn([1, 8, 1], "gru"))
+        >>> state = net.initial_state()
+        >>> steps = [net.advance([[x]], state)[0] for x in (0.1, 0.2, 0.3)]
+        >>> np.allclose(steps, net.predict([[0.1], [0.2], [0.3]]), atol=1e-5)
+        True
+        """
         rows, leading = input_rows(inputs)
         if not (isinstance(state, np.ndarray) and state.dtype in DTYPES.values() and state.flags.writeable):
             raise InputError("the state must be a writable array of floats, as initial_state returns")
@@ -132,7 +248,20 @@ class Network:
         return outputs.reshape(*leading, outputs.shape[1])
 
     def layer_outputs(self, inputs: ArrayLike, layer: str) -> Array:
-        """What a layer, such as "layers.0", gives for each row or step. Logits stay logits."""
+        """Compute the outputs of any one layer.
+
+        Parameters
+        ----------
+        inputs : array-like of shape (n_rows, n_features) or (n_sequences, n_steps, n_features)
+            The net's inputs, as for `predict`.
+        layer : str
+            The name of the layer, such as "layers.0".
+
+        Returns
+        -------
+        ndarray of shape (n_rows, width) or (n_sequences, n_steps, width)
+            The layer's outputs for each row or step. A classifier's logits are not turned into probabilities.
+        """
         rows, leading = input_rows(inputs)
         is_recurrent = any(layer.cell != "none" for layer in self._architecture.layers)
         steps = leading[-1] if is_recurrent or len(leading) == 2 else 1
@@ -140,10 +269,34 @@ class Network:
         return outputs.reshape(*leading, outputs.shape[1])
 
     def loss(self, data: Data) -> float:
-        """Summed over outputs and steps, and averaged over cases. Squared error has the factor 1/2."""
+        """Compute the loss at the present weights, without weight decay.
+
+        Parameters
+        ----------
+        data : Dataset or tuple of (inputs, targets)
+            The cases to score.
+
+        Returns
+        -------
+        float
+            The loss, summed over outputs and steps, and averaged over rows or sequences. The squared loss of
+            an output is half the square of its error.
+        """
         return self._core.loss(views_of(data))
 
     def gradient(self, data: Data) -> Vector:
+        """Compute the gradient of `loss` with respect to the parameters.
+
+        Parameters
+        ----------
+        data : Dataset or tuple of (inputs, targets)
+            The cases over which the loss is averaged.
+
+        Returns
+        -------
+        ndarray of shape (n_parameters,)
+            The gradient, in the order of `parameters`.
+        """
         return self._core.gradient(views_of(data))
 
     def _room_for_outputs(self, rows: Array) -> Array:
@@ -167,10 +320,38 @@ def checked(network: Network) -> Network:
 
 
 def train(network: Network, data: Data, *, validation: Data | None = None, **options: Unpack[TrainOptions]) -> Summary:
-    """Trains the net from its present weights. With `validation` it stops early, and keeps the weights that did best.
+    """Train a net in place, starting from its present weights.
 
-    Other threads run meanwhile. Ctrl-C, or an exception in the callback, ends the run after the update under way, and
-    is raised when the net holds its best weights.
+    Other Python threads can run meanwhile. Ctrl-C, or an exception in the callback, ends the run after the
+    update under way, and is raised once the net holds its best weights.
+
+    Parameters
+    ----------
+    network : Network
+        The net to train.
+    data : Dataset or tuple of (inputs, targets)
+        The training cases.
+    validation : Dataset or tuple of (inputs, targets), default=None
+        Cases that are scored after each update, but not trained on. The run stops early when their loss no
+        longer improves, and keeps the weights that did best on them.
+    **options
+        Any of the keys of `TrainOptions`, such as `max_updates`, `weight_decay` or `callback`.
+
+    Returns
+    -------
+    Summary
+        Why the run stopped, its final loss, and the history of its updates.
+
+    Examples
+    --------
+    >>> import hfopt
+    >>> import numpy as np
+    >>> inputs = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    >>> targets = np.sin(3 * inputs[:, 0]) * inputs[:, 1]
+    >>> net = hfopt.Network(hfopt.mlp([2, 16, 1]))
+    >>> summary = hfopt.train(net, (inputs, targets), max_updates=50)
+    >>> summary.loss < 1e-3
+    True
     """
     fields, callback = split_options(options, checked(network)._places)
     held_out = None if validation is None else views_of(validation)

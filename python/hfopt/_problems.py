@@ -19,26 +19,74 @@ Product: TypeAlias = Callable[[Vector, Vector], ArrayLike]
 
 @dataclass(frozen=True)
 class LeastSquares:
-    """The loss is half the sum of the squared residuals. Give either their Jacobian J, or both products with it."""
+    """A nonlinear least-squares problem for `minimize`.
+
+    The loss is half the sum of the squared residuals. Give either `jacobian`, or both `jacobian_product` and
+    `transposed_product`. The functions receive float64 vectors, and run on the calling thread.
+
+    Parameters
+    ----------
+    residuals : callable
+        ``residuals(x)`` returns the vector of residuals at the parameters x.
+    jacobian : callable, default=None
+        ``jacobian(x)`` returns the Jacobian J of the residuals, of shape (n_residuals, n_parameters).
+    jacobian_product : callable, default=None
+        ``jacobian_product(x, v)`` returns ``J @ v``, of shape (n_residuals,).
+    transposed_product : callable, default=None
+        ``transposed_product(x, u)`` returns ``J.T @ u``, of shape (n_parameters,).
+
+    Examples
+    --------
+    >>> import hfopt
+    >>> root = hfopt.LeastSquares(residuals=lambda x: x**2 - 2, jacobian=lambda x: [2 * x])
+    >>> hfopt.minimize(root, [1.0])[0].round(4)
+    array([1.4142])
+    """
 
     residuals: Function
     jacobian: Function | None = None
-    """x -> J, of the shape (residuals, parameters)."""
     _: KW_ONLY
     jacobian_product: Product | None = None
-    """(x, v) -> J v"""
     transposed_product: Product | None = None
-    """(x, u) -> J' u"""
 
 
 @dataclass(frozen=True)
 class Problem:
+    """A smooth loss of any form for `minimize`, with its derivatives.
+
+    The functions receive float64 vectors, and run on the calling thread. If the loss is a sum of squares,
+    `LeastSquares` needs less from you.
+
+    Parameters
+    ----------
+    loss : callable
+        ``loss(x)`` returns the loss at the parameters x, as one number.
+    gradient : callable
+        ``gradient(x)`` returns the gradient of the loss, of shape (n_parameters,).
+    curvature_product : callable
+        ``curvature_product(x, v)`` returns ``H @ v``, where H is the Hessian at x or, better, a positive
+        semidefinite approximation of it.
+    curvature_diagonal : callable, default=None
+        ``curvature_diagonal(x)`` returns the diagonal of H. A problem with more than 64 parameters gets scaled
+        damping and a preconditioner only if it has this function.
+
+    Examples
+    --------
+    >>> import hfopt
+    >>> import numpy as np
+    >>> problem = hfopt.Problem(
+    ...     loss=lambda x: np.sum(np.exp(x) - 2 * x),
+    ...     gradient=lambda x: np.exp(x) - 2,
+    ...     curvature_product=lambda x, v: np.exp(x) * v,
+    ... )
+    >>> hfopt.minimize(problem, [0.0, 1.0])[0].round(3)
+    array([0.693, 0.693])
+    """
+
     loss: Function
     gradient: Function
     curvature_product: Product
-    """(x, v) -> H v, with the Hessian or, better, a positive semidefinite matrix near it."""
     curvature_diagonal: Function | None = None
-    """With more than 64 parameters, only this makes scaled damping and a preconditioner possible."""
 
 
 def _checked(
@@ -77,7 +125,47 @@ def minimize(
     backend: Backend | Device = "cpu",
     **options: Unpack[TrainOptions],
 ) -> tuple[Vector, Summary]:
-    """Returns the best point, and the summary. A value that is not finite marks a point to stay away from."""
+    """Minimize your own objective, with the optimizer that trains the nets.
+
+    It computes in float64. Where your functions return a value that is not finite, it rejects the step and
+    tries a shorter one.
+
+    Parameters
+    ----------
+    problem : LeastSquares or Problem
+        The objective and its derivatives.
+    start : array-like of shape (n_parameters,)
+        The point to start from. It is not changed.
+    backend : {"cpu", "gpu", "auto"} or Backend, default="cpu"
+        Where the linear algebra runs. A GPU pays only for a large Jacobian.
+    **options
+        Any of the keys of `TrainOptions`. Those about cases, sequences and validation have no effect, and
+        there is no weight decay unless you give one.
+
+    Returns
+    -------
+    best : ndarray of shape (n_parameters,)
+        The best point that was found.
+    summary : Summary
+        The outcome of the run. Check its `stop`, since a hard problem can need more than the default 200
+        updates.
+
+    Examples
+    --------
+    Fit the curve ``a * exp(-b * t)`` to measurements:
+
+    >>> import hfopt
+    >>> import numpy as np
+    >>> t = np.linspace(0, 4, 30)
+    >>> measured = 3 * np.exp(-0.7 * t)
+    >>> problem = hfopt.LeastSquares(
+    ...     residuals=lambda p: p[0] * np.exp(-p[1] * t) - measured,
+    ...     jacobian=lambda p: np.column_stack([np.exp(-p[1] * t), -p[0] * t * np.exp(-p[1] * t)]),
+    ... )
+    >>> best, summary = hfopt.minimize(problem, [1, 1])
+    >>> best.round(3)
+    array([3. , 0.7])
+    """
     point = vector(start, "the start")
     solve = _core.minimize_least_squares if isinstance(problem, LeastSquares) else _core.minimize_problem
     best, summary = solve(backend_of(backend)._core, _parts_of(problem, point), point, *split_options(options, {}))
@@ -87,7 +175,31 @@ def minimize(
 def check_derivatives(
     problem: LeastSquares | Problem, point: ArrayLike, *, compares_curvature: bool = True
 ) -> DerivativeCheck:
-    """Compares your derivatives with finite differences. A curvature that only approximates them needs the option."""
+    """Compare the derivatives of your objective with finite differences.
+
+    Run it once for each new objective, since a wrong derivative may only make `minimize` slow.
+
+    Parameters
+    ----------
+    problem : LeastSquares or Problem
+        The objective and its derivatives.
+    point : array-like of shape (n_parameters,)
+        The point at which to compare them.
+    compares_curvature : bool, default=True
+        Whether the curvature is compared too. Pass False if yours only approximates the Hessian.
+
+    Returns
+    -------
+    DerivativeCheck
+        Whether the check passed, and a table of the errors.
+
+    Examples
+    --------
+    >>> import hfopt
+    >>> wrong = hfopt.LeastSquares(residuals=lambda x: x**2, jacobian=lambda x: [3 * x])
+    >>> hfopt.check_derivatives(wrong, [1.0]).passed
+    False
+    """
     at = vector(point, "the point")
     check = _core.check_least_squares if isinstance(problem, LeastSquares) else _core.check_problem
     return DerivativeCheck(*check(_parts_of(problem, at), at, compares_curvature))

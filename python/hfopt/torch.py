@@ -1,6 +1,8 @@
-"""Moves weights between a Network and PyTorch's modules. Only this module imports PyTorch.
+"""Move weights between a Network and PyTorch's modules.
 
-A net is a chain there: a Sequential or a list of Linear, RNN, GRU and LSTM modules, with activations between them.
+On PyTorch's side, the net must be a chain: a Sequential or a list of Linear, RNN, GRU and LSTM modules, with
+activations between them. For any other net, `Network.state_dict` and `Network.load_state_dict` have the tensors in
+PyTorch's layouts. No other part of hfopt imports PyTorch.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,6 +16,7 @@ from torch import nn
 from ._architecture import Activation, Architecture, Cell, Layer, Loss
 from ._backend import Backend, Device, log
 from ._core import InputError
+from ._help import with_plain_signatures
 from ._network import Network
 
 __all__ = ["StepOutputs", "copy_weights", "from_module", "to_module"]
@@ -32,10 +35,27 @@ _ACTIVATIONS: dict[Activation, nn.Module] = {
 _CELLS: dict[Cell, type[nn.Module]] = {"elman": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 
 
+@with_plain_signatures
 class StepOutputs(nn.Module):
-    """Follows a recurrent module in a Sequential, and drops the last state from what that returns."""
+    """A module that lets a recurrent module stand in a Sequential.
+
+    PyTorch's RNN, GRU and LSTM return both their outputs and their last state. Put this after one of them, so
+    that the next module receives only the outputs.
+    """
 
     def forward(self, outputs_and_state: tuple[torch.Tensor, object]) -> torch.Tensor:
+        """Drop the last state from the result of a recurrent module.
+
+        Parameters
+        ----------
+        outputs_and_state : tuple of (Tensor, state)
+            What the recurrent module returned.
+
+        Returns
+        -------
+        Tensor
+            Its outputs at every step.
+        """
         return outputs_and_state[0]
 
 
@@ -93,10 +113,41 @@ def _read(chain: Chain) -> tuple[int, list[Layer], list[torch.Tensor | None]]:
     return tensors[0].shape[1], layers, tensors
 
 
+@with_plain_signatures
 def from_module(chain: Chain, *, loss: Loss = "squared", backend: Backend | Device = "auto") -> Network:
-    """A net with the modules' layers, type and weights. It has no dropout, and an absent bias stays 0.
+    """Make a Network with the layers, the dtype and a copy of the weights of PyTorch modules.
 
-    For a softmax or logistic loss, the last module must give the logits. Sequences are always batch first.
+    The net has no dropout, and a bias that the modules lack stays 0. It always takes sequences batch first,
+    as (n_sequences, n_steps, n_features).
+
+    Parameters
+    ----------
+    chain : Module or iterable of Module
+        A Sequential or a list of Linear, RNN, GRU and LSTM modules. A Linear may be followed by Tanh, Sigmoid,
+        ReLU, Softplus, SiLU, GELU or ``Softmax(dim=-1)``.
+    loss : {"squared", "absolute", "huber", "softmax", "logistic"} or Huber, default="squared"
+        The loss that training minimizes. For "softmax" or "logistic", the last module must give the logits.
+    backend : {"auto", "cpu", "gpu"} or Backend, default="auto"
+        Where the net will compute.
+
+    Returns
+    -------
+    Network
+        The net. Training it does not change the modules; `copy_weights` does that.
+
+    Raises
+    ------
+    InputError
+        If hfopt has no match for one of the modules.
+
+    Examples
+    --------
+    >>> import hfopt.torch
+    >>> from torch import nn
+    >>> modules = nn.Sequential(nn.Linear(1, 8), nn.Tanh(), nn.Linear(8, 1))
+    >>> net = hfopt.torch.from_module(modules)
+    >>> summary = hfopt.train(net, ([0.0, 0.5, 1.0], [1.0, 0.0, 1.0]), max_updates=10)
+    >>> hfopt.torch.copy_weights(net, modules)
     """
     modules = list(_links(chain))
     inputs, layers, tensors = _read(modules)
@@ -131,8 +182,22 @@ def _chain_of(architecture: Architecture) -> list[Layer]:
     return [Layer(layer.width, layer.activation, cell=layer.cell) for layer in architecture.layers]
 
 
+@with_plain_signatures
 def copy_weights(network: Network, chain: Chain) -> None:
-    """Writes the net's weights into modules with the same layers. If they do not fit, nothing is written."""
+    """Copy the weights of a net into PyTorch modules that have the same layers.
+
+    Parameters
+    ----------
+    network : Network
+        The net to copy from.
+    chain : Module or iterable of Module
+        The modules to change, in a form that `from_module` accepts.
+
+    Raises
+    ------
+    InputError
+        If the modules do not match the net. They are then left as they were.
+    """
     _, layers, tensors = _read(chain)
     if [replace(layer, learns_bias=True) for layer in layers] != _chain_of(network.architecture):
         raise InputError(f"the modules' layers or activations are not those of {network}")
@@ -148,8 +213,32 @@ def copy_weights(network: Network, chain: Chain) -> None:
                 theirs.copy_(torch.from_numpy(ours))
 
 
+@with_plain_signatures
 def to_module(network: Network) -> nn.Sequential:
-    """New modules with the net's weights. They take sequences batch first, and give logits, not probabilities."""
+    """Make new PyTorch modules with the layers and a copy of the weights of a net.
+
+    Parameters
+    ----------
+    network : Network
+        The net, which must be a plain chain of layers that PyTorch has modules for.
+
+    Returns
+    -------
+    torch.nn.Sequential
+        The modules. They take sequences batch first, and a classifier's give logits, not probabilities.
+
+    Raises
+    ------
+    InputError
+        If PyTorch has no match for the net. Its weights are still available from `Network.state_dict`.
+
+    Examples
+    --------
+    >>> import hfopt.torch
+    >>> modules = hfopt.torch.to_module(hfopt.Network(hfopt.mlp([2, 8, 1])))
+    >>> [type(module).__name__ for module in modules]
+    ['Linear', 'Tanh', 'Linear']
+    """
     dtype = getattr(torch, network.dtype.name)
     modules = nn.Sequential()
     inputs = network.architecture.inputs
@@ -161,7 +250,9 @@ def to_module(network: Network) -> nn.Sequential:
         else:
             settings = {"nonlinearity": layer.activation} if layer.cell == "elman" else {}
             cells = _CELLS[layer.cell]
-            modules.append(cells(inputs, layer.width, bias=whole.learns_bias, batch_first=True, dtype=dtype, **settings))
+            modules.append(
+                cells(inputs, layer.width, bias=whole.learns_bias, batch_first=True, dtype=dtype, **settings)
+            )
             modules.append(StepOutputs())
         inputs = layer.width
     copy_weights(network, modules)
