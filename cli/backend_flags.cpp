@@ -27,19 +27,30 @@ void add_backend_flags(Flags& flags, BackendOptions& options) {
   flags.section("Device");
   flags.choice("backend", options.device,
                {{"auto", Device::automatic}, {"cpu", Device::cpu}, {"gpu", Device::gpu}},
-               "auto takes the GPU if there is one (auto)");
-  flags.value("gpu", "INDEX", options.gpu_index, "which GPU ({})");
-  flags.value("threads", "N", options.threads, "CPU threads (all cores that it may use)");
+               "Where to compute. Default: auto, which uses the GPU if there is one, and otherwise the CPU.");
+  flags.value("gpu", "INDEX", options.gpu_index, "Which GPU to use, counted from 0. Default: {}.");
+  flags.value("threads", "N", options.threads,
+              "The number of CPU threads. Default: OMP_NUM_THREADS if that is set, and otherwise one for "
+              "each core that the process may use.");
   flags.action("memory", "SIZE",
-               "the budget for data and activations, such as 4G (85% of the GPU, or half of the RAM)",
+               "The most memory that the solver, the data and the activations may use, such as 500M or 4G. "
+               "What does not fit is read or computed again when it is needed. Default: 85% of the GPU's "
+               "memory, or on the CPU half of the machine's.",
                [&](const std::string& text) { options.memory_budget = parse_bytes(text); });
   flags.choice("math", options.math, {{"exact", Math::exact}, {"tf32", Math::tf32}, {"bf16", Math::bf16}},
-               "precision of f32 products on the GPU (exact)");
-  flags.choice("matmul", options.matmul, {{"cublas", MatMulKernel::cublas}, {"tiled", MatMulKernel::tiled}},
-               "the GPU's matrix product (cublas)");
-  flags.toggle("no-graphs", options.graphs, false, "run CG without CUDA graphs");
-  flags.toggle("check", options.cross_check, true, "repeat every operation on the CPU and compare");
-  flags.action("check-only", "OP[,OP]", "as --check, for these operations only",
+               "The precision of f32 matrix products on the GPU. tf32 and bf16 round the operands to gain "
+               "speed, if the GPU supports them. Default: exact.");
+  flags.choice(
+      "matmul", options.matmul, {{"cublas", MatMulKernel::cublas}, {"tiled", MatMulKernel::tiled}},
+      "Whether the GPU multiplies matrices with cuBLAS or with hfopt's own tiled kernel. Default: cublas.");
+  flags.toggle("no-graphs", options.graphs, false,
+               "Drive the conjugate-gradient loop from the host, instead of running it as one CUDA graph.");
+  flags.toggle("check", options.cross_check, true,
+               "Repeat every operation on the CPU in f64, and stop with an error if the results differ by "
+               "more than rounding. This is tens of times slower.");
+  flags.action("check-only", "OP[,OP]",
+               "Like --check, but only for these operations. The table that --check prints at the end lists "
+               "their names.",
                [&](const std::string& text) {
                  options.cross_check = true;
                  parse_value(text, options.checked_operations);

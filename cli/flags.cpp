@@ -21,6 +21,26 @@ void parse_number(const std::string& text, T& value, std::string_view expected) 
     throw InputError(fmt::format("expected {}, not '{}'", expected, text));
 }
 
+/// Breaks the text at spaces into lines of at most 100 columns, and keeps its own line breaks. The first line
+/// continues one that already has `indent` columns, and the others are indented to match. "Default:" stays
+/// with its value.
+std::string wrapped(std::string_view text, std::size_t indent) {
+  const std::size_t width = 100 - indent;
+  std::string lines;
+  while (true) {
+    std::size_t end = text.find('\n');
+    if (std::min(end, text.size()) > width) {
+      std::size_t space = text.rfind(' ', width);
+      if (text.substr(0, space).ends_with(" Default:")) space = text.rfind(' ', space - 1);
+      end = std::min(end, space);
+    }
+    lines.append(text.substr(0, end)).append("\n");
+    if (end == std::string_view::npos) return lines;
+    text.remove_prefix(end + 1);
+    lines.append(indent, ' ');
+  }
+}
+
 }  // namespace
 
 void parse_value(const std::string& text, std::string& value) { value = text; }
@@ -120,13 +140,16 @@ std::optional<Arguments> Flags::parse(const Arguments& arguments, std::size_t fe
 
 std::string Flags::help() const {
   constexpr std::size_t help_column = 32;
-  std::string text = fmt::format("Usage: {}\n\n{}\n", usage_, purpose_);
+  std::string text = fmt::format("Usage: {}\n\n{}", usage_, wrapped(purpose_, 0));
+  if (!examples_.empty()) text += "\nExamples:";
+  for (const Example& example : examples_)
+    text += fmt::format("\n  # {}\n  {}\n", example.purpose, example.command);
   std::string section;
   for (const Flag& flag : flags_) {
     if (flag.section != section) text += fmt::format("\n{}:\n", section = flag.section);
     std::string form = fmt::format("  --{} {}", flag.name, flag.placeholder);
     if (form.size() >= help_column) form += "\n" + std::string(help_column, ' ');
-    text += fmt::format("{:<{}}{}\n", form, help_column, flag.help);
+    text += fmt::format("{:<{}}{}", form, help_column, wrapped(flag.help, help_column));
   }
   return text;
 }

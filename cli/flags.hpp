@@ -46,7 +46,13 @@ class Flags {
  public:
   using Action = std::function<void(const std::string&)>;
 
-  Flags(std::string usage, std::string purpose) : usage_(std::move(usage)), purpose_(std::move(purpose)) {}
+  /// A command line for the help, and a sentence that says what it does.
+  struct Example {
+    std::string purpose, command;
+  };
+
+  Flags(std::string usage, std::string purpose, std::vector<Example> examples = {})
+      : usage_(std::move(usage)), purpose_(std::move(purpose)), examples_(std::move(examples)) {}
 
   /// Starts a section of the help.
   void section(std::string title) { section_ = std::move(title); }
@@ -103,6 +109,7 @@ class Flags {
   std::string help() const;
 
   std::string usage_, purpose_, section_;
+  std::vector<Example> examples_;
   std::vector<Flag> flags_;
 };
 

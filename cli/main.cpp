@@ -11,8 +11,19 @@ Usage:
   hfopt predict MODEL DATA [options]  write predictions as CSV
   hfopt eval MODEL DATA [options]     print a model's metrics on a table
   hfopt info [MODEL]                  describe the build and its devices, or a model
+  hfopt --version                     print the version
 
-'hfopt COMMAND --help' lists a command's options.
+Examples:
+  # Learn to predict the column price from all the others, and save the model.
+  hfopt train houses.csv --target price --out houses.safetensors
+
+  # Score the model on rows that it was not trained on.
+  hfopt eval houses.safetensors held-out.csv
+
+  # Save its predictions for new rows.
+  hfopt predict houses.safetensors new.csv > prices.csv
+
+'hfopt COMMAND --help' explains a command's options, and has more examples.
 )";
 
 int dispatch(const Arguments& arguments, Ranks& ranks) {

@@ -11,56 +11,81 @@ namespace {
 void add_data_flags(Flags& flags, TrainRequest& request) {
   flags.section("Data");
   flags.value("target", "COL[,COL]", request.model.targets,
-              "columns to predict: names, or positions from 1 (the last)");
-  flags.value("ignore", "COL[,COL]", request.model.ignore, "columns to leave out");
-  flags.value("categorical", "COL[,COL]", request.model.categorical,
-              "columns of categories or classes (those of text)");
+              "The columns to predict. Here and below, a COL is a column's name, or its position counted "
+              "from 1. Default: the last column.");
+  flags.value("ignore", "COL[,COL]", request.model.ignore,
+              "Columns to use neither as inputs nor as targets.");
+  flags.value(
+      "categorical", "COL[,COL]", request.model.categorical,
+      "Treat these columns as categories or classes, even if they hold numbers or dates. Most columns of "
+      "text are treated so without this flag.");
   flags.value("verbatim", "COL[,COL]", request.model.verbatim,
-              "columns of categories in which letter case counts, and NA is text");
+              "Treat every different text in these columns as a category of its own. In other columns, "
+              "letter case is ignored, and a mark such as NA means a missing value.");
   add_text_flags(flags, request.reading);
   add_source_flags(flags, request.reading);
-  flags.value("validation", "FRACTION", request.fit.validation_fraction,
-              "rows held out for early stopping; 0 for none (0.15, for a while)");
-  flags.value("test", "FILE", request.test, "a table to score the final model on");
+  flags.value(
+      "validation", "FRACTION", request.fit.validation_fraction,
+      "Keep this fraction of the rows out of training, and stop early when the loss on them no longer "
+      "improves. 0 trains on all rows. Default: 0.15, or 0 for fewer than 50 rows. If this flag is left out "
+      "and the weight decay is tuned, these rows only score the model, and then join the training.");
+  flags.value("test", "FILE", request.test,
+              "A second table on which to score the final model. It has no effect on training.");
   add_source_flags(flags, request.test_reading, "test-");
   flags.section("Output");
-  flags.value("out", "MODEL", request.out, "where to save the model, with what --resume needs");
+  flags.value("out", "MODEL", request.out,
+              "Save the model in this file, with the optimizer's state that --resume needs. Without this "
+              "flag, a run that takes more than two seconds is saved in the folder for temporary files.");
   flags.value("checkpoint-seconds", "S", request.checkpoint_seconds,
-              "also save it this often while it trains ({})");
-  flags.toggle("weights-only", request.saves_run, false, "save a smaller file, which cannot be resumed");
+              "Also save the model every S seconds during training. Default: {}.");
+  flags.toggle("weights-only", request.saves_run, false,
+               "Save only at the end, and without the optimizer's state. The file is several times smaller, "
+               "but --resume cannot continue its run.");
   flags.value("resume", "MODEL", request.resume,
-              "go on with that file's run, and its flags; --updates counts the whole run");
-  flags.value("from", "MODEL", request.from, "begin a new run from that file's weights");
-  flags.value("report", "FILE.html", request.report, "a page on the run and the model's predictions");
-  flags.value("history", "FILE.csv", request.history, "a row for each update");
-  flags.toggle("json", request.json, true, "print the result as one JSON object");
-  flags.toggle("quiet", request.quiet, true, "print no progress");
+              "Continue the run that is saved in this file, on the same data. The run's flags are read from "
+              "the file, and --updates includes the updates that it has already made.");
+  flags.value("from", "MODEL", request.from,
+              "Begin a new run from the weights in this file. The data and the training flags may differ "
+              "from those of the earlier run.");
+  flags.value("report", "FILE.html", request.report,
+              "Write a web page with charts of the run and of the model's predictions.");
+  flags.value("history", "FILE.csv", request.history,
+              "Write a CSV file with a row of statistics for each update.");
+  flags.toggle("json", request.json, true, "Print the result as one JSON object.");
+  flags.toggle("quiet", request.quiet, true, "Do not print progress.");
 }
 
 void add_model_flags(Flags& flags, ModelOptions& model) {
   using Scheme = Initialization::Scheme;
   Initialization& initialization = model.network.initialization;
   flags.section("Model");
-  flags.action("hidden", "N[,N]", "hidden layers' widths, or none (64,64; recurrent: 32)",
+  flags.action("hidden", "N[,N]",
+               "The widths of the hidden layers, or none for a linear model. Default: 64,64, or 32 for a "
+               "recurrent net.",
                [&](const std::string& text) { parse_value(text == "none" ? "0" : text, model.hidden); });
   flags.value("activation", "NAME", model.activation,
-              "tanh, logistic, relu, gelu, silu, softplus, sine, gaussian, soft_lif, exponential, softmax or "
-              "linear (tanh)");
-  flags.action("loss", "NAME", "squared, huber[:DELTA], absolute, softmax or logistic (from the target)",
-               [&](const std::string& text) {
-                 if (!text.starts_with("huber:")) return parse_value(text, model.loss);
-                 double delta = 0;
-                 parse_value(text.substr(6), delta);
-                 model.loss = huber_loss(delta);
-               });
+              "The activation function of the hidden layers: tanh, logistic, relu, gelu, silu, softplus, "
+              "sine, gaussian, soft_lif, exponential, softmax or linear. Default: tanh.");
+  flags.action(
+      "loss", "NAME",
+      "The loss to minimize. For quantities, it is squared, absolute, huber or huber:DELTA, of which all but "
+      "the first resist outliers. For classes, it is softmax or logistic. Default: a loss for classes if the "
+      "target is text or whole numbers that cover 0 to K-1, and otherwise squared.",
+      [&](const std::string& text) {
+        if (!text.starts_with("huber:")) return parse_value(text, model.loss);
+        double delta = 0;
+        parse_value(text.substr(6), delta);
+        model.loss = huber_loss(delta);
+      });
   flags.choice("dtype", model.network.dtype, {{"f32", DType::f32}, {"f64", DType::f64}},
-               "the type of all numbers (f32)");
+               "Whether the net computes with 32-bit or 64-bit floating-point numbers. Default: f32.");
   flags.choice("init", initialization.scheme,
                {{"gaussian", Scheme::gaussian}, {"uniform", Scheme::uniform}, {"sparse", Scheme::sparse}},
-               "how the first weights are drawn (gaussian)");
-  flags.value("init-scale", "X", initialization.scale, "a factor on the first weights ({})");
+               "How the initial weights are drawn. With sparse, most of them are 0. Default: gaussian.");
+  flags.value("init-scale", "X", initialization.scale,
+              "Multiply the initial weights, except for recurrent ones, by X. Default: {}.");
   flags.value("init-connections", "N", initialization.connections,
-              "non-zero weights a unit with --init sparse ({})");
+              "With --init sparse, the number of weights into each unit that are not 0. Default: {}.");
 }
 
 void add_time_flags(Flags& flags, TrainRequest& request) {
@@ -72,43 +97,67 @@ void add_time_flags(Flags& flags, TrainRequest& request) {
                 {"leaky", Cell::leaky},
                 {"gru", Cell::gru},
                 {"lstm", Cell::lstm}},
-               "makes the net recurrent: rows are steps in time (gru with --sequence or --horizon)");
+               "Make the hidden layers recurrent, with this kind of cell, and read the rows as steps in "
+               "time. rnn and elman are the same. Default: gru if --sequence or --horizon is given, and "
+               "otherwise the net is not recurrent.");
   flags.value("sequence", "COL", model.sequence,
-              "rows with one value in this column form one sequence (one series)");
-  flags.value("horizon", "N", model.horizon, "forecast the target's next N rows from its own past");
+              "Split the table into sequences. Rows that have the same value in this column form one "
+              "sequence. Default: the whole table is one series.");
+  flags.value("horizon", "N", model.horizon,
+              "At each row, forecast the target's next N values from all rows so far, including the target's "
+              "own past. Default: no forecast.");
   flags.value("window", "N", request.fit.window,
-              "steps that one case scores; 0 for all (200 above 1000 rows)");
-  flags.value("warm-up", "N", model.warm_up,
-              "unscored steps before each window (up to 50; short sequences: 0)");
+              "Cut the sequences into windows of N scored steps, which train side by side. 0 keeps each "
+              "sequence whole. Default: 0 if no sequence has more than 1000 rows or if few rows have a "
+              "target, and otherwise 200, or four times the warm-up if that is more.");
+  flags.value(
+      "warm-up", "N", model.warm_up,
+      "Let the net run for N steps at the start of each sequence and window before its outputs are scored. "
+      "Default: a twentieth of the series but at most 50, or 0 for sequences of up to 1000 rows.");
   flags.value("truncation", "N", request.fit.training.truncation,
-              "stop derivatives every N steps; 0 for never ({})");
+              "Truncate backpropagation through time every N steps. The state passes each cut, but no "
+              "derivative does. 0 never truncates. Default: {}.");
   flags.value("structural-damping", "X", request.fit.training.structural_damping,
-              "damping on changes to the state, as a share of the usual ({})");
+              "Also damp the change that an update makes to the hidden states, with X times the usual "
+              "damping. This helps to learn long lags. Default: {}.");
   flags.value("spectral-radius", "X", model.network.initialization.spectral_radius,
-              "of the first recurrent weights ({})");
+              "Scale the initial recurrent weights to this spectral radius. Near 1, the net starts with a "
+              "long memory. Default: {}.");
   flags.toggle("no-orthogonal", model.network.initialization.orthogonal, false,
-               "draw the recurrent weights as --init says");
+               "Draw the initial recurrent weights as --init says, instead of as orthogonal matrices.");
   flags.value("time-constants", "X[,X]", model.time_constants,
-              "of leaky units, in steps: one, or one each (1 to 100)");
-  flags.toggle("learn-initial-state", model.learns_initial_state, true, "instead of starting from 0");
+              "With --cell leaky, the time constants of the units, in steps. Give one value for all units, "
+              "or one for each. Default: values from 1 to 100, in equal ratios.");
+  flags.toggle("learn-initial-state", model.learns_initial_state, true,
+               "Learn the hidden state that each sequence starts from, instead of starting from 0.");
 }
 
 void add_training_flags(Flags& flags, TrainOptions& training) {
   flags.section("Training");
-  flags.value("updates", "N", training.max_updates, "stop after this many updates ({})");
-  flags.value("seconds", "S", training.max_seconds, "stop after this long");
-  flags.value("target-loss", "X", training.target_loss, "stop at this training loss");
+  flags.value("updates", "N", training.max_updates,
+              "Stop after N updates of the weights at the latest. Default: {}.");
+  flags.value("seconds", "S", training.max_seconds,
+              "Stop after S seconds, once the update under way is finished. Default: no limit.");
+  flags.value("target-loss", "X", training.target_loss,
+              "Stop once the training loss is X or lower. The loss is in standardised units, and leaves out "
+              "the weight decay. Default: no target.");
   flags.value("patience", "N", training.patience,
-              "stop after this many updates without a better validation loss ({})");
+              "Stop after N updates in a row without a new best validation loss. 0 turns this off. If the "
+              "weight decay is tuned, it applies only together with --validation. Default: {}.");
   flags.value("weight-decay", "X", training.weight_decay,
-              "the factor on half the squared norm (tuned to the data)");
+              "Add X/2 times the sum of the squared parameters to the loss, against overfitting. Default: "
+              "tuned to the data (see --tune-decay), or else 0.2/rows, or 1/rows for classes.");
   flags.choice("tune-decay", training.tunes_weight_decay, {{"on", true}, {"off", false}},
-               "whether the weight decay follows the data (unless it is given)");
+               "Whether training adjusts the weight decay to the data as it goes, starting from any "
+               "--weight-decay. Default: on for --method hf with a feed-forward net, 30 rows or more and no "
+               "--weight-decay, and otherwise off.");
   flags.toggle("keep-last", training.keeps_best, false,
-               "end with the last weights, not the best on validation");
+               "End with the last update's weights, instead of those with the lowest validation loss.");
   flags.value("freeze", "FIRST-LAST[,...]", training.frozen,
-              "parameters that keep their values, by position from 1");
-  flags.value("seed", "N", training.seed, "for the weights, the validation rows and the batches ({})");
+              "Do not train these parameters. Give ranges of positions, counted from 1, such as 1-64,81. The "
+              "order is layer by layer, with the weights before the biases.");
+  flags.value("seed", "N", training.seed,
+              "The random seed for the initial weights, the validation rows and the batches. Default: {}.");
 }
 
 }  // namespace
@@ -116,8 +165,17 @@ void add_training_flags(Flags& flags, TrainOptions& training) {
 std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
   TrainRequest request;
   Flags flags("hfopt train DATA [options]",
-              "Fits a model to a table: CSV or other delimited text, .npy, .npz or IDX, or - for standard "
-              "input.\nDefaults are in parentheses.");
+              "Trains a neural net to predict some columns of a table from the others. DATA is a file of CSV "
+              "or other delimited text, an .npy, .npz or IDX file, or - for standard input. The defaults are "
+              "meant to need no tuning.",
+              {{"Predict the column price from all the others, and save the model.",
+                "hfopt train houses.csv --target price --out houses.safetensors"},
+               {"Choose the layers, score a second table, and write a report.",
+                "hfopt train houses.csv --hidden 128,128 --test held-out.csv --report run.html"},
+               {"Continue a run that was interrupted, or that reached its limit of updates.",
+                "hfopt train houses.csv --resume houses.safetensors --updates 400 --out houses.safetensors"},
+               {"Forecast the next 7 rows of a series.",
+                "hfopt train sales.csv --target units --horizon 7 --out sales.safetensors"}});
   add_data_flags(flags, request);
   add_model_flags(flags, request.model);
   add_time_flags(flags, request);

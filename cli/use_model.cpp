@@ -35,7 +35,12 @@ int with_model_and_table(Flags& flags, const Arguments& arguments, Use use) {
 int predict_command(const Arguments& arguments) {
   Flags flags(
       "hfopt predict MODEL DATA [options]",
-      "Writes CSV with a row for each row of DATA: the predicted columns, then any class probabilities.");
+      "Writes the model's predictions to standard output as CSV, with a row for each row of DATA. The "
+      "predicted columns come first, and then each class's probability if the model is a classifier. DATA "
+      "need not have the target columns, unless the model forecasts.",
+      {{"Save the predictions for new rows.", "hfopt predict houses.safetensors new.csv > prices.csv"},
+       {"Print the forecast for the steps after the last row of a series.",
+        "hfopt predict sales.safetensors sales.csv | tail -n 1"}});
   return with_model_and_table(flags, arguments, [](const Model& model, const Table& table) {
     if (isatty(STDOUT_FILENO) == 0) return write_table(model.predict(table), std::cout);
     // A file gets the labels as they are, but a terminal would obey any escape codes in them.
@@ -46,18 +51,26 @@ int predict_command(const Arguments& arguments) {
 }
 
 int eval_command(const Arguments& arguments) {
-  Flags flags("hfopt eval MODEL DATA [options]",
-              "Prints the model's error or accuracy, and its loss, on DATA.");
+  Flags flags(
+      "hfopt eval MODEL DATA [options]",
+      "Scores the model on DATA, which must have the target columns. It prints the loss, and the "
+      "root-mean-square error or, for a classifier, the accuracy.",
+      {{"Score the model on rows that it was not trained on.", "hfopt eval houses.safetensors held-out.csv"},
+       {"Print the same for a script to read.", "hfopt eval houses.safetensors held-out.csv --json"}});
   bool json = false;
   flags.section("Output");
-  flags.toggle("json", json, true, "print the metrics as one JSON object");
+  flags.toggle("json", json, true, "Print the metrics as one JSON object.");
   return with_model_and_table(flags, arguments, [&](const Model& model, const Table& table) {
     print_metrics(model.evaluate(table), json);
   });
 }
 
 int info_command(const Arguments& arguments) {
-  const Flags flags("hfopt info [MODEL]", "Describes the build and its devices, or a model.");
+  const Flags flags(
+      "hfopt info [MODEL]",
+      "Describes a saved model or, without MODEL, this build of hfopt and the devices that it can use.",
+      {{"See whether hfopt finds a GPU.", "hfopt info"},
+       {"Show a model's task, columns and layers.", "hfopt info houses.safetensors"}});
   if (const std::optional<Arguments> files = flags.parse(arguments, 0, 1)) {
     fmt::print("{}",
                files->empty()
