@@ -1,32 +1,92 @@
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <functional>
+#include <sstream>
 
 #include "tests/cli/shell.hpp"
 
 namespace hf::test {
 
-TEST_CASE("each flag for series changes the run, and a forecast has a column for each step ahead") {
-  const Folder folder;
-  const std::string series = "train " + bundled_table + " --hidden 3 --updates 2 --cg-steps 5 --horizon 2 ";
-  std::set<double> losses;
-  const std::vector<std::string> flags{"--out " + folder.path("model"),
-                                       "--cell rnn",
-                                       "--cell lstm",
-                                       "--cell leaky",
-                                       "--cell leaky --time-constants 2,3,4",
-                                       "--window 50",
-                                       "--warm-up 7",
-                                       "--truncation 3",
-                                       "--structural-damping 5",
-                                       "--spectral-radius 0.3",
-                                       "--no-orthogonal",
-                                       "--learn-initial-state --warm-up 1",
-                                       "--warm-up 1",
-                                       "--sequence age"};
-  for (const std::string& flag : flags) losses.insert(number(result_of(series + flag), "/train/loss"));
-  CHECK(losses.size() == flags.size());
+namespace {
 
+struct Options {
+  ModelOptions model;
+  FitOptions fit;
+};
+
+/// Flags of `hfopt train`, and what they should do to the library's options.
+struct Setting {
+  std::string flags;
+  std::function<void(Options&)> apply;
+};
+
+Setting operator+(const Setting& first, const Setting& second) {
+  return {first.flags + " " + second.flags, [=](Options& options) {
+            first.apply(options);
+            second.apply(options);
+          }};
+}
+
+std::vector<double> library_weights(const Setting& setting) {
+  Options options;
+  setting.apply(options);
+  const Table table = read_table(bundled_table);
+  // The command uses CUDA graphs whether or not the tests do, and the weights must match bit for bit.
+  Model model(make_backend({.device = device(), .log = {}}), table, options.model);
+  fit(model, table, options.fit);
+  return model.network().parameters();
+}
+
+/// Runs the command, which saves its model at `path`.
+std::vector<double> command_weights(const Setting& setting, const std::string& path) {
+  result_of("train " + bundled_table + " " + setting.flags + " --out " + path);
+  return load_model(make_backend({.device = Device::cpu}), path).network().parameters();
+}
+
+/// With each change added to the base, the command must save the weights that the library trains. They must
+/// differ from the base's, or a flag that did nothing would pass.
+void check_flags(const Setting& base, const std::vector<Setting>& changes) {
+  const std::vector<double> unchanged = library_weights(base);
+  for (const Setting& change : changes) {
+    const Setting setting = base + change;
+    INFO(setting.flags);
+    const std::vector<double> saved = command_weights(setting, Folder().path("model"));
+    CHECK(saved == library_weights(setting));
+    CHECK(saved != unchanged);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("each flag for series sets its option, and a forecast has a column for each step ahead") {
+  const Setting series{"--hidden 3 --updates 2 --cg-steps 5 --horizon 2", [](Options& o) {
+                         o.model.hidden = {3};
+                         o.fit.training.max_updates = 2;
+                         o.fit.training.cg.max_steps = 5;
+                         o.model.horizon = 2;
+                       }};
+  const Setting leaky{"--cell leaky", [](Options& o) { o.model.cell = Cell::leaky; }};
+  const Setting short_warm_up{"--warm-up 1", [](Options& o) { o.model.warm_up = 1; }};
+  check_flags(
+      series,
+      {leaky,
+       short_warm_up,
+       {"--cell rnn", [](Options& o) { o.model.cell = Cell::elman; }},
+       {"--cell lstm", [](Options& o) { o.model.cell = Cell::lstm; }},
+       {"--window 50", [](Options& o) { o.fit.window = 50; }},
+       {"--truncation 3", [](Options& o) { o.fit.training.truncation = 3; }},
+       {"--structural-damping 5", [](Options& o) { o.fit.training.structural_damping = 5; }},
+       {"--spectral-radius 0.3", [](Options& o) { o.model.network.initialization.spectral_radius = 0.3; }},
+       {"--no-orthogonal", [](Options& o) { o.model.network.initialization.orthogonal = false; }},
+       {"--sequence age", [](Options& o) { o.model.sequence = "age"; }}});
+  check_flags(series + leaky, {{"--time-constants 2,3,4", [](Options& o) {
+                                  o.model.time_constants = {2, 3, 4};
+                                }}});
+  check_flags(series + short_warm_up,
+              {{"--learn-initial-state", [](Options& o) { o.model.learns_initial_state = true; }}});
+
+  const Folder folder;
+  CHECK(command_weights(series, folder.path("model")) == library_weights(series));
   const Outcome forecast = hfopt("predict " + folder.path("model") + " " + bundled_table);
   CHECK(forecast.out.starts_with("compressive_strength+1,compressive_strength+2\n"));
   CHECK(std::ranges::count(forecast.out, '\n') == 1031);
@@ -87,58 +147,84 @@ TEST_CASE("a default run names its stages") {
   check_contains(outcome.out, {"joined the training"});
 }
 
-TEST_CASE("each flag reaches the run") {
-  const auto loss = [](const std::string& flags) {
-    return number(result_of(quick + " " + flags), "/train/loss");
-  };
-  const double plain = loss("");
-  CHECK(loss("--no-graphs --target 9 --header yes") == plain);
+TEST_CASE("each flag sets its option") {
+  using Scheme = Initialization::Scheme;
+  const Setting plain{"--hidden 8 --updates 4", [](Options& o) {
+                        o.model.hidden = {8};
+                        o.fit.training.max_updates = 4;
+                      }};
+  const Setting defaults{"--no-graphs --target 9 --header yes", [](Options&) {}};
+  for (const Setting& setting : {plain, plain + defaults})
+    CHECK_MESSAGE(command_weights(setting, Folder().path("model")) == library_weights(plain), setting.flags);
   // Starting a GPU takes a second, and these flags mean the same on either backend.
   if (device() == Device::gpu) return;
-  for (const char* flags : {"--seed 1",
-                            "--ignore age,2",
-                            "--target water,cement",
-                            "--validation 0.3",
-                            "--activation relu",
-                            "--activation gelu",
-                            "--loss huber:0.5",
-                            "--categorical age",
-                            "--dtype f64",
-                            "--init uniform",
-                            "--init sparse --init-connections 3",
-                            "--init-scale 0.5",
-                            "--seconds 0",
-                            "--target-loss 1",
-                            "--weight-decay 0.1",
-                            "--freeze 1-64,81",
-                            "--gradient-batch 100",
-                            "--curvature-batch 100",
-                            "--preconditioner diagonal",
-                            "--damping 9",
-                            "--min-damping 5",
-                            "--max-damping 0.01",
-                            "--cg-steps 1",
-                            "--cg-gain 0.5",
-                            "--cg-residual 0.5",
-                            "--warm-start 0.5",
-                            "--preconditioner-batch 10",
-                            "--preconditioner low-rank",
-                            "--method classic",
-                            "--method adam",
-                            "--tune-decay off",
-                            "--pretrain 1"}) {
-    CHECK_MESSAGE(loss(flags) != plain, std::string(flags));
-  }
-  for (const auto& [base, flags] :
-       {std::pair<std::string, std::string>{"--method classic ", "--cg-progress 0.5"},
-        {"--method classic --damping 1e-6 ", "--backtracking off"},
-        {"--method sgd ", "--learning-rate 0.01"},
-        {"--method sgd ", "--momentum 0"},
-        {"--method sgd --learning-rate 3 ", "--keep-last"},
-        {"--method sgd ", "--minibatch 50"}}) {
-    const std::string both = base + flags;
-    CHECK_MESSAGE(loss(both) != loss(base), both);
-  }
+
+  const Setting sparse{"--init sparse",
+                       [](Options& o) { o.model.network.initialization.scheme = Scheme::sparse; }};
+  const Setting classic{"--method classic", [](Options& o) { o.fit.training.method = Method::classic; }};
+  const Setting sgd{"--method sgd", [](Options& o) { o.fit.training.method = Method::sgd; }};
+  const Setting undamped{"--damping 1e-6", [](Options& o) { o.fit.training.damping.initial = 1e-6; }};
+  const Setting diverging{"--learning-rate 3",
+                          [](Options& o) { o.fit.training.first_order.learning_rate = 3; }};
+  check_flags(
+      plain, {sparse,
+              classic,
+              sgd,
+              undamped,
+              {"--seed 1", [](Options& o) { o.fit.training.seed = o.model.network.seed = 1; }},
+              {"--ignore age,2",
+               [](Options& o) {
+                 o.model.ignore = {"age", "2"};
+               }},
+              {"--target water,cement",
+               [](Options& o) {
+                 o.model.targets = {"water", "cement"};
+               }},
+              {"--validation 0.3", [](Options& o) { o.fit.validation_fraction = 0.3; }},
+              {"--activation relu", [](Options& o) { o.model.activation = relu(); }},
+              {"--activation gelu", [](Options& o) { o.model.activation = gelu(); }},
+              {"--loss huber:0.5", [](Options& o) { o.model.loss = huber_loss(0.5); }},
+              {"--categorical age", [](Options& o) { o.model.categorical = {"age"}; }},
+              {"--dtype f64", [](Options& o) { o.model.network.dtype = DType::f64; }},
+              {"--init uniform", [](Options& o) { o.model.network.initialization.scheme = Scheme::uniform; }},
+              {"--init-scale 0.5", [](Options& o) { o.model.network.initialization.scale = 0.5; }},
+              {"--seconds 0", [](Options& o) { o.fit.training.max_seconds = 0; }},
+              {"--target-loss 1", [](Options& o) { o.fit.training.target_loss = 1; }},
+              {"--weight-decay 0.1", [](Options& o) { o.fit.training.weight_decay = 0.1; }},
+              {"--tune-decay off", [](Options& o) { o.fit.training.tunes_weight_decay = false; }},
+              {"--freeze 1-64,81",
+               [](Options& o) {
+                 o.fit.training.frozen = {{0, 64}, {80, 1}};
+               }},
+              {"--gradient-batch 100", [](Options& o) { o.fit.training.gradient_batch = 100; }},
+              {"--curvature-batch 100", [](Options& o) { o.fit.training.curvature_batch = 100; }},
+              {"--preconditioner-batch 10", [](Options& o) { o.fit.training.preconditioner_batch = 10; }},
+              {"--preconditioner diagonal",
+               [](Options& o) { o.fit.training.preconditioner = Preconditioner::diagonal; }},
+              {"--preconditioner low-rank",
+               [](Options& o) { o.fit.training.preconditioner = Preconditioner::low_rank; }},
+              {"--min-damping 5", [](Options& o) { o.fit.training.damping.minimum = 5; }},
+              {"--max-damping 0.01", [](Options& o) { o.fit.training.damping.maximum = 0.01; }},
+              {"--cg-steps 1", [](Options& o) { o.fit.training.cg.max_steps = 1; }},
+              {"--cg-gain 0.5", [](Options& o) { o.fit.training.cg.gain_tolerance = 0.5; }},
+              {"--cg-residual 0.5", [](Options& o) { o.fit.training.cg.residual_tolerance = 0.5; }},
+              {"--warm-start 0.5", [](Options& o) { o.fit.training.cg.warm_start = 0.5; }},
+              {"--method adam", [](Options& o) { o.fit.training.method = Method::adam; }},
+              {"--pretrain 1", [](Options& o) { o.fit.training.first_order.pretraining = 1; }}});
+  check_flags(plain + sparse,
+              {{"--init-connections 3", [](Options& o) { o.model.network.initialization.connections = 3; }}});
+  check_flags(plain + classic,
+              {{"--cg-progress 0.5", [](Options& o) { o.fit.training.cg.progress_tolerance = 0.5; }}});
+  check_flags(plain + classic + undamped,
+              {{"--backtracking off", [](Options& o) { o.fit.training.cg.backtracking = false; }}});
+  check_flags(plain + sgd,
+              {{"--learning-rate 0.01", [](Options& o) { o.fit.training.first_order.learning_rate = 0.01; }},
+               {"--momentum 0", [](Options& o) { o.fit.training.first_order.momentum = 0; }},
+               {"--minibatch 50", [](Options& o) { o.fit.training.first_order.batch = 50; }}});
+  const Setting last{"--keep-last", [](Options& o) { o.fit.training.keeps_best = false; }};
+  check_flags(plain + sgd + diverging, {last});
+  check_flags(plain + sgd + diverging + last,
+              {{"--patience 1", [](Options& o) { o.fit.training.patience = 1; }}});
 }
 
 TEST_CASE("--check and HFOPT_CHECK end a clean run with the table") {
@@ -204,11 +290,37 @@ TEST_SUITE("host") {
 
   TEST_CASE("help, version and info") {
     check_contains(shell("hfopt --help").out, {"train DATA", "predict MODEL DATA"});
-    check_contains(shell("hfopt train --help").out, {"--target", "--cg-steps", "(200)"});
+    check_contains(shell("hfopt train --help").out, {"--target", "--cg-steps", "Default: 200."});
     CHECK(shell("hfopt --version").out == "hfopt " + std::string(version()) + "\n");
     check_contains(shell("hfopt info").out, {"cpu:", "gpu"});
     CHECK(shell("hfopt").status == 2);
     CHECK(shell("hfopt info >/dev/full").status == 1);
+  }
+
+  TEST_CASE("the help fits in 100 columns, and its examples run") {
+    const Folder folder;
+    std::string houses = "area,price\n", sales = "units\n";
+    for (int row = 0; row < 20; ++row) {
+      houses += std::to_string(50.5 + row) + "," + std::to_string(100.5 + 3 * row) + "\n";
+      sales += std::to_string(std::sin(row)) + "\n" + std::to_string(std::cos(row)) + "\n";
+    }
+    for (const char* name : {"houses.csv", "held-out.csv", "new.csv"}) folder.write(name, houses);
+    folder.write("sales.csv", sales);
+    // In this order, the models that an example reads have been trained.
+    for (const std::string command : {"", "train", "predict", "eval", "info"}) {
+      std::istringstream help(shell("hfopt " + command + " --help").out);
+      int examples = 0;
+      for (std::string line, previous; std::getline(help, line); previous = line) {
+        INFO(line);
+        CHECK(line.size() <= 100);
+        if (!previous.starts_with("  # ")) continue;
+        ++examples;
+        const Outcome outcome = shell("cd " + folder.path("") + " && CUDA_VISIBLE_DEVICES= " + line);
+        // In a pipe, the status is that of the last program.
+        CHECK_MESSAGE((outcome.status == 0 && occurrences(outcome.err, "hfopt: error") == 0), outcome.err);
+      }
+      CHECK_MESSAGE(examples >= 2, command);
+    }
   }
 }
 
