@@ -2,9 +2,9 @@
 // averaged over images.
 
 #include "bench/race.hpp"
-#include "hf/core/backend_access.hpp"
-#include "hf/core/transfer.hpp"
-#include "hf/solver/vectors.hpp"
+#include "hf/core/backend/backend_access.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/solver/linear/linear_operator.hpp"
 
 namespace hf::bench {
 namespace {

@@ -1,11 +1,11 @@
 // One iteration of the trainer's own CG: a curvature product on cached activations, and the vector updates.
 
 #include "bench/bench.hpp"
-#include "hf/core/random.hpp"
-#include "hf/net/network_objective.hpp"
+#include "hf/core/base/random.hpp"
+#include "hf/net/data/shard.hpp"
 #include "hf/net/network_state.hpp"
-#include "hf/net/shard.hpp"
-#include "hf/solver/conjugate_gradient.hpp"
+#include "hf/net/objective/network_objective.hpp"
+#include "hf/solver/linear/conjugate_gradient.hpp"
 #include "tests/support/memory_meter.hpp"
 
 namespace hf::bench {
@@ -64,8 +64,8 @@ class Problem {
       : network_(handle, workload.architecture(), {.dtype = dtype, .initialization = {.spectral_radius = 1}}),
         net_(state_of(network_)),
         cases_(handle, net_.layout, {random_cases(cases, workload.steps, copies, group)}),
-        objective_(make_objective(net_.layout, cases_.cases, nullptr, cases_.plan,
-                                  {.curvature_batch = cases * copies})),
+        objective_(make_objective(net_.layout, cases_.cases, nullptr, cases_.plan, {})),
+        curvature_(objective_->set_batch_sizes({cases * copies, cases * copies}).curvature),
         b_(net_.layout.make_vector(net_.backend)) {
     std::vector<double> flat(net_.layout.flat_size());
     std::ranges::generate(flat, [&] { return random_.normal(); });
@@ -75,14 +75,14 @@ class Problem {
 
   std::vector<double> product() {
     const Buffer result = Buffer::like(net_.backend, b_);
-    objective_->curvature().apply(b_, result);
+    curvature_->apply(b_, result);
     return net_.layout.read(net_.backend, result);
   }
 
   double seconds_per_iteration() {
     constexpr double damping = 1e-3;
     const Index iterations = net_.handle.device() == Device::gpu ? 40 : 8;
-    ConjugateGradient cg(net_.backend, {.matrix = &objective_->curvature(), .b = b_},
+    ConjugateGradient cg(net_.backend, {.matrix = curvature_, .b = b_},
                          {.max_steps = iterations, .warm_start = 0}, ConjugateGradient::StopTests::ignored);
     const double seconds = median_seconds([&] {
       const CgResult result = cg.solve(damping);
@@ -94,7 +94,7 @@ class Problem {
 
  private:
   Dataset random_cases(Index cases, Index steps, Index copies, const Group& group) {
-    const Interval own = Team::of(group).share_of(cases * copies);
+    const Interval own = Communicator::of(group).share_of(cases * copies);
     const auto matrix = [&](Index cols, auto draw) {
       Matrix once(cases, steps * cols), values(own.count * steps, cols);
       std::ranges::generate(once, draw);
@@ -114,6 +114,7 @@ class Problem {
   const NetworkState& net_;
   PlannedCases cases_;
   std::unique_ptr<Objective> objective_;
+  LinearOperator* curvature_;
   Buffer b_;
 };
 

@@ -4,11 +4,11 @@
 #include "bench/cold_timer.hpp"
 
 #include "bench/bench.hpp"
-#include "hf/core/buffer.hpp"
+#include "hf/core/backend/buffer.hpp"
 
 #if HFOPT_WITH_CUDA
-#include "gpu/driver.hpp"
-#include "gpu/status.hpp"
+#include "gpu/runtime/driver.hpp"
+#include "gpu/runtime/status.hpp"
 #endif
 
 namespace hf::bench {

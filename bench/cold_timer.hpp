@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hf/core/backend.hpp"
+#include "hf/core/backend/backend.hpp"
 
 namespace hf::bench {
 

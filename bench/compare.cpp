@@ -3,7 +3,7 @@
 #include <map>
 
 #include "bench/python.hpp"
-#include "hf/core/backend_access.hpp"
+#include "hf/core/backend/backend_access.hpp"
 #include "tests/support/operands.hpp"
 
 namespace hf::bench {

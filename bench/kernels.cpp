@@ -2,7 +2,7 @@
 
 #include "bench/bench.hpp"
 #include "bench/cold_timer.hpp"
-#include "hf/core/backend_access.hpp"
+#include "hf/core/backend/backend_access.hpp"
 #include "tests/support/op_cases.hpp"
 
 namespace hf::bench {

@@ -5,7 +5,7 @@
 #include "bench/bench.hpp"
 #include "cli/backend_flags.hpp"
 #include "cli/solver_flags.hpp"
-#include "hf/core/backend_access.hpp"
+#include "hf/core/backend/backend_access.hpp"
 
 namespace hf::bench {
 

@@ -10,7 +10,7 @@
 
 #include "bench/bench.hpp"
 #include "bench/host_peak.hpp"
-#include "hf/core/random.hpp"
+#include "hf/core/base/random.hpp"
 
 namespace hf::bench {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "bench/bench.hpp"
 #include "bench/host_peak.hpp"
-#include "hf/core/random.hpp"
+#include "hf/core/base/random.hpp"
 #include "tests/support/memory_meter.hpp"
 
 namespace hf::bench {

@@ -32,11 +32,12 @@ void add_backend_flags(Flags& flags, BackendOptions& options) {
   flags.value("threads", "N", options.threads,
               "The number of CPU threads. Default: OMP_NUM_THREADS if that is set, and otherwise one for "
               "each core that the process may use.");
-  flags.action("memory", "SIZE",
-               "The most memory that the solver, the data and the activations may use, such as 500M or 4G. "
-               "What does not fit is read or computed again when it is needed. Default: 85% of the GPU's "
-               "memory, or on the CPU half of the machine's.",
-               [&](const std::string& text) { options.memory_budget = parse_bytes(text); });
+  flags.action(
+      "memory", "SIZE",
+      "The most memory that the solver, the data and the activations may use, such as 500M or 4G. "
+      "What does not fit is read or computed again when it is needed. Default: 85% of the GPU's "
+      "memory, or on the CPU half of the machine's.",
+      [&](const std::string& text) { options.memory_budget = parse_bytes(text); }, &options.memory_budget);
   flags.choice("math", options.math, {{"exact", Math::exact}, {"tf32", Math::tf32}, {"bf16", Math::bf16}},
                "The precision of f32 matrix products on the GPU. tf32 and bf16 round the operands to gain "
                "speed, if the GPU supports them. Default: exact.");
@@ -48,13 +49,17 @@ void add_backend_flags(Flags& flags, BackendOptions& options) {
   flags.toggle("check", options.cross_check, true,
                "Repeat every operation on the CPU in f64, and stop with an error if the results differ by "
                "more than rounding. This is tens of times slower.");
-  flags.action("check-only", "OP[,OP]",
-               "Like --check, but only for these operations. The table that --check prints at the end lists "
-               "their names.",
-               [&](const std::string& text) {
-                 options.cross_check = true;
-                 parse_value(text, options.checked_operations);
-               });
+  flags.action(
+      "check-only", "OP[,OP]",
+      "Like --check, but only for these operations. The table that --check prints at the end lists "
+      "their names.",
+      [&](const std::string& text) {
+        options.cross_check = true;
+        parse_value(text, options.checked_operations);
+      },
+      &options.checked_operations);
+  flags.stand_for(options);
+  options.log = [log = options.log](std::string_view message) { log(respelled(message)); };
 }
 
 }  // namespace hf::cli

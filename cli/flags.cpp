@@ -41,7 +41,33 @@ std::string wrapped(std::string_view text, std::size_t indent) {
   }
 }
 
+/// The flag of each field, for the one command that this process runs.
+std::map<std::string, std::string, std::less<>>& spellings() {
+  static std::map<std::string, std::string, std::less<>> all;
+  return all;
+}
+
+std::string as_argument(std::string_view value) {
+  if (value == "true" || value == "false") return value == "true" ? " yes" : " no";
+  return fmt::format(" {}", value.starts_with('"') ? value.substr(1, value.size() - 2) : value);
+}
+
 }  // namespace
+
+std::string respelled(std::string_view message) {
+  std::string text(message);
+  for (const auto& [field, flag] : spellings()) {
+    const std::string opening = fmt::format("`{}", field);
+    for (std::size_t at = 0; (at = text.find(opening, at)) != std::string::npos; ++at) {
+      const std::size_t first = at + opening.size(), end = text.find('`', first);
+      const std::string rest = text.substr(first, end - first);
+      if (end == std::string::npos || !(rest.empty() || rest.starts_with(" = "))) continue;
+      text.replace(at, end + 1 - at,
+                   fmt::format("--{}{}", flag, rest.empty() ? "" : as_argument(rest.substr(3))));
+    }
+  }
+  return text;
+}
 
 void parse_value(const std::string& text, std::string& value) { value = text; }
 void parse_value(const std::string& text, double& value) { parse_number(text, value, "a number"); }
@@ -70,8 +96,15 @@ std::vector<std::string> split_at_commas(const std::string& text) {
   return items;
 }
 
-void Flags::action(std::string name, std::string placeholder, std::string help, Action action) {
-  flags_.push_back({section_, std::move(name), std::move(placeholder), std::move(help), std::move(action)});
+void Flags::action(std::string name, std::string placeholder, std::string help, Action action,
+                   const void* variable) {
+  flags_.push_back(
+      {section_, std::move(name), std::move(placeholder), std::move(help), std::move(action), variable});
+}
+
+void Flags::note_spelling(const std::string& field, const void* variable) const {
+  const auto flag = std::ranges::find(flags_, variable, &Flag::variable);
+  if (flag != flags_.end()) spellings().emplace(field, flag->name);
 }
 
 std::vector<std::pair<std::string, std::string>> Flags::split(const Arguments& arguments) const {
@@ -159,7 +192,7 @@ int run_program(std::string_view name, int argc, char** argv, int (*body)(const 
   const auto fail = [&](std::string_view message, int status) {
     // fmt::print would throw if the stream has gone.
     if (ranks.is_first())
-      std::fputs(fmt::format("{}: error: {}\n", name, printable(message)).c_str(), stderr);
+      std::fputs(fmt::format("{}: error: {}\n", name, printable(respelled(message))).c_str(), stderr);
     return status;
   };
   try {

@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "cli/ranks.hpp"
+#include "hf/fields.hpp"
 
 namespace hf::cli {
 
@@ -57,19 +58,23 @@ class Flags {
   /// Starts a section of the help.
   void section(std::string title) { section_ = std::move(title); }
 
-  void action(std::string name, std::string placeholder, std::string help, Action action);
+  /// `variable` is the option that the action sets, if messages may name it.
+  void action(std::string name, std::string placeholder, std::string help, Action action,
+              const void* variable = nullptr);
 
   void toggle(std::string name, bool& variable, bool value_if_given, std::string help) {
-    action(std::move(name), "", std::move(help),
-           [&variable, value_if_given](const std::string&) { variable = value_if_given; });
+    action(
+        std::move(name), "", std::move(help),
+        [&variable, value_if_given](const std::string&) { variable = value_if_given; }, &variable);
   }
 
   /// "{}" in the help stands for the variable's present value.
   template <class T>
   void value(const std::string& name, const std::string& placeholder, T& variable, std::string help) {
     if constexpr (std::is_arithmetic_v<T>) help = fmt::format(fmt::runtime(help), variable);
-    action(name, placeholder, std::move(help),
-           [&variable](const std::string& text) { parse_value(text, variable); });
+    action(
+        name, placeholder, std::move(help),
+        [&variable](const std::string& text) { parse_value(text, variable); }, &variable);
   }
 
   template <class T>
@@ -78,14 +83,25 @@ class Flags {
               const std::string& help) {
     std::string names;
     for (const auto& each : choices) names.append(names.empty() ? "" : "|").append(each.first);
-    action(name, names, help, [&variable, choices, names](const std::string& text) {
-      for (const auto& [word, meaning] : choices) {
-        if (word != text) continue;
-        variable = meaning;
-        return;
-      }
-      throw InputError(fmt::format("expected {}, not '{}'", names, text));
-    });
+    action(
+        name, names, help,
+        [&variable, choices, names](const std::string& text) {
+          for (const auto& [word, meaning] : choices) {
+            if (word != text) continue;
+            variable = meaning;
+            return;
+          }
+          throw InputError(fmt::format("expected {}, not '{}'", names, text));
+        },
+        &variable);
+  }
+
+  /// Has `respelled` name the fields of these options by the flags that set them.
+  template <class... Options>
+  void stand_for(Options&... options) const {
+    (for_each_field(options,
+                    [&](const std::string& field, const auto& variable) { note_spelling(field, &variable); }),
+     ...);
   }
 
   /// Sets the variables and returns the arguments that are not flags, or prints the help and returns nothing.
@@ -102,8 +118,10 @@ class Flags {
   struct Flag {
     std::string section, name, placeholder, help;
     Action action;
+    const void* variable;
   };
 
+  void note_spelling(const std::string& field, const void* variable) const;
   /// Each flag's name and text. An argument that is no flag has no name.
   std::vector<std::pair<std::string, std::string>> split(const Arguments& arguments) const;
   std::string help() const;
@@ -112,6 +130,10 @@ class Flags {
   std::vector<Example> examples_;
   std::vector<Flag> flags_;
 };
+
+/// The library names an option as `field` or `field = value`. This writes --flag or --flag value in its
+/// place.
+std::string respelled(std::string_view message);
 
 /// Runs a program's body, and turns its exceptions into a message and the exit status: 2 for bad usage or
 /// input, 1 for any other failure.

@@ -6,11 +6,8 @@ namespace hf::cli {
 
 /// The ranks that mpirun or its like has started, or else this process alone. Only rank 0 keeps its standard
 /// output.
-class Ranks {
+class Ranks : Immovable {
  public:
-  Ranks() = default;
-  Ranks(const Ranks&) = delete;
-  Ranks& operator=(const Ranks&) = delete;
   /// Waits for the others, since a launcher may end them all as soon as one has gone.
   ~Ranks();
 

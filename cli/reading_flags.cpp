@@ -9,13 +9,15 @@ void add_text_flags(Flags& flags, ReadOptions& options) {
   flags.choice("header", options.header, {{"auto", std::nullopt}, {"yes", true}, {"no", false}},
                "Whether the first row holds the names of the columns. Default: auto, which decides from the "
                "first rows.");
-  flags.action("separator", "CHAR|tab|space",
-               "The character that separates the cells of a row. Default: detected from the first lines.",
-               [&](const std::string& text) {
-                 if (text.size() != 1 && text != "tab" && text != "space")
-                   throw InputError(fmt::format("expected one character, tab or space, not '{}'", text));
-                 options.separator = text == "tab" ? '\t' : text == "space" ? ' ' : text[0];
-               });
+  flags.action(
+      "separator", "CHAR|tab|space",
+      "The character that separates the cells of a row. Default: detected from the first lines.",
+      [&](const std::string& text) {
+        if (text.size() != 1 && text != "tab" && text != "space")
+          throw InputError(fmt::format("expected one character, tab or space, not '{}'", text));
+        options.separator = text == "tab" ? '\t' : text == "space" ? ' ' : text[0];
+      },
+      &options.separator);
   flags.choice("decimal", options.decimal_mark, {{"point", '.'}, {"comma", ','}},
                "Whether numbers are written as 1.5 or as 1,5. Default: detected from the first lines.");
   flags.value("skip", "N", options.skipped_lines,

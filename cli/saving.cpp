@@ -46,6 +46,13 @@ void check_outputs(const TrainRequest& request) {
   check("--history", request.history, check_can_save_history);
 }
 
+Saver::Saver(const TrainRequest& request, const Model& model)
+    : request_(request), model_(model), path_(request.out) {
+  if (!path_) return;
+  const fs::file_status target = fs::symlink_status(check_can_save(*path_));
+  is_stream_ = fs::exists(target) && !fs::is_regular_file(target);
+}
+
 std::string Saver::save_among_temporary_files() const {
   constexpr std::string_view suffix = ".safetensors";
   std::error_code error;
@@ -72,10 +79,8 @@ void Saver::save_if_wanted() {
 }
 
 void Saver::save_checkpoint() {
-  // A pipe takes one model. Without a run's state, a file would get weights that are not the best so far.
-  std::error_code ignored;
-  if (!request_.saves_run || (path_ && fs::exists(*path_, ignored) && !fs::is_regular_file(*path_, ignored)))
-    return;
+  // Without a run's state, a file would get weights that are not the best so far.
+  if (!request_.saves_run || is_stream_) return;
   try {
     save_if_wanted();
   } catch (const Error& error) {

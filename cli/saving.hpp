@@ -14,8 +14,7 @@ void check_outputs(const TrainRequest& request);
 /// temporary files.
 class Saver {
  public:
-  Saver(const TrainRequest& request, const Model& model)
-      : request_(request), model_(model), path_(request.out) {}
+  Saver(const TrainRequest& request, const Model& model);
 
   /// Between updates. A failure is only reported, since there may be space again later.
   void save_checkpoint();
@@ -38,6 +37,7 @@ class Saver {
   const TrainRequest& request_;
   const Model& model_;
   std::optional<std::string> path_, final_path_;
+  bool is_stream_ = false;  ///< A pipe or a descriptor, which takes only one model.
   Clock::time_point started_at_ = Clock::now(), saved_at_ = started_at_;
 };
 

@@ -182,6 +182,7 @@ std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
   add_training_flags(flags, request.fit.training);
   add_solver_flags(flags, request.fit.training);
   add_backend_flags(flags, request.backend);
+  flags.stand_for(request.reading, request.model, request.model.network, request.fit, request.fit.training);
   const std::optional<Arguments> files = flags.parse(arguments, 1, 1);
   if (!files) return std::nullopt;
   settle_run_flags(flags, arguments, request);

@@ -22,6 +22,7 @@ int with_model_and_table(Flags& flags, const Arguments& arguments, Use use) {
   add_text_flags(flags, reading);
   add_source_flags(flags, reading);
   add_backend_flags(flags, backend);
+  flags.stand_for(reading);
   if (const std::optional<Arguments> files = flags.parse(arguments, 2, 2)) {
     if (backend.memory_budget) reading.maps = true;
     const Model model = load_model(make_backend(backend), files->at(0));

@@ -2,19 +2,7 @@
 
 include(CMakePackageConfigHelpers)
 
-# The public headers are those that hf/hf.hpp reaches.
-set(public_headers "")
-set(unread hf/hf.hpp)
-while(unread)
-  list(POP_FRONT unread header)
-  if(NOT header IN_LIST public_headers)
-    list(APPEND public_headers ${header})
-    file(STRINGS ${PROJECT_SOURCE_DIR}/${header} includes REGEX "^#include \"")
-    list(TRANSFORM includes REPLACE "^#include \"(.*)\".*" "\\1")
-    list(APPEND unread ${includes})
-  endif()
-endwhile()
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS hf/hf.hpp)
+file(GLOB public_headers CONFIGURE_DEPENDS hf/hf.hpp hf/api/*.hpp)
 target_sources(hfopt INTERFACE FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} FILES ${public_headers})
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hfopt)

@@ -4,13 +4,13 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
-#include "cpu/kernels.hpp"
+#include "cpu/arena.hpp"
 #include "cpu/processor_check.hpp"
-#include "cpu/workspace.hpp"
-#include "hf/core/error.hpp"
-#include "hf/core/factories.hpp"
-#include "hf/core/host_threads.hpp"
-#include "hf/core/memory_limit.hpp"
+#include "cpu/routines.hpp"
+#include "hf/api/error.hpp"
+#include "hf/core/backend/factories.hpp"
+#include "hf/core/base/host_threads.hpp"
+#include "hf/core/base/machine.hpp"
 
 namespace hf {
 namespace {
@@ -94,19 +94,19 @@ class CpuBackend final : public Backend {
     return std::visit([&](const auto& operation) { return takes(operation); }, composite);
   }
 
-  Index room_for(const Op& composite) const override {
+  Index workspace_for(const Op& composite) const override {
     return std::visit(
         [&](const auto& operation) {
-          if constexpr (requires { operation.room; }) {
-            if (takes(operation.net)) return cpu::room_for_sweeps(operation.net);
+          if constexpr (requires { operation.workspace; }) {
+            if (takes(operation.net)) return cpu::workspace_for_sweeps(operation.net);
           }
-          return Backend::room_for(composite);
+          return Backend::workspace_for(composite);
         },
         composite);
   }
 
   void prepare(const op::MlpProduct& product) override {
-    if (takes(product)) cpu::prepare(threads_, workspace_, product);
+    if (takes(product)) cpu::prepare(threads_, arena_, product);
   }
 
  protected:
@@ -114,7 +114,7 @@ class CpuBackend final : public Backend {
     std::visit(
         [&]<class Operation>(const Operation& operation) {
           if constexpr (requires { operation.net; }) {
-            cpu::run(threads_, workspace_, operation);
+            cpu::run(threads_, arena_, operation);
           } else if constexpr (has_kernel<Operation>) {
             cpu::run(threads_, operation);
           }
@@ -127,8 +127,8 @@ class CpuBackend final : public Backend {
 
   template <class Operation>
   bool takes(const Operation& op) const {
-    if constexpr (requires { op.room; }) {
-      return takes(op.net) && op.room.cols >= cpu::room_for_sweeps(op.net);
+    if constexpr (requires { op.workspace; }) {
+      return takes(op.net) && op.workspace.cols >= cpu::workspace_for_sweeps(op.net);
     } else if constexpr (requires { op.net; }) {
       return takes(op.net);
     } else {
@@ -139,7 +139,7 @@ class CpuBackend final : public Backend {
   cpu::Threads threads_;
   Fusion fusion_;
   BackendInfo info_;
-  cpu::Workspace workspace_{*this};
+  cpu::Arena arena_{*this};
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "hf/core/tensor.hpp"
+#include "hf/core/base/tensor.hpp"
 
 namespace hf::cpu {
 

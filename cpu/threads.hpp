@@ -5,8 +5,8 @@
 #include <functional>
 #include <vector>
 
-#include "hf/core/host_threads.hpp"
-#include "hf/core/tensor.hpp"
+#include "hf/core/base/host_threads.hpp"
+#include "hf/core/base/tensor.hpp"
 
 namespace hf::cpu {
 

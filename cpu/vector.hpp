@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "cpu/threads.hpp"
-#include "hf/core/operand.hpp"
+#include "hf/core/ops/operand.hpp"
 
 // glibc's libmvec has vector forms of these, good to 4 units in the last place, but announces them only
 // under -ffast-math. Announcing them here vectorises the shared formulas while NaN and infinity stay IEEE.

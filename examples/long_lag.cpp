@@ -26,7 +26,8 @@ int main(int argc, char** argv) {
   const Examples training(task, task.batches * gradient_batch, engine), probe(task, 1000, engine);
 
   // An orthogonal matrix of radius 1 forgets nothing, for as long as small inputs keep the units linear.
-  // Strong structural damping keeps the first steps from throwing that memory away.
+  // Strong structural damping keeps the first steps from throwing that memory away. With plain CG, a
+  // first damping of 0.1 and structural damping of 0.03 or less, neither memorisation task is solved in 4 s.
   hf::Network net(hf::make_backend({.math = hf::Math::tf32}),
                   hf::rnn({task.inputs, width, task.outputs}, hf::Cell::elman, hf::tanh(),
                           task.outputs == 1 ? hf::squared_loss() : hf::softmax_loss()),

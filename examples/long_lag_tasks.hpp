@@ -33,7 +33,7 @@ struct Task {
   std::function<int(const Sequence&)> write;  ///< Returns the length.
   int first_judged_step = 0;
   /// The size of the training set, in gradient batches. With too few sequences a net learns their noise
-  /// instead.
+  /// instead: on half as many as it has, XOR is still at chance after 30 s of plain CG.
   int batches = 10;
 
   bool is_right(const float* predicted, float target) const {

@@ -4,12 +4,12 @@
 
 #include <fmt/core.h>
 
-#include "gpu/driver.hpp"
-#include "gpu/feeder.hpp"
 #include "gpu/graph_loop.hpp"
-#include "gpu/kernels.hpp"
-#include "hf/core/error.hpp"
-#include "hf/core/factories.hpp"
+#include "gpu/runtime/driver.hpp"
+#include "gpu/runtime/feeder.hpp"
+#include "gpu/runtime/launchers.hpp"
+#include "hf/api/error.hpp"
+#include "hf/core/backend/factories.hpp"
 
 namespace hf {
 namespace gpu {
@@ -94,13 +94,13 @@ class GpuBackend final : public Backend {
         composite);
   }
 
-  Index room_for(const Op& composite) const override {
+  Index workspace_for(const Op& composite) const override {
     return std::visit(
         [&](const auto& op) {
-          if constexpr (requires { op.room; }) {
-            if (can_fuse(context_, op)) return gpu::room_for(context_, op);
+          if constexpr (requires { op.workspace; }) {
+            if (can_fuse(context_, op)) return gpu::workspace_for(context_, op);
           }
-          return Backend::room_for(composite);
+          return Backend::workspace_for(composite);
         },
         composite);
   }

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "gpu/kernels.hpp"
+#include "gpu/runtime/launchers.hpp"
 
 namespace hf::gpu {
 

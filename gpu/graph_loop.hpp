@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "gpu/context.hpp"
-#include "hf/core/backend.hpp"
+#include "gpu/runtime/context.hpp"
+#include "hf/core/backend/backend.hpp"
 
 namespace hf::gpu {
 

@@ -1,8 +1,8 @@
 // A driver before CUDA 12.3 cannot load a module that calls cudaGraphSetConditional. So this kernel is alone
 // in its module, which only a recorded loop needs.
 
-#include "gpu/kernels.hpp"
-#include "gpu/launch.cuh"
+#include "gpu/device/launch.cuh"
+#include "gpu/runtime/launchers.hpp"
 
 #if HF_GRAPH_LOOPS
 

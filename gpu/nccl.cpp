@@ -6,11 +6,11 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
-#include "gpu/driver.hpp"
-#include "gpu/status.hpp"
-#include "hf/core/error.hpp"
-#include "hf/core/factories.hpp"
-#include "hf/core/team.hpp"
+#include "gpu/runtime/driver.hpp"
+#include "gpu/runtime/status.hpp"
+#include "hf/api/error.hpp"
+#include "hf/core/backend/factories.hpp"
+#include "hf/core/ranks/communicator.hpp"
 
 #if __has_include(<nccl.h>)
 #include <nccl.h>
@@ -85,28 +85,30 @@ class NcclLink final : public GpuLink {
   ncclComm_t communicator_ = nullptr;
 };
 
-bool have_own_gpus(Team& team, const DeviceId& own) {
-  std::vector<DeviceId> all = team.gather(own);
+bool have_own_gpus(Communicator& communicator, const DeviceId& own) {
+  std::vector<DeviceId> all = communicator.gather(own);
   std::ranges::sort(all);
   return std::ranges::adjacent_find(all) == all.end();
 }
 
 }  // namespace
 
-std::unique_ptr<GpuLink> link_gpus(Team& team, const BackendInfo& own, std::string& why_none) {
+std::unique_ptr<GpuLink> link_gpus(Communicator& communicator, const BackendInfo& own,
+                                   std::string& why_none) {
   const char* variable = std::getenv("HFOPT_NCCL");
-  if (team.any(variable != nullptr && std::string_view(variable) == "0")) {
+  if (communicator.any(variable != nullptr && std::string_view(variable) == "0")) {
     why_none = "HFOPT_NCCL is 0";
-  } else if (!have_own_gpus(team, own.id)) {
+  } else if (!have_own_gpus(communicator, own.id)) {
     why_none = "some share a GPU, which NCCL does not allow";
-  } else if (team.any(!Nccl::get().is_loaded())) {
+  } else if (communicator.any(!Nccl::get().is_loaded())) {
     why_none = "libnccl.so.2 was not found";
   } else {
     const gpu::DeviceScope scope{gpu::PrimaryContext(own.gpu_index)};
     ncclUniqueId id{};
-    if (team.place().rank == 0) Nccl::get().check(Nccl::get().make_id(&id));
-    id = team.gather(id).front();
-    return team.or_abort([&] { return std::make_unique<NcclLink>(team.place(), own.gpu_index, id); });
+    if (communicator.place().rank == 0) Nccl::get().check(Nccl::get().make_id(&id));
+    id = communicator.gather(id).front();
+    return communicator.or_abort(
+        [&] { return std::make_unique<NcclLink>(communicator.place(), own.gpu_index, id); });
   }
   return nullptr;
 }
@@ -115,7 +117,7 @@ std::unique_ptr<GpuLink> link_gpus(Team& team, const BackendInfo& own, std::stri
 
 #else
 
-std::unique_ptr<hf::GpuLink> hf::link_gpus(Team& /*team*/, const BackendInfo& /*own*/,
+std::unique_ptr<hf::GpuLink> hf::link_gpus(Communicator& /*communicator*/, const BackendInfo& /*own*/,
                                            std::string& why_none) {
   why_none = "this build was made without nccl.h";
   return nullptr;

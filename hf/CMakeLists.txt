@@ -1,35 +1,39 @@
 target_sources(hfopt PRIVATE
-  core/backend.cpp core/backend_handle.cpp core/comparison.cpp core/cross_check.cpp core/failure.cpp core/group.cpp
-  core/host_copy.cpp core/host_threads.cpp core/kernels.cpp core/lowering.cpp core/machine.cpp core/matrix.cpp
-  core/mlp_lowering.cpp core/op.cpp core/random.cpp core/selection.cpp core/sensitivity.cpp core/staged_call.cpp
-  core/team.cpp core/tensor.cpp core/text.cpp core/tolerance.cpp core/transfer.cpp core/types.cpp core/validate.cpp)
+  core/backend/backend.cpp core/backend/lowering.cpp core/backend/staged_call.cpp core/backend/transfer.cpp
+  core/backend_handle.cpp core/base/host_threads.cpp core/base/machine.cpp core/base/random.cpp
+  core/base/selection.cpp core/base/tensor.cpp core/base/text.cpp core/check/comparison.cpp core/check/cross_check.cpp
+  core/check/sensitivity.cpp core/check/tolerance.cpp core/kernels.cpp core/ops/op.cpp core/ops/validate.cpp
+  core/ranks/communicator.cpp core/ranks/group.cpp)
 
 target_sources(hfopt PRIVATE
-  solver/archive.cpp solver/check_problem.cpp solver/check_table.cpp solver/conjugate_gradient.cpp solver/damping.cpp
-  solver/evidence.cpp solver/first_order.cpp solver/hessian_free.cpp solver/hessian_free_state.cpp
-  solver/host_problem.cpp solver/journal.cpp solver/kernels.cpp solver/kronecker_factor.cpp
-  solver/kronecker_preconditioner.cpp solver/low_rank_preconditioner.cpp solver/minimize.cpp solver/problem.cpp
-  solver/problem_objective.cpp solver/recipe.cpp solver/sequel.cpp solver/shared_objective.cpp solver/step_search.cpp
-  solver/summary.cpp solver/validate_options.cpp)
+  solver/linear/archive.cpp solver/linear/conjugate_gradient.cpp solver/linear/direct_solve.cpp
+  solver/objective/check_table.cpp solver/precondition/kronecker.cpp solver/precondition/low_rank.cpp
+  solver/problem/check_problem.cpp solver/problem/host_problem.cpp solver/problem/problem.cpp solver/run/journal.cpp
+  solver/run/next_stage.cpp solver/run/run.cpp solver/run/summary.cpp solver/update/first_order.cpp
+  solver/update/hessian_free.cpp solver/update/line_search.cpp solver/update/settings.cpp
+  solver/update/step_solver.cpp solver/update/trust_region.cpp solver/update/weight_decay.cpp)
 
 target_sources(hfopt PRIVATE
-  net/activation.cpp net/activation_step.cpp net/architecture.cpp net/batch.cpp net/case_reader.cpp net/case_set.cpp
-  net/check_derivatives.cpp net/closed_loop.cpp net/connections.cpp net/curvature.cpp net/custom_loss.cpp
-  net/evaluate.cpp net/evaluator.cpp net/gauss_newton.cpp net/graph.cpp net/hessian.cpp net/initial_weights.cpp
-  net/kernels.cpp net/layer_layout.cpp net/layout.cpp net/loss.cpp net/loss_function.cpp net/loss_head.cpp
-  net/memory_need.cpp net/memory_plan.cpp net/network.cpp net/network_objective.cpp net/network_sampler.cpp
-  net/predict.cpp net/recurrent_layer.cpp net/resumable.cpp net/sequences.cpp net/shard.cpp net/sweeps.cpp
-  net/term_reader.cpp net/trace.cpp net/train.cpp net/training_run.cpp net/validate_architecture.cpp)
+  net/check_derivatives.cpp net/curvature.cpp net/data/case_reader.cpp net/data/case_set.cpp net/data/memory_plan.cpp
+  net/data/sequences.cpp net/data/shard.cpp net/data/term_reader.cpp net/evaluate.cpp net/graph/architecture.cpp
+  net/graph/graph.cpp net/graph/rules.cpp net/graph/validate_architecture.cpp net/layer/activation_step.cpp
+  net/layer/dense_layer.cpp net/layer/initial_weights.cpp net/layer/layout.cpp net/layer/net_layer.cpp
+  net/layer/recurrent_layer.cpp net/network.cpp net/objective/evaluator.cpp net/objective/gauss_newton.cpp
+  net/objective/hessian.cpp net/objective/network_objective.cpp net/predict.cpp net/resumable.cpp net/sweep/batch.cpp
+  net/sweep/closed_loop.cpp net/sweep/custom_loss.cpp net/sweep/direct_kernels.cpp net/sweep/loss_head.cpp
+  net/sweep/sweeps.cpp net/sweep/trace.cpp net/train.cpp net/training_run.cpp)
 
 target_sources(hfopt PRIVATE
-  model/column_facts.cpp model/column_kind.cpp model/columns.cpp model/encoded.cpp model/encoder.cpp
-  model/encoding.cpp model/fit.cpp model/measure.cpp model/model.cpp model/preprocessing.cpp model/refit.cpp
-  model/series.cpp model/split.cpp model/table.cpp model/table_data.cpp model/table_rows.cpp model/task.cpp
-  model/time_column.cpp)
+  table/column_facts.cpp table/column_kind.cpp table/table.cpp table/table_data.cpp)
 
 target_sources(hfopt PRIVATE
-  io/architecture_json.cpp io/array_file.cpp io/chart.cpp io/header_row.cpp io/history_file.cpp io/idx_file.cpp
-  io/input_file.cpp io/mapped_array.cpp io/mapped_file.cpp io/model_file.cpp io/model_json.cpp io/npy_file.cpp
-  io/number_format.cpp io/output_file.cpp io/records.cpp io/report.cpp io/safetensors.cpp io/sample.cpp
-  io/separator.cpp io/stored_array.cpp io/table_file.cpp io/text_encoding.cpp io/text_layout.cpp io/text_table.cpp
-  io/zip_file.cpp)
+  model/columns.cpp model/encoder.cpp model/fit.cpp model/measure.cpp model/model.cpp model/preprocessing.cpp
+  model/refit.cpp model/series.cpp model/split.cpp model/task.cpp model/time_column.cpp)
+
+target_sources(hfopt PRIVATE
+  io/array/array_file.cpp io/array/idx_file.cpp io/array/mapped_array.cpp io/array/npy_file.cpp
+  io/array/stored_array.cpp io/array/zip_file.cpp io/csv/header_row.cpp io/csv/number_format.cpp io/csv/records.cpp
+  io/csv/sample.cpp io/csv/separator.cpp io/csv/text_layout.cpp io/csv/text_table.cpp io/file/input_file.cpp
+  io/file/mapped_file.cpp io/file/output_file.cpp io/file/text_encoding.cpp io/model/architecture_json.cpp
+  io/model/model_file.cpp io/model/model_json.cpp io/model/safetensors.cpp io/report/chart.cpp
+  io/report/history_file.cpp io/report/report.cpp io/table_file.cpp)

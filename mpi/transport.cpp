@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "hf/core/require.hpp"
-#include "hf/core/team.hpp"
+#include "hf/core/base/require.hpp"
+#include "hf/core/ranks/communicator.hpp"
 #include "hf/mpi.hpp"
 
 namespace hf {
@@ -79,7 +79,7 @@ Group mpi_group(MPI_Comm communicator) {
   require(mpi_is_running(), "mpi_group must come after MPI_Init_thread, and before MPI_Finalize");
   require(communicator != MPI_COMM_NULL,
           "mpi_group needs a communicator that this rank is in, not MPI_COMM_NULL");
-  return Team::group_over(std::make_unique<MpiTransport>(communicator));
+  return Communicator::group_over(std::make_unique<MpiTransport>(communicator));
 }
 
 }  // namespace hf

@@ -1,15 +1,15 @@
-#include "hf/core/backend_handle.hpp"
+#include "hf/api/backend_handle.hpp"
 
 #include <cstdio>
 #include <cstdlib>
 #include <sstream>
 
-#include "hf/core/backend_access.hpp"
-#include "hf/core/cross_check.hpp"
-#include "hf/core/factories.hpp"
-#include "hf/core/host_threads.hpp"
-#include "hf/core/machine.hpp"
-#include "hf/core/require.hpp"
+#include "hf/core/backend/backend_access.hpp"
+#include "hf/core/backend/factories.hpp"
+#include "hf/core/base/host_threads.hpp"
+#include "hf/core/base/machine.hpp"
+#include "hf/core/base/require.hpp"
+#include "hf/core/check/cross_check.hpp"
 
 namespace hf {
 
@@ -99,10 +99,10 @@ void BackendHandle::set_cross_check(bool on, const std::vector<std::string>& ope
 }
 
 BackendHandle make_backend(const BackendOptions& options) {
-  require(options.threads >= 0 && options.threads <= most_threads, "threads must be from 0 to {}, not {}",
+  require(options.threads >= 0 && options.threads <= most_threads, "`threads` must be from 0 to {}, not {}",
           most_threads, options.threads);
-  require(options.gpu_index >= 0, "gpu_index must be 0 or more, not {}", options.gpu_index);
-  require(options.memory_budget.value_or(1) > 0, "memory_budget must be above 0, not {}",
+  require(options.gpu_index >= 0, "`gpu_index` must be 0 or more, not {}", options.gpu_index);
+  require(options.memory_budget.value_or(1) > 0, "`memory_budget` must be above 0, not {}",
           options.memory_budget.value_or(1));
   BackendHandle handle = BackendAccess::wrap(open_device(options), options);
   if (handle.math() != options.math) {

@@ -1,8 +1,8 @@
-#include "hf/core/kernels.hpp"
+#include "hf/api/kernels.hpp"
 
-#include "hf/core/require.hpp"
-#include "hf/core/staged_call.hpp"
-#include "hf/core/transfer.hpp"
+#include "hf/core/backend/staged_call.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/core/base/require.hpp"
 
 namespace hf::kernels {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hf/model/model.hpp"
+#include "hf/api/model.hpp"
 
 namespace hf {
 

@@ -6,11 +6,11 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "hf/core/require.hpp"
-#include "hf/core/text.hpp"
-#include "hf/model/column_kind.hpp"
+#include "hf/core/base/require.hpp"
+#include "hf/core/base/text.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/time_column.hpp"
+#include "hf/table/column_kind.hpp"
 
 namespace hf {
 namespace {
@@ -94,7 +94,7 @@ std::vector<Index> default_targets(const TableData& table, const std::vector<Ind
   std::vector<Index> targets = candidates;
   std::erase_if(targets, [&](Index col) { return table.columns[col].group != group; });
   require(named != candidates.end() || 2 * targets.size() <= candidates.size(),
-          "{}: it is not clear which array holds the targets; name it (--target)", table.source);
+          "{}: it is not clear which array holds the targets; name it (`targets`)", table.source);
   return targets;
 }
 
@@ -163,7 +163,7 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
     std::erase_if(roles.inputs, [&](Index col) { return std::ranges::binary_search(roles.targets, col); });
     const std::string reason = reason_to_leave_out(table, roles.targets.back());
     require(reason.empty() || table.columns[roles.targets.back()].has_words(),
-            "{} is the default target, but {}; name the target (--target)",
+            "{} is the default target, but {}; name the target (`targets`)",
             table.locate(roles.targets.back()), reason);
   }
   // As an input, the time would leave the range that the net has seen as soon as the training data ends.

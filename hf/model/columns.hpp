@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "hf/model/preprocessing.hpp"
-#include "hf/model/table_data.hpp"
+#include "hf/table/table_data.hpp"
 
 namespace hf {
 

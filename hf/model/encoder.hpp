@@ -1,12 +1,28 @@
 #pragma once
 
 #include <unordered_map>
+#include <vector>
 
-#include "hf/core/selection.hpp"
+#include "hf/api/matrix.hpp"
+#include "hf/core/base/selection.hpp"
 #include "hf/model/columns.hpp"
-#include "hf/model/encoded.hpp"
 
 namespace hf {
+
+/// Row numbers, from 0.
+using RowList = std::vector<Index>;
+
+/// A table as a net's numbers.
+struct Encoded {
+  Matrix inputs;       ///< Standardised, with a missing cell at the training mean.
+  Matrix targets;      ///< Standardised, or positions among the classes. NaN where missing or not scored.
+  Matrix raw_targets;  ///< As in the table, for errors in its own units.
+  std::vector<RowList> sequences{};  ///< For a recurrent net.
+
+  /// Without the sequences.
+  Encoded select(const RowList& rows) const;
+  RowList rows_with_a_target() const;
+};
 
 enum class Notices { logged, none };
 
@@ -57,5 +73,14 @@ class Encoder {
   Index input_cols_;
   std::vector<Coded> inputs_, targets_;
 };
+
+// Between a whole table's cells and a net's numbers.
+
+/// All rows at once, and for a recurrent net arranged in time.
+Encoded encode(const Model& model, const TableData& table, Targets targets,
+               Notices notices = Notices::logged);
+
+/// The table that Model::predict describes, from the net's predictions.
+TableData decode(const Model& model, const Matrix& predictions);
 
 }  // namespace hf

@@ -1,20 +1,21 @@
-#include "hf/model/fit.hpp"
+#include "hf/api/fit.hpp"
 
 #include <algorithm>
 
-#include "hf/core/backend_access.hpp"
-#include "hf/core/require.hpp"
-#include "hf/core/team.hpp"
-#include "hf/core/transfer.hpp"
-#include "hf/model/encoding.hpp"
+#include "hf/api/sequences.hpp"
+#include "hf/api/train.hpp"
+#include "hf/core/backend/backend_access.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/core/base/require.hpp"
+#include "hf/core/ranks/communicator.hpp"
+#include "hf/model/encoder.hpp"
 #include "hf/model/measure.hpp"
 #include "hf/model/refit.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/split.hpp"
-#include "hf/net/loss_rule.hpp"
-#include "hf/net/resumable.hpp"
-#include "hf/net/sequences.hpp"
-#include "hf/net/train.hpp"
+#include "hf/net/graph/rules.hpp"
+#include "hf/net/training_run.hpp"
+#include "hf/solver/update/settings.hpp"
 
 namespace hf {
 namespace {
@@ -28,7 +29,7 @@ double default_weight_decay(const Loss& loss, Index rows) {
 }
 
 /// Windows whose loss is the mean over scored rows, as a feed-forward model's is, whatever their length.
-class Windows {
+class Windows : Immovable {
  public:
   Windows(const Encoded& data, const WindowOptions& options) {
     std::vector<Encoded> owners;
@@ -43,12 +44,10 @@ class Windows {
                     static_cast<double>(count()) / static_cast<double>(data.rows_with_a_target().size()));
     cases_.weights = weights_;
   }
-  Windows(const Windows&) = delete;
-  Windows& operator=(const Windows&) = delete;
 
   /// This rank's share.
   Dataset cases(const Group& group) const {
-    const Interval own = Team::of(group).share_of(count());
+    const Interval own = Communicator::of(group).share_of(count());
     Dataset share = cases_;
     for (ConstView* view : {&share.inputs, &share.targets, &share.weights})
       *view = slice_rows(*view, own.first * steps(), own.count * steps());
@@ -111,9 +110,8 @@ void warn_if_nothing_is_learned(const Model& model, const Summary& summary, bool
 TrainOptions with_decay(const Model& model, TrainOptions training, Index rows) {
   constexpr Index fewest_rows_to_tune = 30;
   const Loss& loss = model.network().architecture().loss;
-  const bool tunes = training.tunes_weight_decay.value_or(
-      !is_recurrent(model.network()) && !rule_of(loss).is_custom() && !training.weight_decay &&
-      training.method == Method::hessian_free && rows >= fewest_rows_to_tune);
+  const bool tunes = tunes_weight_decay(
+      training, !is_recurrent(model.network()) && !rule_of(loss).is_custom() && rows >= fewest_rows_to_tune);
   training.tunes_weight_decay = tunes;
   training.weight_decay = training.weight_decay.value_or(tunes ? 1 / static_cast<double>(rows)
                                                                : default_weight_decay(loss, rows));
@@ -130,10 +128,10 @@ Fit fit_resumably(Model& model, const TrainOptions& training,
 }
 
 void require_same_table(const Model& model, const TableData& table, const Group& group) {
-  Team& team = Team::of(group);
-  if (team.is_alone()) return;
-  team.require_same("a table of " + Encoder(model, table, Targets::needed, Notices::none).digest(),
-                    "give every rank the whole table, and fit will share out its rows");
+  Communicator& communicator = Communicator::of(group);
+  if (communicator.is_alone()) return;
+  communicator.require_same("a table of " + Encoder(model, table, Targets::needed, Notices::none).digest(),
+                            "give every rank the whole table, and fit will share out its rows");
 }
 
 Fit fit_in_time(Model& model, const TableData& table, const FitOptions& options) {
@@ -149,7 +147,7 @@ Fit fit_in_time(Model& model, const TableData& table, const FitOptions& options)
 }
 
 Fit fit_rows(Model& model, const TableData& table, const FitOptions& options) {
-  require(!options.window, "window is for recurrent models, so choose a cell too");
+  require(!options.window, "`window` is for recurrent models, so choose a cell too");
   const Encoder encoder(model, table, Targets::needed);
   const RowSplit split = split_at_random(encoder, options);
   const TrainOptions training = with_decay(model, options.training, split.training.rows.count());
@@ -163,7 +161,7 @@ Fit fit_rows(Model& model, const TableData& table, const FitOptions& options) {
 }  // namespace
 
 Fit fit(Model& model, const Table& table, const FitOptions& options) {
-  return Team::of(options.group).together([&] {
+  return Communicator::of(options.group).together([&] {
     require_same_table(model, TableData::of(table), options.group);
     return (is_recurrent(model.network()) ? fit_in_time : fit_rows)(model, TableData::of(table), options);
   });

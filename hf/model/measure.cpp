@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "hf/core/team.hpp"
+#include "hf/core/ranks/communicator.hpp"
 #include "hf/model/classifier.hpp"
-#include "hf/model/encoding.hpp"
+#include "hf/model/encoder.hpp"
 #include "hf/model/series.hpp"
 
 namespace hf {
@@ -60,7 +60,7 @@ Metrics measure(const Model& model, const TableRows& rows) {
   Score own, all;
   for (const Interval block : rows.encoder.blocks(rows.own()))
     own.add(score_of(model, rows.encode(block.numbers())));
-  for (const Score& each : Team::of(rows.group).gather(own)) all.add(each);
+  for (const Score& each : Communicator::of(rows.group).gather(own)) all.add(each);
   return all.metrics(model);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hf/model/table_rows.hpp"
+#include "hf/model/split.hpp"
 
 namespace hf {
 

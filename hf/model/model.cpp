@@ -1,18 +1,18 @@
-#include "hf/model/model.hpp"
+#include "hf/api/model.hpp"
 
 #include <span>
 
 #include <fmt/core.h>
 
-#include "hf/core/backend_access.hpp"
-#include "hf/core/memory_limit.hpp"
-#include "hf/core/text.hpp"
-#include "hf/core/transfer.hpp"
-#include "hf/model/encoding.hpp"
+#include "hf/core/backend/backend_access.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/core/base/machine.hpp"
+#include "hf/core/base/text.hpp"
+#include "hf/model/encoder.hpp"
 #include "hf/model/measure.hpp"
 #include "hf/model/series.hpp"
 #include "hf/model/task.hpp"
-#include "hf/net/memory_need.hpp"
+#include "hf/net/data/memory_plan.hpp"
 
 namespace hf {
 namespace {
@@ -38,7 +38,7 @@ Model untrained_model(const BackendHandle& backend, const TableData& table, cons
   for (const std::string& note : task.notes) BackendAccess::log(backend, note);
   const Architecture architecture = architecture_for(task, options);
   // Drawing a huge net's weights takes minutes, and a new model is there to be trained.
-  require_room_to_train(BackendAccess::backend(backend), Layout(architecture, options.network.dtype), {});
+  require_memory_to_train(BackendAccess::backend(backend), Layout(architecture, options.network.dtype), {});
   Network network(backend, architecture, options.network);
   return ModelAccess::assemble(std::move(task.preprocessing), std::move(network));
 }

@@ -1,7 +1,7 @@
 #include "hf/model/preprocessing.hpp"
 
-#include "hf/core/require.hpp"
-#include "hf/net/loss_rule.hpp"
+#include "hf/core/base/require.hpp"
+#include "hf/net/graph/rules.hpp"
 
 namespace hf {
 namespace {

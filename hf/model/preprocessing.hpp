@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "hf/model/model.hpp"
-#include "hf/model/table_data.hpp"
+#include "hf/api/model.hpp"
+#include "hf/table/table_data.hpp"
 
 namespace hf {
 

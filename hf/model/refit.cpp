@@ -4,7 +4,7 @@
 
 #include "hf/model/measure.hpp"
 #include "hf/net/training_run.hpp"
-#include "hf/solver/sequel.hpp"
+#include "hf/solver/run/next_stage.hpp"
 
 namespace hf {
 namespace {
@@ -44,17 +44,17 @@ Fit fit_and_refit(Model& model, const RowSplit& split, const TrainOptions& optio
   without.keeps_best = false;
   Fit measured = fit_once(model, split, without);
   const Summary& first = measured.summary;
-  if (!may_have_sequel(first, options)) return measured;
+  if (!may_have_next_stage(first, options)) return measured;
 
   TrainOptions with = going_on_with(first.weight_decay, options);
   with.damping.initial = damping_to_go_on(first, options);
   // A net without decay may go on for as long as it was still gaining.
   const bool is_brief = first.weight_decay == 0 && first.stop != StopReason::max_updates;
-  Summary whole =
-      run_sequel(first, Stage::more_cases, with, is_brief ? updates_for_more_cases : options.max_updates,
-                 [&](const TrainOptions& rest) {
-                   return train_on(model.network(), split.all.cases(), nullptr, rest, Tuning::without_trial);
-                 });
+  Summary whole = run_next_stage(
+      first, Stage::more_cases, with, is_brief ? updates_for_more_cases : options.max_updates,
+      [&](const TrainOptions& rest) {
+        return train_on(model.network(), split.all.cases(), nullptr, rest, Tuning::without_trial);
+      });
   whole.validation_loss = first.validation_loss;
   return {std::move(whole), measure(model, split.all), measured.validation, true};
 }

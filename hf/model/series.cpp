@@ -5,8 +5,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "hf/core/require.hpp"
-#include "hf/net/dataset.hpp"
+#include "hf/api/dataset.hpp"
+#include "hf/core/base/require.hpp"
 #include "hf/net/network_state.hpp"
 
 namespace hf {

@@ -4,9 +4,9 @@
 
 #include <optional>
 
-#include "hf/model/encoded.hpp"
+#include "hf/model/encoder.hpp"
 #include "hf/model/preprocessing.hpp"
-#include "hf/model/table_data.hpp"
+#include "hf/table/table_data.hpp"
 
 namespace hf {
 

@@ -5,8 +5,9 @@
 #include <limits>
 #include <map>
 
-#include "hf/core/random.hpp"
-#include "hf/core/require.hpp"
+#include "hf/core/base/random.hpp"
+#include "hf/core/base/require.hpp"
+#include "hf/core/ranks/communicator.hpp"
 
 namespace hf {
 namespace {
@@ -15,7 +16,7 @@ double validation_share(Index rows, const FitOptions& options) {
   // With fewer rows, a validation loss is too noisy to stop by, and the rows are missed in training.
   constexpr Index fewest_rows = 50;
   const double share = options.validation_fraction.value_or(rows >= fewest_rows ? 0.15 : 0);
-  require(share >= 0 && share < 1, "validation_fraction must be 0 or more and below 1, not {}", share);
+  require(share >= 0 && share < 1, "`validation_fraction` must be 0 or more and below 1, not {}", share);
   return share;
 }
 
@@ -24,7 +25,7 @@ Index share_of(Index count, double share) {
 }
 
 void require_training_rows(bool has_any, double share, Index rows) {
-  require(has_any, "a validation_fraction of {} leaves none of the {} rows to train on", share, rows);
+  require(has_any, "`validation_fraction = {}` leaves none of the {} rows to train on", share, rows);
 }
 
 /// The steps of each sequence at which it has a target, in rising order. Sequences without any are left out.
@@ -70,6 +71,25 @@ void hold_out_last(std::vector<Scored>& sequences, double share, const Encoded& 
 }
 
 }  // namespace
+
+Interval TableRows::own() const { return Communicator::of(group).share_of(rows.count()); }
+
+Encoded TableRows::encode(std::vector<Index> positions) const {
+  rows.look_up(positions);
+  return encoder.encode(positions);
+}
+
+CaseSource TableRows::cases() const {
+  static constexpr double nothing = 0;
+  const auto shape = [&](Index cols) { return ConstView(&nothing, own().count, cols, 0, 0); };
+  return {{.inputs = shape(encoder.input_cols()), .targets = shape(encoder.target_cols()), .group = group},
+          [this, first = own().first](std::span<const Index> own_rows) {
+            std::vector<Index> positions(own_rows.begin(), own_rows.end());
+            for (Index& position : positions) position += first;
+            Encoded encoded = encode(std::move(positions));
+            return MadeRows{std::move(encoded.inputs), std::move(encoded.targets)};
+          }};
+}
 
 RowSplit split_at_random(const Encoder& encoder, const FitOptions& options) {
   const TableRows all{encoder, encoder.rows_with_a_target(), options.group};

@@ -1,11 +1,26 @@
 #pragma once
 
-// Holding data out for validation, as FitOptions describes.
-
-#include "hf/model/fit.hpp"
-#include "hf/model/table_rows.hpp"
+#include "hf/api/fit.hpp"
+#include "hf/model/encoder.hpp"
+#include "hf/net/data/case_reader.hpp"
 
 namespace hf {
+
+/// Some rows of a table, for a feed-forward net. They are encoded when they are needed, and each rank of the
+/// group takes an equal share.
+struct TableRows {
+  const Encoder& encoder;
+  Selection rows;
+  Group group{};
+
+  /// This rank's positions among the rows.
+  Interval own() const;
+  Encoded encode(std::vector<Index> positions) const;
+  /// This must outlive it.
+  CaseSource cases() const;
+};
+
+// Holding data out for validation, as FitOptions describes.
 
 struct Split {
   Encoded training;

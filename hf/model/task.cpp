@@ -1,17 +1,18 @@
 #include "hf/model/task.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <map>
 
 #include <fmt/format.h>
 
-#include "hf/core/require.hpp"
-#include "hf/model/column_kind.hpp"
+#include "hf/core/base/require.hpp"
 #include "hf/model/columns.hpp"
-#include "hf/model/encoding.hpp"
+#include "hf/model/encoder.hpp"
 #include "hf/model/series.hpp"
-#include "hf/net/loss_rule.hpp"
+#include "hf/net/graph/rules.hpp"
+#include "hf/table/column_kind.hpp"
 
 namespace hf {
 namespace {
@@ -90,7 +91,7 @@ Variable categories(const TableData& table, Index col, const ColumnRoles& roles)
   Variable variable{.name = column.name, .index = col, .classes = classes_in(table, col, roles)};
   require(variable.classes.size() <= most_categories,
           "{} has {}{} categories, but the limit is {}; group them, or leave it out", table.locate(col),
-          column.filed ? "at least " : "", variable.classes.size(), most_categories);
+          column.mapped ? "at least " : "", variable.classes.size(), most_categories);
   const ClassIndex positions(variable.classes);
   variable.shares.resize(variable.classes.size());
   double present = 0;
@@ -126,6 +127,14 @@ void note_outliers(const TableData& table, const std::vector<Variable>& variable
   }
 }
 
+/// The column as a flag's value that can be pasted into a shell: its name if that is plain, or else its
+/// position.
+std::string as_argument(const TableData& table, Index col) {
+  const std::string& name = table.columns[col].name;
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  return std::ranges::all_of(name, is_plain) && excerpt(name) == name ? name : std::to_string(col + 1);
+}
+
 /// Texts that were taken as one category, or as two, though the user may have meant the opposite.
 std::string note_on_spellings(const TableData& table, const Variable& variable) {
   const Words& words = table.columns[variable.index].words;
@@ -134,8 +143,9 @@ std::string note_on_spellings(const TableData& table, const Variable& variable) 
     const std::string_view word = words.distinct(k),
                            first = seen.emplace(case_folded(word), word).first->second;
     if (first == word) continue;
-    return fmt::format("{}: '{}' and '{}' are taken as one category, unless you ask (--verbatim {})",
-                       table.locate(variable.index), excerpt(first), excerpt(word), excerpt(variable.name));
+    return fmt::format("{}: '{}' and '{}' are taken as one category, unless you ask (`verbatim = \"{}\"`)",
+                       table.locate(variable.index), excerpt(first), excerpt(word),
+                       as_argument(table, variable.index));
   }
   seen.clear();
   for (const std::string& name : variable.classes) {
@@ -160,8 +170,9 @@ std::string note_on_marks(const TableData& table, Index col) {
   const auto& [mark, count] =
       *std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
   return fmt::format(
-      "{}: '{}' is taken as missing in {} of {} rows; if it is a category, keep it as text (--verbatim {})",
-      table.locate(col), mark, count, column.rows(), excerpt(column.name));
+      "{}: '{}' is taken as missing in {} of {} rows; if it is a category, keep it as text (`verbatim = "
+      "\"{}\"`)",
+      table.locate(col), mark, count, column.rows(), as_argument(table, col));
 }
 
 void note_categories(const TableData& table, const std::vector<Variable>& variables, const ColumnRoles& roles,
@@ -208,8 +219,9 @@ Variable target_variable(const TableData& table, Index col, const Loss& loss, co
 }
 
 void validate_time_options(const ModelOptions& options) {
-  require(options.horizon >= 0, "horizon must be 0 or more, not {}", options.horizon);
-  require(options.warm_up.value_or(0) >= 0, "warm_up must be 0 or more, not {}", options.warm_up.value_or(0));
+  require(options.horizon >= 0, "`horizon` must be 0 or more, not {}", options.horizon);
+  require(options.warm_up.value_or(0) >= 0, "`warm_up` must be 0 or more, not {}",
+          options.warm_up.value_or(0));
   require(options.horizon == 0 || !rule_of(options.loss.value_or(squared_loss())).takes_logits(),
           "a forecast is of quantities, so its loss must be squared, or another that is not for classes");
   const Initialization& weights = options.network.initialization;
@@ -219,9 +231,9 @@ void validate_time_options(const ModelOptions& options) {
         {"warm_up", options.warm_up.has_value()},
         {"time_constants", !options.time_constants.empty()},
         {"learns_initial_state", options.learns_initial_state},
-        {"spectral_radius", weights.spectral_radius != Initialization().spectral_radius},
-        {"orthogonal", !weights.orthogonal}}) {
-    require(!is_given || cell_of(options) != Cell::none, "{} is for recurrent models, so choose a cell too",
+        {"initialization.spectral_radius", weights.spectral_radius != Initialization().spectral_radius},
+        {"initialization.orthogonal", !weights.orthogonal}}) {
+    require(!is_given || cell_of(options) != Cell::none, "`{}` is for recurrent models, so choose a cell too",
             name);
   }
 }

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "hf/core/require.hpp"
-#include "hf/core/text.hpp"
+#include "hf/core/base/require.hpp"
+#include "hf/core/base/text.hpp"
 
 namespace hf {
 namespace {

@@ -2,8 +2,8 @@
 
 // What a table itself says about the order of its rows.
 
-#include "hf/model/encoded.hpp"
-#include "hf/model/table_data.hpp"
+#include "hf/model/encoder.hpp"
+#include "hf/table/table_data.hpp"
 
 namespace hf {
 

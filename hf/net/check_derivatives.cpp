@@ -1,16 +1,16 @@
-#include "hf/net/check_derivatives.hpp"
+#include "hf/api/check_derivatives.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "hf/core/random.hpp"
-#include "hf/net/evaluator.hpp"
-#include "hf/net/gauss_newton.hpp"
-#include "hf/net/hessian.hpp"
+#include "hf/core/base/random.hpp"
+#include "hf/net/data/shard.hpp"
 #include "hf/net/network_state.hpp"
-#include "hf/net/shard.hpp"
-#include "hf/solver/check_table.hpp"
-#include "hf/solver/vectors.hpp"
+#include "hf/net/objective/evaluator.hpp"
+#include "hf/net/objective/gauss_newton.hpp"
+#include "hf/net/objective/hessian.hpp"
+#include "hf/solver/linear/linear_operator.hpp"
+#include "hf/solver/objective/check_table.hpp"
 
 namespace hf {
 namespace {
@@ -28,7 +28,7 @@ class Differences {
         vectors_(backend),
         random_(options.seed, Random::Use::probes),
         evaluator_(backend, layout, chunk_rows_for(layout, cases), cases.steps()),
-        curvature_(layout, cases, plan, {}, 0, LossCurvatureKind::exact),
+        curvature_(layout, cases, plan, {}, LossCurvatureKind::exact),
         hessian_(layout, cases, plan, parameters),
         trace_(backend, layout, cases.most_rows(), cases.steps(), Slopes::dropped),
         head_(backend, layout, cases.most_rows()) {
@@ -109,7 +109,7 @@ class Differences {
 
   /// The central difference of a term's outputs, or of its gradient with respect to them.
   Slope slope_of(std::size_t term, const Tensor& direction, bool of_loss_gradient) {
-    const Rows rows = cases_.room().rows(cases_.count());
+    const Rows rows = cases_.storage().rows(cases_.count());
     const TraceView trace = trace_.over(rows.inputs);
     const LossFunction loss = head_.function(term, trace.values, rows);
     double rounded = 0;

@@ -1,18 +1,16 @@
-#include "hf/net/curvature.hpp"
+#include "hf/api/curvature.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
-#include "hf/core/require.hpp"
-#include "hf/net/hessian.hpp"
-#include "hf/net/network_objective.hpp"
+#include "hf/core/base/require.hpp"
+#include "hf/net/data/shard.hpp"
 #include "hf/net/network_state.hpp"
-#include "hf/net/shard.hpp"
-#include "hf/solver/recipe.hpp"
-#include "hf/solver/shared_objective.hpp"
-#include "hf/solver/validate_options.hpp"
-#include "hf/solver/vectors.hpp"
+#include "hf/net/objective/evaluator.hpp"
+#include "hf/net/objective/hessian.hpp"
+#include "hf/net/objective/network_objective.hpp"
+#include "hf/solver/update/step_solver.hpp"
 
 namespace hf {
 
@@ -25,13 +23,14 @@ class Curvature::State {
         layout_(net.layout.around(data.plant)),
         plan_(handle_, layout_, solver_needs(layout_, data, whole_batch())),
         cases_(handle_, layout_, {.data = data, .outlives_use = false}, "data", plan_),
-        objective_(make_objective(layout_, cases_, nullptr, plan_, whole_batch())) {
-    require_same_weights(team(), backend_, net.parameters);
+        objective_(make_objective(layout_, cases_, nullptr, plan_, whole_batch())),
+        linearization_(objective_->set_batch_sizes({cases_.count(), cases_.count()})) {
+    require_same_weights(cases_, net.parameters);
     backend_.run(op::Copy{net.parameters, parameters_});
     objective_->linearize(parameters_);
   }
 
-  Team& team() const { return cases_.team(); }
+  Communicator& ranks() const { return cases_.ranks(); }
 
   std::vector<double> gauss_newton_product(const std::vector<double>& vector) {
     take(vector, "the vector's element");
@@ -48,7 +47,6 @@ class Curvature::State {
     require(hessian_->obstacle().empty(), "there is no exact Hessian product: {}", hessian_->obstacle());
     take(vector, "the vector's element");
     hessian_->apply(in_, out_);
-    team().sum(backend_, out_);
     return layout_.read(backend_, out_);
   }
 
@@ -57,7 +55,7 @@ class Curvature::State {
     require(damping > 0 && std::isfinite(damping), "damping must be a number above 0, not {}", damping);
     validate(CgOptions{.max_steps = options.max_steps, .residual_tolerance = options.tolerance});
     take(b, "the right-hand side's element");
-    team().require_same_digest(std::bit_cast<std::uint64_t>(damping), "dampings", "give all the same");
+    ranks().require_same_digest(std::bit_cast<std::uint64_t>(damping), "dampings", "give all the same");
     prepare(damping, options);
     const CgResult result = solver_->cg->solve(damping);
     const Tensor& x = result.last().x;
@@ -78,26 +76,28 @@ class Curvature::State {
     std::unique_ptr<ConjugateGradient> cg;
   };
 
-  static TrainOptions whole_batch() {
-    return {.weight_decay = 0, .curvature_batch = std::numeric_limits<Index>::max()};
+  static TrainOptions whole_batch(Preconditioner preconditioner = Preconditioner::automatic) {
+    return {.weight_decay = 0,
+            .curvature_batch = std::numeric_limits<Index>::max(),
+            .preconditioner = preconditioner};
   }
 
-  LinearOperator& gauss_newton() { return objective_->curvature(); }
+  LinearOperator& gauss_newton() const { return *linearization_.curvature; }
 
   void take(const std::vector<double>& vector, std::string_view element_name) {
     layout_.write(backend_, vector, in_, element_name);
-    if (team().is_alone()) return;
+    if (ranks().is_alone()) return;
     const std::string_view bytes(reinterpret_cast<const char*>(vector.data()),
                                  vector.size() * sizeof(double));
-    team().require_same_digest(std::hash<std::string_view>()(bytes), "vectors", "give all the same");
+    ranks().require_same_digest(std::hash<std::string_view>()(bytes), "vectors", "give all the same");
   }
 
   void prepare(double damping, const CurvatureSolveOptions& options) {
     if (solver_ && solver_->damping == damping && solver_->options == options) return;
     solver_.reset();
-    const Recipe recipe =
-        choose_recipe(objective_->shape(), {.weight_decay = 0, .preconditioner = options.preconditioner});
-    auto preconditioner = make_preconditioner(backend_, *objective_, parameters_, recipe, 0);
+    const ProblemShape shape = objective_->shape();
+    auto preconditioner = make_preconditioner({backend_, parameters_}, linearization_, shape,
+                                              resolve(shape, whole_batch(options.preconditioner)));
     if (preconditioner) {
       if (const Tensor squares = preconditioner->gradient_squares())
         objective_->gradient(parameters_, out_, squares);
@@ -111,20 +111,22 @@ class Curvature::State {
 
   BackendHandle handle_;  ///< First, so that it outlives the buffers.
   Backend& backend_;
-  Group group_;  ///< It keeps the cases' team alive.
+  Group group_;  ///< It keeps the cases' communicator alive.
   Layout layout_;
   MemoryPlan plan_;
   Shard cases_;
   Buffer parameters_ = layout_.make_vector(backend_), in_ = layout_.make_vector(backend_),
          out_ = layout_.make_vector(backend_);
   std::unique_ptr<Objective> objective_;
+  Linearization linearization_;
   std::optional<Hessian> hessian_;
   std::optional<Solver> solver_;
 };
 
 Curvature::Curvature(const Network& network, const Dataset& data)
-    : state_(
-          Team::of(data.group).together([&] { return std::make_unique<State>(state_of(network), data); })) {}
+    : state_(Communicator::of(data.group).together([&] {
+        return std::make_unique<State>(state_of(network), data);
+      })) {}
 Curvature::Curvature(Curvature&& other) noexcept = default;
 Curvature& Curvature::operator=(Curvature&& other) noexcept = default;
 Curvature::~Curvature() = default;
@@ -135,16 +137,16 @@ Curvature::State& Curvature::state() const {
 }
 
 std::vector<double> Curvature::gauss_newton_product(const std::vector<double>& vector) const {
-  return state().team().together([&] { return state().gauss_newton_product(vector); });
+  return state().ranks().together([&] { return state().gauss_newton_product(vector); });
 }
 
 std::vector<double> Curvature::hessian_product(const std::vector<double>& vector) const {
-  return state().team().together([&] { return state().hessian_product(vector); });
+  return state().ranks().together([&] { return state().hessian_product(vector); });
 }
 
 CurvatureSolution Curvature::solve(const std::vector<double>& b, double damping,
                                    const CurvatureSolveOptions& options) const {
-  return state().team().together([&] { return state().solve(b, damping, options); });
+  return state().ranks().together([&] { return state().solve(b, damping, options); });
 }
 
 }  // namespace hf

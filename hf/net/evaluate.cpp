@@ -1,12 +1,11 @@
-#include "hf/net/evaluate.hpp"
+#include "hf/api/evaluate.hpp"
 
 #include <cmath>
 
-#include "hf/net/evaluator.hpp"
-#include "hf/net/host_rows.hpp"
+#include "hf/net/data/shard.hpp"
+#include "hf/net/layer/host_rows.hpp"
 #include "hf/net/network_state.hpp"
-#include "hf/net/shard.hpp"
-#include "hf/solver/shared_objective.hpp"
+#include "hf/net/objective/evaluator.hpp"
 
 namespace hf {
 namespace {
@@ -15,9 +14,9 @@ namespace {
 template <class Visit>
 void sweep_forward(const NetworkState& net, const Layout& layout, const CaseSet& cases, Visit visit) {
   const Index chunk_rows = chunk_rows_for(layout, cases);
-  const Trace room(net.backend, layout, chunk_rows, cases.steps(), Slopes::dropped);
+  const Trace buffers(net.backend, layout, chunk_rows, cases.steps(), Slopes::dropped);
   cases.for_each_chunk(chunk_rows, [&](const Rows& rows, Index first_row) {
-    const TraceView trace = room.over(rows.inputs);
+    const TraceView trace = buffers.over(rows.inputs);
     Sweeps{net.backend, layout, net.parameters, trace}.forward(Keep::all_outputs);
     visit(rows, first_row, trace.values);
   });
@@ -26,7 +25,7 @@ void sweep_forward(const NetworkState& net, const Layout& layout, const CaseSet&
 double loss_of(const NetworkState& net, const Layout& layout, const Dataset& data,
                const Tensor& gradient = {}) {
   const PlannedCases known(net.handle, layout, {data});
-  require_same_weights(known.cases.team(), net.backend, net.parameters);
+  require_same_weights(known.cases, net.parameters);
   return loss_on(layout, net.parameters, known.cases, gradient);
 }
 
@@ -82,28 +81,29 @@ double share_of_wrong_answers(const NetworkState& net, const Dataset& data, std:
   answers.output_weights = {};
   const Layout layout = net.layout.with_one_term(term - terms.begin());
   const PlannedCases known(net.handle, layout, {answers});
-  require_same_weights(known.cases.team(), net.backend, net.parameters);
+  require_same_weights(known.cases, net.parameters);
   const Index cols = known.cases.origin()->form.parts[BatchForm::values(0)].cols;
   require(cols == 1 || cols == layout.width_of(node),
           "classes need a column of targets for each of the {} outputs, or one of class numbers",
           layout.width_of(node));
   Tally tally;
-  sweep_forward(net, layout, known.cases, [&](const Rows& rows, Index /*first_row*/, const NetRoom& values) {
-    const TargetRows& right = rows.targets.front();
-    Matrix outputs = to_matrix(net.backend, values[node]), targets = to_matrix(net.backend, right.values);
-    const Matrix weights = read_block(net.backend, right.weights, {0, rows.count()});
-    for (Index row = 0; row < rows.count(); ++row)
-      count_answers(layout.loss(), row_of(outputs, row), row_of(targets, row),
-                    right.weights ? weights(row, 0) : 1, tally);
-  });
-  const double wrong = known.cases.team().sum(tally.wrong);
-  return wrong / known.cases.team().sum(tally.all);
+  sweep_forward(
+      net, layout, known.cases, [&](const Rows& rows, Index /*first_row*/, const Activations& values) {
+        const TargetRows& right = rows.targets.front();
+        Matrix outputs = to_matrix(net.backend, values[node]), targets = to_matrix(net.backend, right.values);
+        const Matrix weights = read_block(net.backend, right.weights, {0, rows.count()});
+        for (Index row = 0; row < rows.count(); ++row)
+          count_answers(layout.loss(), row_of(outputs, row), row_of(targets, row),
+                        right.weights ? weights(row, 0) : 1, tally);
+      });
+  const double wrong = known.cases.ranks().sum(tally.wrong);
+  return wrong / known.cases.ranks().sum(tally.all);
 }
 
 }  // namespace
 
 double mean_loss(const Network& network, const Dataset& data) {
-  return Team::of(data.group).together([&] {
+  return Communicator::of(data.group).together([&] {
     const NetworkState& net = state_of(network);
     return loss_of(net, net.layout.around(data.plant), data);
   });
@@ -115,7 +115,7 @@ double mean_output_loss(const Network& network, const Dataset& data) {
 }
 
 std::vector<double> loss_gradient(const Network& network, const Dataset& data) {
-  return Team::of(data.group).together([&] {
+  return Communicator::of(data.group).together([&] {
     const NetworkState& net = state_of(network);
     const Layout layout = net.layout.around(data.plant);
     const Buffer gradient = layout.make_vector(net.backend);
@@ -125,7 +125,7 @@ std::vector<double> loss_gradient(const Network& network, const Dataset& data) {
 }
 
 double classification_error(const Network& network, const Dataset& data, std::string_view layer) {
-  return Team::of(data.group).together([&] {
+  return Communicator::of(data.group).together([&] {
     return share_of_wrong_answers(state_of(network), data, layer);
   });
 }
@@ -140,7 +140,7 @@ Matrix layer_outputs(const Network& network, const Dataset& data, std::string_vi
   own.data.group = {};
   const PlannedCases inputs(net.handle, layout, own);
   Matrix outputs(data.inputs.rows, layout.width_of(node));
-  sweep_forward(net, layout, inputs.cases, [&](const Rows& rows, Index first_row, const NetRoom& values) {
+  sweep_forward(net, layout, inputs.cases, [&](const Rows& rows, Index first_row, const Activations& values) {
     copy_out(net.backend, values[node], slice_rows(View(outputs), first_row, rows.count()));
   });
   return outputs;

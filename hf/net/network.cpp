@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hf/core/backend_access.hpp"
-#include "hf/core/require.hpp"
-#include "hf/core/transfer.hpp"
-#include "hf/net/initial_weights.hpp"
-#include "hf/net/memory_need.hpp"
+#include "hf/core/backend/backend_access.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/core/base/require.hpp"
+#include "hf/net/data/memory_plan.hpp"
+#include "hf/net/layer/layout.hpp"
 #include "hf/net/network_state.hpp"
 
 namespace hf {
@@ -18,7 +18,7 @@ Index prediction_rows(const Layout& layout) {
 
 Layout layout_that_fits(const Backend& backend, const Architecture& architecture, DType dtype) {
   Layout layout(architecture, dtype);
-  require_room_for_net(backend, layout);
+  require_memory_for(backend, layout, 1, "a net of");
   return layout;
 }
 
@@ -27,7 +27,7 @@ ParameterRange range_of(const Layout& layout, Index layer, bool biases) {
   require(layer >= 0 && layer < std::ssize(layout.layers()), "there is no layer {}: the layers are 0 to {}",
           layer, layout.layers().size() - 1);
   ParameterRange range;
-  for (const FlatTensor& tensor : layout.layers()[layer].tensors) {
+  for (const FlatTensor& tensor : layout.layer(layer).tensors) {
     if (tensor.kind == FlatTensor::Kind::initial_state || (tensor.kind == FlatTensor::Kind::bias) != biases)
       continue;
     range = {range.count == 0 ? tensor.range.first : range.first, range.count + tensor.range.count};
@@ -46,8 +46,13 @@ NetworkState::NetworkState(const BackendHandle& backend_handle, const Architectu
       inputs(backend, dtype, prediction_rows(layout), layout.inputs()),
       trace(backend, layout, inputs.rows, 1, Slopes::dropped) {}
 
-NetworkState& state_of(const Network& network) {
+const NetworkState& state_of(const Network& network) {
   require(network.state_ != nullptr, "this network has been moved from");
+  return *network.state_;
+}
+
+NetworkState& state_of(Network& network) {
+  state_of(std::as_const(network));
   return *network.state_;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "hf/net/network.hpp"
-#include "hf/net/sweeps.hpp"
-#include "hf/solver/archive.hpp"
+#include "hf/api/network.hpp"
+#include "hf/net/sweep/sweeps.hpp"
+#include "hf/solver/linear/archive.hpp"
 
 namespace hf {
 
@@ -23,7 +23,9 @@ struct NetworkState {
   Journal* journal = nullptr;                     ///< While a resumable training goes on.
 };
 
-NetworkState& state_of(const Network& network);
+/// Only who may change a network gets a state that can be changed.
+const NetworkState& state_of(const Network& network);
+NetworkState& state_of(Network& network);
 
 /// Throws InputError unless the view has a column for each of the net's inputs.
 void validate_inputs(const Backend& backend, const Layout& layout, const ConstView& inputs);

@@ -1,14 +1,14 @@
 // The methods of Network that run it on users' views, a chunk at a time.
 
-#include "hf/core/require.hpp"
-#include "hf/core/transfer.hpp"
-#include "hf/net/loss_function.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/core/base/require.hpp"
 #include "hf/net/network_state.hpp"
+#include "hf/net/sweep/loss_head.hpp"
 
 namespace hf {
 namespace {
 
-Matrix room_for_outputs(const NetworkState& net, const ConstView& inputs) {
+Matrix make_outputs(const NetworkState& net, const ConstView& inputs) {
   validate_inputs(net.backend, net.layout, inputs);
   return {inputs.rows, net.layout.outputs()};
 }
@@ -60,7 +60,7 @@ void run_sequences(const NetworkState& net, const ConstView& inputs, Index seque
 }  // namespace
 
 Matrix Network::predict(ConstView inputs) const {
-  Matrix outputs = room_for_outputs(state_of(*this), inputs);
+  Matrix outputs = make_outputs(state_of(*this), inputs);
   predict(inputs, outputs);
   return outputs;
 }
@@ -75,16 +75,16 @@ void Network::predict(ConstView inputs, View outputs) const {
 Matrix Network::initial_state(Index sequences) const {
   const NetworkState& net = state_of(*this);
   Matrix state(sequences, net.layout.state_size());
-  for (const LayerLayout& layer : net.layout.layers()) {
-    if (!layer.learns_initial_state) continue;
-    const Matrix learned = to_matrix(net.backend, layer.row(net.parameters));
-    for (Index row = 0; row < sequences; ++row) std::ranges::copy(learned, &state(row, layer.state_first));
+  for (const auto& layer : net.layout.layers()) {
+    if (layer->tensors.back().kind != FlatTensor::Kind::initial_state) continue;
+    const Matrix learned = to_matrix(net.backend, layer->row(net.parameters));
+    for (Index row = 0; row < sequences; ++row) std::ranges::copy(learned, &state(row, layer->state_first));
   }
   return state;
 }
 
 Matrix Network::advance(ConstView inputs, View state) const {
-  Matrix outputs = room_for_outputs(state_of(*this), inputs);
+  Matrix outputs = make_outputs(state_of(*this), inputs);
   advance(inputs, state, outputs);
   return outputs;
 }

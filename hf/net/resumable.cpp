@@ -1,10 +1,9 @@
-#include "hf/net/resumable.hpp"
-
 #include <bit>
 #include <numeric>
 
-#include "hf/net/host_rows.hpp"
-#include "hf/solver/journal.hpp"
+#include "hf/net/layer/host_rows.hpp"
+#include "hf/net/training_run.hpp"
+#include "hf/solver/run/journal.hpp"
 
 namespace hf {
 namespace {
@@ -32,7 +31,7 @@ void train_resumably(NetworkState& net, TrainOptions options,
   net.journal = &journal;
   try {
     require(options.max_updates >= journal.earlier_updates(),
-            "max_updates counts the whole run, which has had {} updates, so it cannot be {}",
+            "`max_updates` counts the whole run, which has had {} updates, so it cannot be {}",
             journal.earlier_updates(), options.max_updates);
     if (options.max_seconds >= 0) *options.max_seconds += journal.earlier_seconds();
     train(options);
@@ -76,7 +75,7 @@ double fingerprint_of(const CaseSet& training, const CaseSet* validation) {
       }
     });
   }
-  const std::vector<std::uint64_t> all = training.team().gather(own);
+  const std::vector<std::uint64_t> all = training.ranks().gather(own);
   return static_cast<double>(std::accumulate(all.begin(), all.end(), std::uint64_t{0}) >> 11);
 }
 

@@ -1,12 +1,10 @@
-#include "hf/net/train.hpp"
+#include "hf/api/train.hpp"
 
-#include "hf/core/require.hpp"
-#include "hf/net/memory_need.hpp"
-#include "hf/net/network_objective.hpp"
-#include "hf/net/resumable.hpp"
-#include "hf/net/shard.hpp"
+#include "hf/core/base/require.hpp"
+#include "hf/net/data/shard.hpp"
+#include "hf/net/objective/network_objective.hpp"
 #include "hf/net/training_run.hpp"
-#include "hf/solver/validate_options.hpp"
+#include "hf/solver/update/settings.hpp"
 
 namespace hf {
 namespace {
@@ -23,17 +21,18 @@ Buffer mask_of_free_parameters(const NetworkState& net, std::vector<ParameterRan
 void validate_for_net(const Layout& layout, const TrainOptions& options) {
   validate(options);
   require(layout.has_memory() || options.truncation == 0,
-          "truncation is for recurrent nets and closed loops, but this net has no recurrent layer");
+          "`truncation` is for recurrent nets and closed loops, but this net has no recurrent layer");
   require(layout.is_recurrent() || options.structural_damping == 0,
-          "structural_damping is for recurrent nets, but this net has no recurrent layer");
-  require(!options.damping.is_scaled.value_or(false), "damping.is_scaled is for hf::minimize, not for nets");
+          "`structural_damping` is for recurrent nets, but this net has no recurrent layer");
+  require(!options.damping.is_scaled.value_or(false),
+          "`damping.is_scaled` is for hf::minimize, not for nets");
 }
 
 Summary train_together(NetworkState& net, const CaseSource& source, const CaseSource* validation,
                        const TrainOptions& options, Tuning tuning) {
   const Layout layout = net.layout.around(source.data.plant);
   validate_for_net(layout, options);
-  require_room_to_train(net.backend, layout, options);
+  require_memory_to_train(net.backend, layout, options);
   const Buffer mask = mask_of_free_parameters(net, options.frozen);
   MemoryPlan plan(net.handle, layout, solver_needs(layout, source.data, options));
   const Shard training(net.handle, layout, source, "training data", plan);
@@ -43,7 +42,7 @@ Summary train_together(NetworkState& net, const CaseSource& source, const CaseSo
     require(other.width_of(plant_node) == layout.width_of(plant_node) &&
                 other.hidden_states() == layout.hidden_states(),
             "the training and validation data must have plants of the same sizes, or none");
-    require(&Team::of(validation->data.group) == &training.team(),
+    require(&Communicator::of(validation->data.group) == &training.ranks(),
             "the training and validation data must have the same group, or none");
     held_out.emplace(net.handle, layout, *validation, "validation data", plan);
   }
@@ -65,7 +64,7 @@ double least_budget_to_train(const Network& network, const CaseSource& source, c
 
 Summary train_on(Network& network, const CaseSource& source, const CaseSource* validation,
                  const TrainOptions& options, Tuning tuning) {
-  return Team::of(source.data.group).together([&] {
+  return Communicator::of(source.data.group).together([&] {
     return train_together(state_of(network), source, validation, options, tuning);
   });
 }

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hf/net/evaluator.hpp"
-#include "hf/net/network_objective.hpp"
-#include "hf/net/resumable.hpp"
-#include "hf/solver/journal.hpp"
-#include "hf/solver/sequel.hpp"
+#include "hf/net/objective/evaluator.hpp"
+#include "hf/net/objective/network_objective.hpp"
+#include "hf/solver/run/journal.hpp"
+#include "hf/solver/run/next_stage.hpp"
 
 namespace hf {
 namespace {
@@ -35,21 +34,23 @@ bool is_clearly_lower(double loss, double other, const LossRule& rule, Index cas
 }  // namespace
 
 Summary TrainingRun::train(const TrainOptions& options) const {
-  const bool may_tune = options.tunes_weight_decay.value_or(!options.weight_decay);
+  const bool may_tune = tunes_weight_decay(options, true);
   const Buffer start = may_tune ? Buffer::like(net.backend, net.parameters) : Buffer();
   if (start) net.backend.run(op::Copy{net.parameters, start});
   Summary summary = minimize(options);
   const bool was_tuned = start && std::ranges::any_of(summary.history, [](const Update& update) {
                            return update.weight_decay > 0;
                          });
-  if (!was_tuned || !may_have_sequel(summary, options) || training.count() < 2) return summary;
+  if (!was_tuned || !may_have_next_stage(summary, options) || training.count() < 2) return summary;
   return try_without_decay(summary, start, options);
 }
 
 Summary TrainingRun::minimize(const TrainOptions& options) const {
   const std::unique_ptr<Objective> objective = make_objective(layout, training, validation, plan, options);
-  if (net.journal == nullptr) return hf::minimize(net.backend, *objective, net.parameters, mask, options);
-  return net.journal->minimize(*objective, mask, options, fingerprint_of(training, validation), stage);
+  if (net.journal == nullptr)
+    return hf::minimize(*objective, {net.backend, net.parameters, mask}, options, training.ranks());
+  return net.journal->minimize(*objective, mask, options, training.ranks(),
+                               fingerprint_of(training, validation), stage);
 }
 
 // To the tuning, what the net has yet to learn looks like noise. On a sharp function the decay can then
@@ -72,18 +73,18 @@ Summary TrainingRun::try_without_decay(const Summary& tuned, const Tensor& start
   options.preconditioner = tuned.preconditioner;
   options.patience = 30;
   options.keeps_best = true;
-  Summary both = run_sequel(tuned, Stage::trial, options, options.max_updates,
-                            [&](const TrainOptions& rest) { return trial.minimize(rest); });
+  Summary both = run_next_stage(tuned, Stage::trial, options, options.max_updates,
+                                [&](const TrainOptions& rest) { return trial.minimize(rest); });
   if (is_clearly_lower(both.validation_loss.value(), tuned_loss, layout.loss(), trial.validation->count(),
                        training.origin()->mean_weight)) {
     if (!parts) return both;
     parts.reset();
     both.validation_loss = {};
     both.loss = loss_on(layout, net.parameters, training);
-    if (!may_have_sequel(both, options)) return both;
+    if (!may_have_next_stage(both, options)) return both;
     options.damping.initial = damping_to_go_on(both, options);
-    return run_sequel(both, Stage::more_cases, options, updates_for_more_cases,
-                      [&](const TrainOptions& rest) { return minimize(rest); });
+    return run_next_stage(both, Stage::more_cases, options, updates_for_more_cases,
+                          [&](const TrainOptions& rest) { return minimize(rest); });
   }
   net.backend.run(op::Copy{tuned_parameters, net.parameters});
   const bool was_cut_short = both.stop == StopReason::callback || both.stop == StopReason::max_seconds ||

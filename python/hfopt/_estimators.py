@@ -16,7 +16,7 @@ from ._architecture import Activation, Loss
 from ._arrays import Array, numbers
 from ._backend import Backend, Device
 from ._help import with_plain_signatures
-from ._model import Columns, Model, categorical_names
+from ._model import Columns, Model, categorical_names, names_of
 from ._options import TrainOptions
 from ._results import Fit
 from ._table import Column, columns_of, fields_of, is_frame, labels_of, table_of
@@ -46,6 +46,8 @@ _DOCSTRING = """{summary}
     categorical : str, int, or sequence of str, int or bool, default=()
         The columns whose numbers stand for categories. Give their names, their positions from 0, or a boolean
         for each column. Columns of text, and those with a categorical dtype, are treated so anyway.
+    verbatim : str, int, or sequence of str, int or bool, default=()
+        The columns in which every different text is a category of its own. In others, letter case is ignored.
     dtype : {{"float32", "float64"}} or numpy dtype, default="float32"
         The type of the arithmetic in training. The fitted model always predicts in float64.
     backend : {{"auto", "cpu", "gpu"}} or Backend, default="auto"
@@ -87,6 +89,7 @@ class _Estimator(BaseEstimator):
         max_seconds: float | None = None,
         validation_fraction: float | None = None,
         categorical: Columns = (),
+        verbatim: Columns = (),
         dtype: DTypeLike = "float32",
         backend: Backend | Device = "auto",
         random_state: int | np.random.RandomState | None = 0,
@@ -99,6 +102,7 @@ class _Estimator(BaseEstimator):
         self.max_seconds = max_seconds
         self.validation_fraction = validation_fraction
         self.categorical = categorical
+        self.verbatim = verbatim
         self.dtype = dtype
         self.backend = backend
         self.random_state = random_state
@@ -146,7 +150,7 @@ class _Estimator(BaseEstimator):
             targets=range(len(inputs), len(inputs) + len(targets)),
             categorical=categorical_names(self.categorical, input_names, inputs),
             # scikit-learn tells the labels "a" and "A" apart.
-            verbatim=len(inputs) if loss == "softmax" else (),
+            verbatim=[*names_of(self.verbatim, input_names), *([len(inputs)] if loss == "softmax" else [])],
             hidden=self.hidden,
             activation=self.activation,
             loss=loss,
@@ -221,6 +225,7 @@ class HFRegressor(RegressorMixin, _Estimator):
         max_seconds: float | None = None,
         validation_fraction: float | None = None,
         categorical: Columns = (),
+        verbatim: Columns = (),
         dtype: DTypeLike = "float32",
         backend: Backend | Device = "auto",
         random_state: int | np.random.RandomState | None = 0,
@@ -234,6 +239,7 @@ class HFRegressor(RegressorMixin, _Estimator):
             max_seconds=max_seconds,
             validation_fraction=validation_fraction,
             categorical=categorical,
+            verbatim=verbatim,
             dtype=dtype,
             backend=backend,
             random_state=random_state,

@@ -299,9 +299,10 @@ class Model:
     def __repr__(self) -> str:
         return self._core.describe().rstrip()
 
-    def __getstate__(self) -> tuple[Backend, bytes]:
-        return self._network.backend, self._core.to_bytes()
+    def __getstate__(self) -> tuple[Backend, bytes, dict[str, str]]:
+        return self._network.backend, self._core.to_bytes(), {"_encoding": self._encoding}
 
-    def __setstate__(self, state: tuple[Backend, bytes]) -> None:
-        backend, file = state
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        backend, file, *attributes = state  # A pickle of version 0.1 has only the first two.
+        self.__dict__.update(*attributes)
         self._adopt(_core.Model.from_bytes(backend._core, file), backend)

@@ -190,7 +190,7 @@ class Network:
             The outputs for each row or step. With a softmax or logistic loss they are probabilities.
         """
         rows, leading = input_rows(inputs)
-        outputs = self._room_for_outputs(rows)
+        outputs = self._make_outputs(rows)
         if len(leading) == 2:
             self._core.advance(rows, self.initial_state(leading[0]), outputs)
         else:
@@ -243,7 +243,7 @@ class Network:
             raise InputError("the state must be a writable array of floats, as initial_state returns")
         if state.ndim != 2 or len(state) != leading[0]:
             raise InputError(f"the inputs have {leading[0]} sequences, but the state has the shape {state.shape}")
-        outputs = self._room_for_outputs(rows)
+        outputs = self._make_outputs(rows)
         self._core.advance(rows, state, outputs)
         return outputs.reshape(*leading, outputs.shape[1])
 
@@ -299,7 +299,7 @@ class Network:
         """
         return self._core.gradient(views_of(data))
 
-    def _room_for_outputs(self, rows: Array) -> Array:
+    def _make_outputs(self, rows: Array) -> Array:
         return np.empty((len(rows), self._architecture.layers[-1].width), self._dtype)
 
     def __repr__(self) -> str:

@@ -56,12 +56,15 @@ def columns_of(table: Any) -> list[Column]:
 
 
 def _column(label: object, values: Any) -> Column:
+    dtype = str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+    if hasattr(values, "to_pylist") and values.null_count and dtype.startswith(("dictionary", "int", "uint")):
+        # NumPy would give an Arrow dictionary's nulls one of its values, and round long whole numbers to floats.
+        values = np.array(values.to_pylist(), dtype=object)
     array = numbers(values, f"the column {label!r}") if np.ma.isMaskedArray(values) else np.asarray(values)
     if array.ndim != 1:
         raise _core.InputError(f"the column {label!r} must have one dimension, but has the shape {array.shape}")
     if array.dtype.kind == "m":
         array = array / np.timedelta64(1, "s")
-    dtype = str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
     return Column(label, array, dtype.startswith(("category", "categorical", "enum", "dictionary")))
 
 
@@ -104,7 +107,7 @@ def table_of(columns: list[Column]) -> _core.Table:
 def arrays_of(table: _core.Table) -> dict[str, Array]:
     """Of a model's answers. It keeps classes as text, so False and True become booleans again.
 
-    A file's empty rows get NaN, "" or False, so that the answers line up with the file.
+    A file's empty rows get NaN, "" or, among booleans, None, so that the answers line up with the file.
     """
     arrays = {}
     names = table.names()
@@ -113,5 +116,7 @@ def arrays_of(table: _core.Table) -> dict[str, Array]:
         probabilities = {other for other in names if other.startswith(f"p({name}=")} if text else None
         gaps = np.array(table.empty_rows(), dtype=int)
         answers = np.insert(np.array(text), gaps, "") if text else np.insert(values, gaps, math.nan)
-        arrays[name] = answers == "True" if probabilities == {f"p({name}=False)", f"p({name}=True)"} else answers
+        if probabilities == {f"p({name}=False)", f"p({name}=True)"}:
+            answers = np.array([None if answer == "" else bool(answer == "True") for answer in answers])
+        arrays[name] = answers
     return arrays

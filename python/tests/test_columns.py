@@ -114,3 +114,32 @@ def test_the_network_of_a_models_file_comes_with_a_warning(device, tmp_path):
     model.network.save(tmp_path / "network")
     with warnings.catch_warnings(action="error"):
         hfopt.Network.load(tmp_path / "network")
+
+
+def test_the_nulls_of_an_arrow_column_stay_missing(device):
+    frame = pd.DataFrame({"x": np.arange(60.0), "y": pd.Categorical(["cat", None, "dog"] * 20)})
+    model = hfopt.Model(frame, hidden=(), backend=device)
+    assert model.evaluate(pa.Table.from_pandas(frame)) == model.evaluate(frame)
+
+    codes = pa.table({"code": [2**60 + 1, None, 2**60 + 2] * 20, "y": [0.0, 5.0, 10.0] * 20})
+    model = hfopt.Model(codes, categorical="code", hidden=(), backend=device)
+    model.fit(codes, weight_decay=0)
+    np.testing.assert_allclose(model.predict(codes)["y"][[0, 2]], [0, 10], atol=1e-2)
+
+
+def test_an_empty_row_gets_no_boolean_answer(device, tmp_path):
+    model = hfopt.Model({"x": EFFECTS, "z": EFFECTS**2, "y": EFFECTS > EFFECTS.mean()}, hidden=(), backend=device)
+    (tmp_path / "rows.csv").write_text("x,z\n1,1\n,\n2,4\n")
+    assert [type(answer) for answer in model.predict(tmp_path / "rows.csv")["y"]] == [bool, type(None), bool]
+
+
+def test_an_estimator_can_tell_categories_apart_by_their_case(linear):
+    letters, targets = np.array([["a"], ["A"], ["b"]] * 20), np.array([0.0, 10.0, 5.0] * 20)
+    np.testing.assert_allclose(linear.set_params(verbatim=0).fit(letters, targets).predict(letters), targets, atol=0.1)
+
+
+def test_a_pickled_model_keeps_its_encoding(device, tmp_path):
+    path = tmp_path / "western.csv"
+    path.write_text("größe,y\n" + "".join(f"{k},{2.5 * k}\n" for k in range(9)), encoding="cp1252")
+    model = hfopt.Model(path, encoding="windows-1252", hidden=(), backend=device)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(path)["y"], model.predict(path)["y"])

@@ -253,7 +253,7 @@ TEST_SUITE("host") {
              {quick + " --activation swish", "'swish'"},
              {quick + " --target nope", "'nope'"},
              {quick + " --validation 1.5", "1.5"},
-             {quick + " --weight-decay -1", "weight_decay"},
+             {quick + " --weight-decay -1", "--weight-decay must"},
              {quick + " --freeze 80-90", "81"},
              {"train " + bundled_table + " --hidden 700000,700000", "narrower layers"},
              {quick + " --report " + folder.path("absent/r"), "absent/r"},

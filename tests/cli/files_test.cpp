@@ -30,7 +30,7 @@ TEST_CASE("10 updates, a resume and 10 more give the same bits as 20, with or wi
   }
   const std::string resume = "train " + bundled_table + " --resume " + half;
   check_contains(hfopt(resume + " --hidden 7").err, {"--hidden 6", "cannot change"});
-  check_contains(hfopt(resume + " --cg-steps 8").err, {"another cg.max_steps"});
+  check_contains(hfopt(resume + " --cg-steps 8").err, {"another --cg-steps;"});
 
   result_of("train " + bundled_table + " --from " + half + " --updates 0 --weights-only --out " + resumed);
   CHECK(weights_in(resumed) == weights_in(half));

@@ -1,6 +1,6 @@
 // The command takes no more of a machine than it is given, and knows when it is one of several ranks.
 
-#include "hf/core/machine.hpp"
+#include "hf/core/base/machine.hpp"
 
 #include <sched.h>
 

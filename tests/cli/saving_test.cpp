@@ -165,6 +165,17 @@ TEST_SUITE("host") {
     check_contains(folder.read("second"), {"4 updates"});
   }
 
+  TEST_CASE("a descriptor is written to, and the file behind it keeps all else") {
+    check_contains(hfopt(quick + " --json --history /dev/stdout").out, {"number,stage,loss,", "\"rows\""});
+    check_contains(hfopt(quick + " --history /dev/stderr").err, {"inputs:", "number,stage,loss,"});
+    const Folder folder;
+    const std::string log = folder.write("log", "earlier\n");
+    CHECK(hfopt(quick + " --history /dev/fd/7 7>>" + log).status == 0);
+    CHECK(folder.read("log").starts_with("earlier\nnumber,stage,loss,"));
+    CHECK(hfopt(quick + " --history /dev/fd/7 7<" + log).status == 2);
+    CHECK(hfopt(quick + " --history /dev/fd/7 7>&-").status == 2);
+  }
+
   TEST_CASE("a link is followed, even to a file that does not exist yet") {
     const Folder folder;
     fs::create_directory(folder.path("runs"));

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "hf/io/safetensors.hpp"
+#include "hf/io/model/safetensors.hpp"
 #include "tests/cli/shell.hpp"
 #include "tests/io/sample_files.hpp"
 
@@ -41,15 +41,21 @@ TEST_SUITE("host") {
     check_contains(Trained(untidy + "spaces-then-tab.data").outcome.err,
                    {"inputs:   column1, column2, column3\n", "north side"});
     CHECK(understood("when\ty\n2020 01 02\t5\n2020 01 03\t6\n") == "when,y\n2020 01 02,5\n2020 01 03,6\n");
+    CHECK(understood("when\ty\n2020  1  2\t5\n2020  1  3\t6\n") == "when,y\n2020  1  2,5\n2020  1  3,6\n");
+    CHECK(understood("Jan  1  2020\t5\nJan  2  2020\t6\n").ends_with("\nJan  1  2020,5\nJan  2  2020,6\n"));
+    CHECK(understood("a  b\ty\n1  2\t5\n3  4\t6\n") == "a,b,y\n1,2,5\n3,4,6\n");
   }
 
   TEST_CASE("a header that lacks a name is an error, unless it is quoted as R's is") {
     check_refused("train " + untidy + "short-header.csv",
                   {"line 1: the header has 3 names", "--header yes", "--skip 1"});
     for (const char* text : {"day,a,y\n1,5,6,7\n2,7,8,9\n3,9,9,9\n", "a b\nAudi 1 2\n"})
-      check_rejected([&] { understood(text); }, {"the header has", "--header yes"});
+      check_rejected([&] { understood(text); }, {"the header has", "`header = true`"});
     CHECK(understood("a b\nAudi 1 2\nFiat 3 4\n", {.header = true}) == "column1,a,b\nAudi,1,2\nFiat,3,4\n");
     CHECK(understood("\"a\" \"b\"\n\"1\" 5 6\n\"2\" 7 8\n") == "column1,a,b\n1,5,6\n2,7,8\n");
+    CHECK(understood("\"a\" \"b\"\n1 5 6\n2 7 8\n") == "column1,a,b\n1,5,6\n2,7,8\n");
+    check_rejected([] { understood("\"a\" \"b\"\n4 5 6\n9 7 8\n"); }, {"the header has"});
+    CHECK(understood("My data\n0.5 5 6\n2 7 8\n") == "column1,column2,column3\n0.5,5,6\n2,7,8\n");
   }
 
   TEST_CASE(
@@ -65,6 +71,11 @@ TEST_SUITE("host") {
     const Folder folder;
     const auto shared = [](int k) { return (k % 4 == 0 ? "PC " : "") + std::to_string(17000 + k); };
     check_contains(Trained(folder.write("t", with_tickets(shared))).outcome.err, {"('ticket') is left out"});
+    const auto in_lower_case = [](int k) { return (k % 4 == 0 ? "pc " : "") + std::to_string(17000 + k); };
+    check_contains(Trained(folder.write("t", with_tickets(in_lower_case))).outcome.err,
+                   {"('ticket') is left out"});
+    check_refused("train " + folder.write("t", "n,y\nE1,1\n2567,2\nE2,4\n2658,3\n3301,7\n"),
+                  {"'E1' is not a number"});
     const auto slips = [](int k) { return (k == 305 || k == 411 ? "O" : "") + std::to_string(17000 + k); };
     check_refused("train " + folder.write("t", with_tickets(slips)),
                   {"line 307", "'O17305' is not a number"});
@@ -75,6 +86,12 @@ TEST_SUITE("host") {
     check_contains(trained.predict(untidy + "quoted-labels.csv"), {"y,p(y='-1'),p(y='1')\n'-1',", "\n'1',"});
   }
 
+  TEST_CASE("labels that are numbers with a sign are not guarded as formulas") {
+    const Folder folder;
+    const std::string table = folder.write("t", "x,y\n1,-1\n2,-1\n8,+1\n9,+1\n");
+    check_contains(Trained(table + " --loss logistic").predict(table), {"\n-1,", "\n+1,"});
+  }
+
   TEST_CASE("a category is its text") {
     check_contains(Trained(untidy + "versions.csv --categorical version").outcome.err,
                    {"version (3 categories)"});
@@ -83,8 +100,10 @@ TEST_SUITE("host") {
     const std::string codes =
         "a,b\n1.1,007\n1.10,07\n1.2,7\n1.100,+7\n2.0,12E3\n2,01.10\n0.50,12345678901234567891\n";
     CHECK(understood(codes) == codes);
-    // Unless they are called categories, whole numbers are classes by their value.
     const Folder folder;
+    const std::string rates = folder.write("t", "rate,y\n0.00001,1.5\n0.00010,2\n0.00001,3\n0.00010,5\n");
+    check_contains(Trained(rates + " --categorical rate").outcome.err, {"rate (2 categories)"});
+    // Unless they are called categories, whole numbers are classes by their value.
     check_contains(Trained(folder.write("t", "x,y\n1,0\n2,0.0\n3,1.0\n4,1\n")).outcome.err,
                    {"2 classes: 0, 1\n"});
   }
@@ -98,6 +117,11 @@ TEST_SUITE("host") {
     const Json metrics = result_of("eval " + trained.folder.path("model") + " " + table);
     CHECK(number(metrics, "/rows") == 18);
     CHECK(number(metrics, "/accuracy") == 1);
+    for (const std::string& name :
+         std::vector<std::string>{"sales region", "\"a,b\"", std::string(99, 'a')}) {
+      const std::string named = trained.folder.write("t", "x," + name + ",y\n1,NA,0.5\n2,EU,3\n4,AS,2\n");
+      check_contains(Trained(named).outcome.err, {"(--verbatim 2)"});
+    }
   }
 
   TEST_CASE("letter case and Unicode's normal form do not count in a category, unless that is asked for") {
@@ -133,6 +157,10 @@ TEST_SUITE("host") {
     }
     CHECK(understood("\xEF\xBB\xBFé,b\n1,2\n", {.encoding = "latin2"}) == "é,b\n1,2\n");
     CHECK(understood(std::string("\xFF\xFE\0\0", 4) + bytes_of<char32_t>({U'é', '\n', '1'})) == "é\n1\n");
+    check_refused("train --encoding windows-1252 " + folder.write("t", "\xEF\xBB\xBFx\n\xE9\n"),
+                  {"line 2 is not UTF-8", "byte-order mark declares"});
+    check_refused("train --encoding windows-1252 " + folder.write("t", "x\n\x81\n"),
+                  {"line 2 is not windows-1252 text; name the file's encoding (--encoding)"});
     check_rejected([] { understood("a\n1\n\xC3"); }, {"line 3"});
     check_rejected([] { understood("a\n1\n", {.encoding = "klingon"}); }, {"no encoding 'klingon'"});
     const std::string array = npy_bytes("'|S2'", "(1,)", "\xE9t");
@@ -144,6 +172,7 @@ TEST_SUITE("host") {
     const Folder folder;
     const std::string first = gzipped("a,y\n1,2\n3,5\n"), second = gzipped("4,7\n6,9\n");
     CHECK(Trained(folder.write("t", first + second + std::string(99, 0))).rows() == 4);
+    CHECK(Trained(folder.write("t", first + second + "\r\n")).rows() == 4);
     for (const std::string& rest : {"x" + second.substr(1), '\0' + second.substr(1), second.substr(0, 1),
                                     second.substr(0, second.size() - 1)})
       check_refused("train " + folder.write("t", first + rest), {"its gzip data is"});
@@ -198,8 +227,8 @@ TEST_SUITE("host") {
       const std::size_t second = answers.find('\n', 2) + 1;
       return "y\nNaN\n" + answers.substr(2, second - 2) + "NaN\nNaN\n" + answers.substr(second);
     };
-    CHECK(two.predict(folder.write("gaps", "a,b\n,\n1,0\n,\n,\n\n3,0\n,\n")) ==
-          with_gaps(two.predict(folder.write("full", "a,b\n1,0\n3,0\n"))));
+    CHECK(two.predict(folder.write("gaps", "a,b\n,\n1,0\n,\n,\n\n3,0\n,\n\n")) ==
+          with_gaps(two.predict(folder.write("full", "a,b\n1,0\n3,0\n"))) + "NaN\n");
     CHECK(one.predict(folder.write("gaps", "a\n\n1\n\"\"\n\n3\n")) ==
           with_gaps(one.predict(folder.write("full", "a\n1\n3\n"))));
     check_refused("train " + folder.write("x", "a,b\n1,2\n,\n3,4\n5,6\n") + " --labels " +

@@ -2,9 +2,9 @@
 
 #include <Eigen/Core>
 
-#include "hf/core/buffer.hpp"
-#include "hf/core/factories.hpp"
-#include "hf/core/transfer.hpp"
+#include "hf/core/backend/buffer.hpp"
+#include "hf/core/backend/factories.hpp"
+#include "hf/core/backend/transfer.hpp"
 #include "tests/support/memory_meter.hpp"
 #include "tests/support/testing.hpp"
 

@@ -1,9 +1,9 @@
-// The CPU's whole sweeps at the sizes and thread counts where they divide their work in another way.
+// The CPU's fused sweeps at the sizes and thread counts where they divide their work in another way.
 
 #include <cmath>
 
-#include "hf/core/comparison.hpp"
-#include "hf/core/factories.hpp"
+#include "hf/core/backend/factories.hpp"
+#include "hf/core/check/comparison.hpp"
 #include "tests/support/op_cases.hpp"
 #include "tests/support/testing.hpp"
 

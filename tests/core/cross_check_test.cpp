@@ -1,9 +1,9 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "hf/core/buffer.hpp"
-#include "hf/core/factories.hpp"
-#include "hf/core/transfer.hpp"
+#include "hf/core/backend/buffer.hpp"
+#include "hf/core/backend/factories.hpp"
+#include "hf/core/backend/transfer.hpp"
 #include "tests/support/op_cases.hpp"
 #include "tests/support/testing.hpp"
 

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 
-#include "hf/core/buffer.hpp"
-#include "hf/core/comparison.hpp"
-#include "hf/core/factories.hpp"
-#include "hf/core/transfer.hpp"
+#include "hf/core/backend/buffer.hpp"
+#include "hf/core/backend/factories.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/core/check/comparison.hpp"
 #include "tests/support/testing.hpp"
 
 namespace hf::test {

@@ -1,8 +1,8 @@
 // Whole MLP sweeps against the unfused float64 CPU backend, at sizes that take each of a backend's paths.
 
-#include "hf/core/comparison.hpp"
-#include "hf/core/factories.hpp"
-#include "hf/core/transfer.hpp"
+#include "hf/core/backend/factories.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/core/check/comparison.hpp"
 #include "tests/support/op_cases.hpp"
 #include "tests/support/testing.hpp"
 

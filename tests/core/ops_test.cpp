@@ -4,10 +4,10 @@
 #include <cmath>
 #include <set>
 
-#include "hf/core/comparison.hpp"
-#include "hf/core/factories.hpp"
-#include "hf/core/lowering.hpp"
-#include "hf/core/transfer.hpp"
+#include "hf/core/backend/factories.hpp"
+#include "hf/core/backend/lowering.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/core/check/comparison.hpp"
 #include "tests/support/op_cases.hpp"
 #include "tests/support/testing.hpp"
 
@@ -36,6 +36,7 @@ void check_case(Backend& subject, const OpCase& op_case, Index rows, Index cols,
 
 void check_cases(const BackendOptions& options, std::string_view prefix, const Shapes& shapes) {
   const BackendHandle handle = backend(options);
+  int checked = 0;
   for_both_types([&](DType dtype) {
     for (const OpCase& op_case : op_cases()) {
       if (!op_case.name.starts_with(prefix)) continue;
@@ -50,9 +51,11 @@ void check_cases(const BackendOptions& options, std::string_view prefix, const S
         check_case(inside(handle), op_case,
                    square_jacobians && cols > 40 ? std::min<Index>(rows, 1 + 2000 / cols / 4) : rows, cols,
                    dtype);
+        ++checked;
       }
     }
   });
+  CHECK_MESSAGE(checked > 0, "no case begins with ", prefix);
 }
 
 const Shapes small_shapes{{0, 0}, {0, 5}, {5, 0}, {1, 1}, {1, 33}, {33, 1}, {31, 33}, {33, 31}, {32, 32}};

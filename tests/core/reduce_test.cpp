@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "hf/core/buffer.hpp"
-#include "hf/core/random.hpp"
-#include "hf/core/transfer.hpp"
+#include "hf/core/backend/buffer.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/core/base/random.hpp"
 #include "tests/support/testing.hpp"
 
 namespace hf::test {

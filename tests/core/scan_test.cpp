@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hf/core/comparison.hpp"
-#include "hf/core/factories.hpp"
-#include "hf/core/host_algebra.hpp"
+#include "hf/core/backend/factories.hpp"
+#include "hf/core/base/host_algebra.hpp"
+#include "hf/core/check/comparison.hpp"
 #include "tests/support/op_cases.hpp"
 #include "tests/support/testing.hpp"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "hf/core/random.hpp"
+#include "hf/core/base/random.hpp"
 #include "tests/support/testing.hpp"
 
 namespace hf::test {

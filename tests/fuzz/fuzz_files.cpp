@@ -3,9 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "hf/io/architecture_json.hpp"
-#include "hf/io/model_json.hpp"
-#include "hf/net/layout.hpp"
+#include "hf/io/model/model_json.hpp"
+#include "hf/net/layer/layout.hpp"
 #include "tests/fuzz/use_file.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

@@ -6,8 +6,8 @@
 
 #include <cuda_runtime_api.h>
 
-#include "gpu/context.hpp"
-#include "hf/core/buffer.hpp"
+#include "gpu/runtime/context.hpp"
+#include "hf/core/backend/buffer.hpp"
 #include "tests/support/testing.hpp"
 
 namespace hf::test {

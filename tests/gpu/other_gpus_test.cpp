@@ -1,7 +1,7 @@
 // What one GPU can show of machines with several, with other cards, and with other settings.
 
-#include "gpu/driver.hpp"
-#include "gpu/kernels.hpp"
+#include "gpu/runtime/driver.hpp"
+#include "gpu/runtime/launchers.hpp"
 #include "tests/cli/shell.hpp"
 
 namespace hf::test {
@@ -85,7 +85,7 @@ TEST_SUITE("gpu") {
         op::MlpGradient gradient{};
         op::MlpProduct product{};
         gradient.net = product.net = net;
-        CHECK(std::max(gpu::room_for(context, gradient), gpu::room_for(context, product)) <=
+        CHECK(std::max(gpu::workspace_for(context, gradient), gpu::workspace_for(context, product)) <=
               needs.copies * net.parameters.cols + rows * needs.of_row);
       }
     }

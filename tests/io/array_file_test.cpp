@@ -59,8 +59,8 @@ TEST_CASE("a NumPy file that is no table is refused with the cause" * doctest::t
   rejects(npy_bytes("'<f8", "(1,)", "12345678"), {"damaged header"});
   rejects(zip_bytes({{"xl/workbook.xml", "<x/>"}}), {"spreadsheet", "CSV"});
   const std::string one = npy_bytes("'|u1'", "(1,)", "a"), two = npy_bytes("'|u1'", "(2,)", "ab");
-  rejects(zip_bytes({{"a.npy", one}, {"b.npy", two}}), {"'b', with 2 rows", "--arrays"});
-  rejects(zip_bytes({{"x_train.npy", one}, {"x_test.npy", one}}), {"several splits", "--arrays"});
+  rejects(zip_bytes({{"a.npy", one}, {"b.npy", two}}), {"'b', with 2 rows", "`arrays`"});
+  rejects(zip_bytes({{"x_train.npy", one}, {"x_test.npy", one}}), {"several splits", "`arrays`"});
   std::string damaged = small_npz();
   damaged[damaged.find("}\n") + 3] ^= 1;
   rejects(damaged, {"array 'y'", "checksum"});

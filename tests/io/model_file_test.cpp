@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-#include "hf/io/safetensors.hpp"
+#include "hf/io/model/safetensors.hpp"
 #include "tests/support/testing.hpp"
 
 namespace hf::test {

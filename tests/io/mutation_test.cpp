@@ -1,4 +1,4 @@
-#include "hf/core/random.hpp"
+#include "hf/core/base/random.hpp"
 #include "tests/fuzz/use_file.hpp"
 #include "tests/io/sample_files.hpp"
 

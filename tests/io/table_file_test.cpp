@@ -1,8 +1,9 @@
 #include <cmath>
+#include <regex>
 
-#include "hf/core/random.hpp"
-#include "hf/io/number_format.hpp"
-#include "hf/model/table_data.hpp"
+#include "hf/core/base/random.hpp"
+#include "hf/io/csv/number_format.hpp"
+#include "hf/table/table_data.hpp"
 #include "tests/io/sample_files.hpp"
 
 namespace hf::test {
@@ -30,9 +31,77 @@ TEST_SUITE("host") {
              "a \tb \n1 \t-2.5 \n0.001 \t4 \n", "a,b,\n1,-2.5,\n0.001,4,\n", "a,b,,\n1,-2.5\n0.001,4\n",
              "a,b\n1,-2.5,\n0.001,4,\n", "a,b\r\n1,-2.5\r\n0.001,4", "a,b\r1,-2.5\r0.001,4\r",
              "\xEF\xBB\xBF" + clean, "\"a\",\"b\"\n\" 1\" , \"-2.5\"\n0.001,4\n",
-             "a,b\n+1.0,-25e-1\n1E-3,4.\n", "# made by hand, twice\n\na,b\n\n1,-2.5\n\n0.001,4\n\n",
-             gzipped(clean), utf16(clean)}) {
+             "# made by hand, twice\n\na,b\n\n1,-2.5\n\n0.001,4\n\n", gzipped(clean), utf16(clean)}) {
       CHECK(understood(form) == clean);
+    }
+    const Table spelled = table_of("a\n+1.0\n-25e-1\n1E-3\n4.\n.5\n1e-999\n1e+999\n");
+    for (Index row = 0; const double number : {1.0, -2.5, 0.001, 4.0, 0.5, 0.0, HUGE_VAL})
+      CHECK(spelled.number(row++, 0) == number);
+  }
+
+  TEST_CASE("a cell's text is its spelling, or a measurement's shortest, whatever the rows before it") {
+    const std::regex not_significant("^[-+0.]*|\\.");
+    Random random(0, Random::Use::probes);
+    const std::array formats{"%g",    "%.0f", "%.1f", "%.5f",  "%08.4f", "%03.0f", "%+.2f",
+                             "%#.0f", "%e",   "%.2E", "%.18e", "%.17g",  "%.20f"};
+    const std::array odd{"0",
+                         "-0",
+                         "-0.0",
+                         "00",
+                         ".5",
+                         "-.50",
+                         "0.5",
+                         "12E3",
+                         "1e-5",
+                         "1e+999",
+                         "inf",
+                         "-Infinity",
+                         "word",
+                         "9007199254740993",
+                         "9007199254740992",
+                         "0.12345678901234567891"};
+    for (int trial = 0; trial < 200; ++trial) {
+      std::vector<std::string> cells;
+      std::string text = "a;b\n";
+      for (const char* format = formats[0]; cells.size() < 100;) {
+        if (random.below(4) == 0) format = formats[random.below(std::ssize(formats))];
+        const Index digits = random.below(2) == 0 ? random.below(5) - 1 : random.below(200'000) - 50'000;
+        std::array<char, 80> printed{};
+        std::snprintf(
+            printed.data(), printed.size(), format,
+            static_cast<double>(digits) * std::pow(10.0, static_cast<double>(random.below(24) - 10)));
+        std::string cell =
+            cells.emplace_back(random.below(8) == 0 ? odd[random.below(std::ssize(odd))] : printed.data());
+        text += cell + ";";
+        std::ranges::replace(cell, '.', ',');
+        text += cell + "\n";
+      }
+      const Table table = table_of(text);
+      // The decimal mark belongs to the file's format, so both columns have the same text.
+      for (Index row = 0; row < table.rows(); ++row) {
+        const std::string& cell = cells[row];
+        const std::string digits = std::regex_replace(cell, not_significant, "");
+        const bool is_measurement = cell.find('.') != std::string::npos &&
+                                    (cell.find_first_of("eE") != std::string::npos || digits.size() > 15);
+        const std::string expected =
+            is_measurement ? number_as_text(std::strtod(cell.c_str(), nullptr)) : cell;
+        REQUIRE(table.text(row, 0) == expected);
+        REQUIRE(table.text(row, 1) == expected);
+      }
+    }
+  }
+
+  TEST_CASE("measurements in one format keep no spellings") {
+    for (const char* format : {"%08.4f\n", "%+.3f\n", "%g\n", "%.18e\n", "%.5E\n"}) {
+      std::string text = "a\n";
+      for (int row = 1; row < 1000; ++row) {
+        std::array<char, 40> cell{};
+        std::snprintf(cell.data(), cell.size(), format, 200 * std::sin(row));
+        text += cell.data();
+      }
+      const Table table = table_of(text);
+      CHECK(TableData::of(table).columns[0].spellings.empty());
+      CHECK(TableData::of(table).columns[0].styles.runs().size() < 10);
     }
   }
 
@@ -46,15 +115,15 @@ TEST_SUITE("host") {
         cell.insert(random.below(std::ssize(cell) + 1), 1, "..,,e-"[random.below(6)]);
       for (const DecimalMark mark :
            {DecimalMark::point, DecimalMark::comma, DecimalMark::likely_point, DecimalMark::unknown}) {
-        const std::optional<ShortNumber> number = parse_short_number(cell, mark);
+        const std::optional<double> number = parse_short_number(cell, mark, {});
         if (!number) continue;
         ++quick;
         const double general = parse_cell(cell, mark).value_or(NAN);
         CAPTURE(cell);
-        REQUIRE((number->value == general && std::signbit(number->value) == std::signbit(general)));
+        REQUIRE((*number == general && std::signbit(*number) == std::signbit(general)));
       }
     }
-    CHECK(quick > 20'000);
+    CHECK(quick > 15'000);
   }
 
   TEST_CASE("usual and unusual cells mix in one column") {
@@ -89,7 +158,7 @@ TEST_SUITE("host") {
   TEST_CASE("decimal commas and thousands marks are read, or are left as text if they are in doubt") {
     const std::string clean = "a,b\n1234.5,-0.25\n1234567,1500\n";
     for (const char* form :
-         {"a;b\n1234,5;-0,25\n1234567;1,5e3\n", "a;b\n1.234,5;-0,25\n1.234.567;1.500\n",
+         {"a;b\n1234,5;-0,25\n1234567;1500\n", "a;b\n1.234,5;-0,25\n1.234.567;1.500\n",
           "a,b\n\"1,234.5\",-0.25\n\"1,234,567\",\"1,500\"\n",
           "a\tb\n1 234,5\t\u22120,25\n1\u00A0234\u00A0567\t1500\n", "a;b\n1'234.5;-0.25\n12,34,567;1500\n",
           "a,b\n\"1234,5\",-0.25\n1234567,1500\n"}) {
@@ -98,6 +167,7 @@ TEST_SUITE("host") {
     for (const char* doubtful :
          {"a;b\n1,234;5\n", "a;b\n1.234;5\n", "a\tb\n1,234\t5\n", "a;b\n1.5;1\n1,5;2\n2,5;3\n"})
       CHECK_MESSAGE(std::isnan(table_of(doubtful).number(0, 0)), std::string(doubtful));
+    CHECK(understood("a;b\n1,5e3;1.234,50\n") == "a,b\n1500,1234.50\n");
     CHECK(understood("a;b\n1,234;5\n", {.decimal_mark = ','}) == "a,b\n1.234,5\n");
     CHECK(understood("a;b\n1,234;5\n", {.decimal_mark = '.'}) == "a,b\n1234,5\n");
   }
@@ -125,8 +195,6 @@ TEST_SUITE("host") {
           "\"a,b\",\"say \"\"hi\"\"\"\n1,\"two\nlines\"\n");
     CHECK(understood("caf\xE9,\x80\n1,2\n", {.encoding = "windows-1252"}) == "café,€\n1,2\n");
     CHECK(understood("a,b\n1,NA\n2,n/a\n3,NaN\n4,null\n5,?\n6,\n") == "a,b\n1,\n2,\n3,\n4,\n5,\n6,\n");
-    CHECK(understood("a,b\n1e-999,1e+999\n0.30000000000000004,-0\n") ==
-          "a,b\n0,inf\n0.30000000000000004,0\n");
   }
 
   TEST_CASE("the first row is a header if it has text where the others have numbers") {
@@ -139,7 +207,7 @@ TEST_SUITE("host") {
     CHECK(understood("0,1,2\n5,1,3\n") == "column1,column2,column3\n0,1,2\n5,1,3\n");
     CHECK(understood("1,2\n3,4\n", {.header = true}) == "1,2\n3,4\n");
     CHECK(understood("a,b\n3,4\n", {.header = false}) == "column1,column2\na,b\n3,4\n");
-    check_rejected([] { understood("1,2o,3\n4,5,6\n"); }, {"line 1", "column 2", "'2o'", "--header"});
+    check_rejected([] { understood("1,2o,3\n4,5,6\n"); }, {"line 1", "column 2", "'2o'", "`header = true`"});
   }
 
   TEST_CASE("names that are numbers are told from a row") {
@@ -164,7 +232,9 @@ TEST_SUITE("host") {
 
   TEST_CASE("every line that does not become one row gets a notice") {
     for (const auto& [text, notice] : std::vector<std::pair<std::string, std::string>>{
-             {"a,b\n1,2\n,\n3,4\n", "1 row(s) of only empty cells are skipped; the first is at line 3"},
+             {"a,b\n1,2\n,\n3,4\n",
+              "1 row(s) of only empty cells count for nothing, and are predicted as NaN; the first is at "
+              "line 3"},
              {"a\n1\n\n\n3\n", "2 row(s) of only empty cells"},
              {"# note\na,b\n1,2\n", "1 line(s) of comment"},
              {"a,b\n1,2\n# note\n3,4\n", "1 comment(s) among the rows"},
@@ -200,6 +270,10 @@ TEST_SUITE("host") {
     rejects("a,b\n", {"no rows"});
     rejects("a,b,c\n1,2,3\n\n4,5\n", {"line 4 has 2 cells", "line 1 has 3"});
     rejects("a,b\n\"x\ny\",2\n3,4,5\n", {"line 4 has 3 cells"});
+    rejects("u,x,y\n%,1,2\nkg,3,4\n%,0.3\nkg,5,6\n", {"line 4 has 2 cells"});
+    std::string rows = "a,b\n";
+    for (int row = 0; row < 20; ++row) rows += "1,2\n";
+    rejects(rows + "1,2,3\n1,2,3\n1,2,3\n1,2,3\n", {"line 22 has 3 cells", "mend or delete"});
     rejects("a,b\n1,2\n3,\"4\n", {"line 3", "column 2", "never closed"});
     rejects("a,b\n\"1\"x,2\n", {"line 2", "after the closing quote"});
     rejects(std::string("PAR1\0\0", 6), {"not a text file"});

@@ -82,7 +82,7 @@ TEST_CASE("numbers in disguise are an error, and never categories") {
       {"'50 kg'"});
   const Table doors =
       beside_numbers("doors", [](int row) { return row % 4 == 3 ? "5more" : std::to_string(2 + row % 4); });
-  check_rejected([&] { Model(backend(), doors); }, {"line 5", "'5more'", "--categorical"});
+  check_rejected([&] { Model(backend(), doors); }, {"line 5", "'5more'", "`categorical`"});
   CHECK(Model(backend(), doors, {.categorical = {"doors"}}).network().architecture().inputs == 5);
 }
 

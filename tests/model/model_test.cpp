@@ -195,7 +195,7 @@ TEST_CASE("a table that cannot be learned as it is gets a message with the place
   };
   rejects("a,y\n1,2\noops,3\n4,5\n", {}, {"line 3", "column 1 ('a')", "'oops'"});
   rejects("a,y\n1,2\n2,oops\n4,5\n", {}, {"line 3", "column 2 ('y')", "'oops'"});
-  rejects("a;y\n1;2,500\n2;3,500\n3;2,500\n", {}, {"line 2", "'2,500'", "--decimal"});
+  rejects("a;y\n1;2,500\n2;3,500\n3;2,500\n", {}, {"line 2", "'2,500'", "`decimal_mark`"});
   rejects("a,y\n1,2\n-inf,3\n", {}, {"line 3", "infinite"});
   rejects("a,y\n1,\n2,\n", {}, {"'y'", "empty"});
   rejects("y\n1\n2\n", {}, {"no input"});

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "hf/model/encoding.hpp"
+#include "hf/model/encoder.hpp"
 #include "hf/model/split.hpp"
 #include "tests/support/testing.hpp"
 

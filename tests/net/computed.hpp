@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "hf/net/network_objective.hpp"
+#include "hf/net/data/shard.hpp"
 #include "hf/net/network_state.hpp"
-#include "hf/net/shard.hpp"
+#include "hf/net/objective/network_objective.hpp"
 
 namespace hf::test {
 
@@ -18,13 +18,14 @@ class Computed {
         layout_(net_.layout.around(data.plant)),
         cases_(net_.handle, layout_, {data}),
         objective_(make_objective(layout_, cases_.cases, nullptr, cases_.plan, options)) {
+    linearization = objective_->set_batch_sizes({cases_.cases.count(), cases_.cases.count()});
     loss = objective_->gradient(net_.parameters, in_, out_);
     gradient = net_.layout.read(net_.backend, in_);
     squares = net_.layout.read(net_.backend, out_);
     objective_->linearize(net_.parameters);
   }
 
-  Matrix curvature() { return matrix_of(objective_->curvature()); }
+  Matrix curvature() { return matrix_of(*linearization.curvature); }
 
   /// Column by column, from products with unit vectors.
   Matrix matrix_of(LinearOperator& linear) {
@@ -42,12 +43,13 @@ class Computed {
 
   Objective& objective() { return *objective_; }
 
-  /// v' D v for the objective's own damping.
-  double own_damping_form(const Vector& v) {
+  /// v' D v for the objective's damping metric, or 0 without one.
+  double squared_length(const Vector& v) {
     net_.layout.write(net_.backend, v, in_);
-    return objective_->own_damping_form(in_);
+    return linearization.metric != nullptr ? linearization.metric->squared_length(in_) : 0;
   }
 
+  Linearization linearization;
   double loss = 0;
   Vector gradient, squares;
 

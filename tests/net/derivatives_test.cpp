@@ -1,6 +1,6 @@
 #include <array>
 
-#include "hf/core/factories.hpp"
+#include "hf/core/backend/factories.hpp"
 #include "tests/net/computed.hpp"
 #include "tests/net/reference_net.hpp"
 #include "tests/support/testing.hpp"

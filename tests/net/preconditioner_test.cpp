@@ -1,9 +1,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "hf/core/transfer.hpp"
-#include "hf/solver/kronecker_factor.hpp"
-#include "hf/solver/recipe.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/solver/precondition/kronecker.hpp"
+#include "hf/solver/update/step_solver.hpp"
 #include "tests/net/computed.hpp"
 #include "tests/net/recurrent_nets.hpp"
 
@@ -27,9 +27,10 @@ double distance_from_identity(const Matrix& square) {
 
 std::unique_ptr<ApproximateInverse> prepared(const Network& net, Computed& computed, Preconditioner kind,
                                              double shift) {
-  const Recipe recipe = choose_recipe(computed.objective().shape(), {.preconditioner = kind});
+  const ProblemShape shape = computed.objective().shape();
   auto inverse =
-      make_preconditioner(state_of(net).backend, computed.objective(), state_of(net).parameters, recipe, 0);
+      make_preconditioner({state_of(net).backend, state_of(net).parameters}, computed.linearization, shape,
+                          resolve(shape, {.weight_decay = 0, .preconditioner = kind}));
   inverse->prepare(1, shift);
   return inverse;
 }
@@ -54,7 +55,7 @@ void check_sample(const Network& net, const Dataset& data) {
   const NetworkState& state = state_of(net);
   Computed computed(net, data);
   const std::vector<WeightMatrix> matrices = computed.objective().shape().matrices;
-  const auto sampler = computed.objective().make_sampler(cases);
+  const auto sampler = computed.linearization.make_sampler(cases);
   const std::vector<MatrixSample> sample = sampler->draw(state.parameters, 0, 1);
   REQUIRE(sample.size() == matrices.size());
   Vectors vectors(state.backend);
@@ -66,7 +67,7 @@ void check_sample(const Network& net, const Dataset& data) {
     if (matrices[k].bias_first)
       state.backend.run(op::Copy{matrices[k].bias(state.parameters), matrices[k].bias(v)});
     covered += vectors.squared_norm(v);
-    computed.objective().curvature().apply(v, product);
+    computed.linearization.curvature->apply(v, product);
     CHECK(sampled_form(state.backend, sample[k], matrices[k], v, cases) ==
           near(vectors.dot(v, product), 0.08));
   }
@@ -155,7 +156,7 @@ TEST_CASE("a Kronecker factor beyond its budget keeps blocks of its running aver
   Backend& device = inside(handle);
   KroneckerFactor factor(device, DType::f64, 20, 160);
   const Buffer rows(device, DType::f64, 30, 20), matrix(device, DType::f64, 20, 20),
-      room = Buffer::like(device, matrix);
+      scratch = Buffer::like(device, matrix);
   Matrix expected(20, 20);
   for (const double kept : {0.0, 0.7}) {
     const Matrix values = random_matrix(30, 20, kept > 0 ? 1 : 2);
@@ -172,7 +173,7 @@ TEST_CASE("a Kronecker factor beyond its budget keeps blocks of its running aver
   factor.invert(0.5);
   for (const auto solve : {&KroneckerFactor::solve_from_left, &KroneckerFactor::solve_from_right}) {
     copy_in(device, shifted(expected, 0.5), matrix);
-    (factor.*solve)(matrix, room);
+    (factor.*solve)(matrix, scratch);
     CHECK(distance_from_identity(to_matrix(device, matrix)) < 1e-12);
   }
   CHECK(factor.is_inverted(Vectors(device)));
@@ -219,35 +220,35 @@ TEST_CASE("singular moments do not stop training") {
 }
 
 TEST_CASE("the automatic choice follows the problem's sizes" * doctest::test_suite("host")) {
-  const auto choice = [](Index width, Index cases, Index outputs, bool squared, bool recurrent = false) {
-    return choose_recipe(
-               {{{0, width, width, width, 0}}, cases, recurrent ? 20 : 1, outputs, recurrent, squared}, {})
-        .preconditioner;
+  const auto choice = [](Index width, Index cases, Index outputs, bool squared, bool recurrent = false,
+                         double decay = 0) {
+    const ProblemShape shape{.matrices = {{0, width, width, width, 0}},
+                             .cases = cases,
+                             .steps = recurrent ? 20 : 1,
+                             .outputs = outputs,
+                             .is_recurrent = recurrent,
+                             .has_squared_loss = squared};
+    return resolve(shape, {.weight_decay = decay, .curvature_batch = cases}).preconditioner;
   };
   CHECK(choice(40, 4096, 1, true) == Preconditioner::low_rank);
   CHECK(choice(3000, 38, 3, false) == Preconditioner::low_rank);
   CHECK(choice(40, 4096, 10, false) == Preconditioner::kronecker);
   CHECK(choice(1000, 15000, 1, true) == Preconditioner::kronecker);
   CHECK(choice(40, 10, 1, true, true) == Preconditioner::kronecker);
-  CHECK(
-      choose_recipe({{{0, 40, 40, 40, 0}}, 4096, 1, 1, false, true}, {.weight_decay = 1e-4}).preconditioner ==
-      Preconditioner::kronecker);
-  CHECK(choose_recipe({}, {}).preconditioner == Preconditioner::none);
+  CHECK(choice(40, 4096, 1, true, false, 1e-4) == Preconditioner::kronecker);
+  CHECK(resolve({}, {}).preconditioner == Preconditioner::none);
 
-  const Recipe classic = choose_recipe({}, {.method = Method::classic});
+  const SolverSettings classic = resolve({}, {.method = Method::classic});
   CHECK(classic.preconditioner == Preconditioner::diagonal);
   CHECK(std::tuple{classic.cg.max_steps, classic.cg.warm_start, classic.cg.backtracking,
-                   classic.damping.lower} == std::tuple{250, 0.95, true, 2.0 / 3});
+                   classic.damping_rule.lower} == std::tuple{250, 0.95, true, 2.0 / 3});
 
-  const ProblemShape sequences{{{0, 4, 4, 4}}, 10, 5, 1, true}, many{{{0, 4, 4, 4}}, 100'000};
-  check_rejected([&] { choose_recipe(sequences, {.preconditioner = Preconditioner::low_rank}); },
+  const ProblemShape sequences{{{0, 4, 4, 4}}, 10, 5}, many{{{0, 4, 4, 4}}, 400'000};
+  check_rejected([&] { resolve(sequences, {.preconditioner = Preconditioner::low_rank}); },
                  {"feed-forward", "kronecker"});
-  check_rejected([&] { choose_recipe({}, {.preconditioner = Preconditioner::kronecker}); },
-                 {"weight matrices"});
+  check_rejected([&] { resolve({}, {.preconditioner = Preconditioner::kronecker}); }, {"weight matrices"});
   check_rejected(
-      [&] {
-        choose_recipe(many, {.preconditioner = Preconditioner::low_rank, .preconditioner_batch = 50'000});
-      },
+      [&] { resolve(many, {.preconditioner = Preconditioner::low_rank, .preconditioner_batch = 50'000}); },
       {"preconditioner_batch", "50000"});
 }
 

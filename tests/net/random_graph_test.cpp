@@ -1,6 +1,6 @@
 // Properties that hold for every architecture, on seeded random ones.
 
-#include "hf/core/host_algebra.hpp"
+#include "hf/core/base/host_algebra.hpp"
 #include "tests/net/computed.hpp"
 #include "tests/net/custom_parts.hpp"
 #include "tests/net/random_problem.hpp"

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "hf/core/random.hpp"
+#include "hf/core/base/random.hpp"
 #include "hf/hf.hpp"
 
 namespace hf::test {

@@ -2,8 +2,8 @@
 
 #include "tests/support/ranks.hpp"
 
-#include "hf/core/factories.hpp"
-#include "hf/core/team.hpp"
+#include "hf/core/backend/factories.hpp"
+#include "hf/core/ranks/communicator.hpp"
 #include "tests/net/random_problem.hpp"
 #include "tests/net/results.hpp"
 
@@ -17,7 +17,8 @@ Network wave_net(const BackendHandle& handle, std::uint64_t seed = 0) {
 bool is_last(const Group& group) { return group.rank() + 1 == group.size(); }
 
 void check_same_bits(const Network& net, const Group& group) {
-  for (const double weight : net.parameters()) CHECK(Team::of(group).gather(weight).front() == weight);
+  for (const double weight : net.parameters())
+    CHECK(Communicator::of(group).gather(weight).front() == weight);
 }
 
 Table wave_table(Index rows) {
@@ -141,7 +142,7 @@ TEST_CASE("a failure on one rank is an error with its message on all, and the gr
           culprit + "the disk is on fire");
     check_rejected(
         [&] { train(net, shard_of(wave.data(), group), {.max_updates = is_last(group) ? -1 : 1}); },
-        {culprit + "max_updates"});
+        {culprit + "`max_updates`"});
     check_rejected([&] { mean_loss(net, {.group = group}); }, {"there are no cases"});
     const double loss = mean_loss(net, shard_of(wave.data(), group));
     CHECK(loss == near(mean_loss(net, wave.data()), 1e-12));
@@ -237,7 +238,7 @@ TEST_CASE("ranks divide a device's memory only among those that compute on it") 
     const BackendHandle handle =
         BackendAccess::wrap(std::make_shared<Elsewhere>(group.rank() == 0 ? 1 : 2), {});
     const double whole = BackendAccess::allowance(handle).memory();
-    share_memory(Team::of(group), handle);
+    share_memory(Communicator::of(group), handle);
     CHECK(BackendAccess::allowance(handle).memory() == whole / (group.rank() == 0 ? 1 : group.size() - 1));
   });
 }

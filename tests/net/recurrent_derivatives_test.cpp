@@ -93,13 +93,13 @@ void check_exact(const Network& net, const Problem& problem, const TrainOptions&
   CHECK(relative_distance(computed.gradient, expected.gradient) < tolerance);
   CHECK(kernels::norm(net.backend(), computed.gradient) > 1e-3);
 
-  computed.objective().set_damping(damping);
+  if (DampingMetric* metric = computed.linearization.metric) metric->set_damping(damping);
   kernels::scale(net.backend(), damping * options.structural_damping, expected.structural, expected.curvature,
                  {.accumulate = true});
   CHECK(relative_distance(computed.curvature(), expected.curvature) < tolerance);
   double sum = 0;
   for (const double entry : expected.structural) sum += options.structural_damping * entry;
-  CHECK(std::abs(computed.own_damping_form(Vector(expected.size, 1)) - sum) <= tolerance * sum);
+  CHECK(std::abs(computed.squared_length(Vector(expected.size, 1)) - sum) <= tolerance * sum);
 }
 
 }  // namespace
@@ -172,7 +172,7 @@ TEST_CASE("structural damping is positive semidefinite at a tanh state of -0.9")
   CHECK(net.predict(Matrix{{1}})(0, 0) == near(-0.9, 1e-12));
   check_exact(net, Problem(net, 1, 3), {.structural_damping = 1});
   Computed computed(net, Problem(net, 1, 1).data(), {.structural_damping = 1});
-  CHECK(computed.own_damping_form({0, 0, 1, 0, 0, 0}) == near(0.19 * 0.19, 1e-12));
+  CHECK(computed.squared_length({0, 0, 1, 0, 0, 0}) == near(0.19 * 0.19, 1e-12));
 }
 
 TEST_CASE("a state that would overflow after its sequence has ended does no harm") {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "hf/core/host_algebra.hpp"
+#include "hf/core/base/host_algebra.hpp"
 #include "tests/net/recurrent_nets.hpp"
 #include "tests/net/reference_rnn.hpp"
 

@@ -2,7 +2,7 @@
 #include <array>
 #include <cmath>
 
-#include "hf/core/factories.hpp"
+#include "hf/core/backend/factories.hpp"
 #include "tests/support/testing.hpp"
 
 namespace hf::test {
@@ -250,10 +250,10 @@ TEST_CASE("an impossible option is an error that names the field and its value")
   rejects({.max_seconds = NAN}, {"max_seconds", "nan"});
   rejects({.weight_decay = -0.5}, {"weight_decay", "-0.5"});
   rejects({.gradient_batch = 0}, {"gradient_batch", "0"});
-  rejects({.gradient_batch = 2, .curvature_batch = 3}, {"curvature_batch is 3", "gradient_batch, 2"});
+  rejects({.gradient_batch = 2, .curvature_batch = 3}, {"`curvature_batch` is 3", "`gradient_batch`, 2"});
   rejects({.frozen = {{1, 2}}}, {"frozen", "2 in all"});
   rejects({.damping = {.initial = 0}}, {"damping.initial", "0"});
-  rejects({.damping = {.minimum = 2, .maximum = 1}}, {"damping.minimum is 2"});
+  rejects({.damping = {.minimum = 2, .maximum = 1}}, {"`damping.minimum` is 2"});
   rejects({.cg = {.max_steps = 0}}, {"cg.max_steps", "0"});
   rejects({.cg = {.warm_start = 1.5}}, {"cg.warm_start", "1.5"});
   rejects({.cg = {.gain_tolerance = -1}}, {"cg.gain_tolerance", "-1"});

@@ -3,9 +3,9 @@
 
 #include <Eigen/Cholesky>
 
-#include "hf/core/transfer.hpp"
-#include "hf/solver/conjugate_gradient.hpp"
-#include "hf/solver/dense_operator.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/solver/linear/conjugate_gradient.hpp"
+#include "hf/solver/linear/linear_operator.hpp"
 #include "tests/support/testing.hpp"
 
 namespace hf::test {

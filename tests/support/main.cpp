@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "cli/ranks.hpp"
-#include "hf/core/team.hpp"
+#include "hf/core/ranks/communicator.hpp"
 #include "tests/support/ranks.hpp"
 
 namespace {
@@ -58,7 +58,8 @@ extern "C" const char* __asan_default_options() { return "allocator_may_return_n
 int main(int argc, char** argv) {
   const auto has_flag = [&](std::string_view flag) { return std::count(argv, argv + argc, flag) > 0; };
   hf::cli::Ranks ranks;
-  if (const hf::Group& group = ranks.join(); !hf::Team::of(group).is_alone()) group_of_launcher = &group;
+  if (const hf::Group& group = ranks.join(); !hf::Communicator::of(group).is_alone())
+    group_of_launcher = &group;
   use_graphs = !has_flag("--no-graphs");
   if (has_flag("--device=gpu")) {
     device_under_test = hf::Device::gpu;

@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "hf/core/backend_access.hpp"
-#include "hf/core/factories.hpp"
+#include "hf/core/backend/backend_access.hpp"
+#include "hf/core/backend/factories.hpp"
 
 namespace hf::test {
 

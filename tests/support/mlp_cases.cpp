@@ -41,7 +41,7 @@ op::MlpGradient random_gradient(Operands& operands, const MlpShape& shape, Index
   const op::Mlp net = random_mlp(operands, shape, rows);
   op::MlpGradient gradient{net, operands.real(rows, shape.widths.back()), operands.parameters_out(net.layers),
                            0.25};
-  gradient.room = operands.room_for(gradient);
+  gradient.workspace = operands.workspace_for(gradient);
   return gradient;
 }
 
@@ -50,7 +50,7 @@ op::MlpProduct random_product(Operands& operands, const MlpShape& shape, Index r
   const op::Mlp net = random_mlp(operands, shape, rows);
   op::MlpProduct product{net, random_curvature(operands, curvature, rows, shape.widths.back()),
                          operands.parameters(net.layers), operands.parameters_out(net.layers), 0.25};
-  product.room = operands.room_for(product);
+  product.workspace = operands.workspace_for(product);
   operands.backend().prepare(product);
   return product;
 }

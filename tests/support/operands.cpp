@@ -110,11 +110,11 @@ op::Out Operands::parameters_out(const std::vector<op::MlpLayer>& layers) {
   return {make_parameters(layers, accumulate_ ? 1 : NAN), accumulate_};
 }
 
-Tensor Operands::room_for(const Op& op) {
+Tensor Operands::workspace_for(const Op& op) {
   const Padding usual = std::exchange(padding_, Padding::none);
-  const Tensor room = make(dtype_, 1, backend_.room_for(op), [] { return NAN; });
+  const Tensor workspace = make(dtype_, 1, backend_.workspace_for(op), [] { return NAN; });
   padding_ = usual;
-  return room;
+  return workspace;
 }
 
 op::Out Operands::out(Index rows, Index cols, DType dtype) {

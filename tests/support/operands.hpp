@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "hf/core/buffer.hpp"
-#include "hf/core/random.hpp"
+#include "hf/core/backend/buffer.hpp"
+#include "hf/core/base/random.hpp"
 
 namespace hf::test {
 
@@ -41,7 +41,7 @@ class Operands {
   Tensor parameters(const std::vector<op::MlpLayer>& layers) { return make_parameters(layers, 1); }
   op::Out parameters_out(const std::vector<op::MlpLayer>& layers);
   /// As large as the backend asks for, aligned, and full of NaNs.
-  Tensor room_for(const Op& op);
+  Tensor workspace_for(const Op& op);
 
   op::Out out(Index rows, Index cols) { return out(rows, cols, dtype_); }
   op::Out out(Index rows, Index cols, DType dtype);

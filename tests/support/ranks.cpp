@@ -4,8 +4,8 @@
 #include <cstring>
 #include <thread>
 
-#include "hf/core/team.hpp"
-#include "hf/core/transfer.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/core/ranks/communicator.hpp"
 
 namespace hf::test {
 namespace {
@@ -67,7 +67,7 @@ void on_ranks(const std::function<void(const Group&)>& body) {
     for (int rank = 0; rank < ranks; ++rank) {
       threads.emplace_back([&, rank] {
         INFO("on rank ", rank, " of ", ranks);
-        const Group group = Team::group_over(std::make_unique<ThreadTransport>(meeting, rank));
+        const Group group = Communicator::group_over(std::make_unique<ThreadTransport>(meeting, rank));
         CHECK_NOTHROW(group.together([&] { body(group); }));
       });
     }

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "hf/core/backend_access.hpp"
-#include "hf/core/factories.hpp"
+#include "hf/core/backend/backend_access.hpp"
+#include "hf/core/backend/factories.hpp"
 
 namespace hf::test {
 

@@ -6,8 +6,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "hf/core/random.hpp"
-#include "hf/core/transfer.hpp"
+#include "hf/core/backend/transfer.hpp"
+#include "hf/core/base/random.hpp"
 
 namespace hf::test {
 

@@ -12,7 +12,7 @@
 
 #include <doctest/doctest.h>
 
-#include "hf/core/backend_access.hpp"
+#include "hf/core/backend/backend_access.hpp"
 #include "hf/hf.hpp"
 
 namespace hf::test {

@@ -1,0 +1,128 @@
+#include "gpu/runtime/context.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "gpu/runtime/blas.hpp"
+#include "gpu/runtime/solver.hpp"
+#include "hf/api/error.hpp"
+#include "hf/core/ops/op.hpp"
+
+namespace hf::gpu {
+namespace {
+
+void throw_if_set(const Fault& fault, void (*reject_row)(Index, Index, Index)) {
+  if (fault.inverted_row_and_value == 0) return;
+  const unsigned long long row_and_value = ~fault.inverted_row_and_value;
+  reject_row(static_cast<Index>(row_and_value >> 32), static_cast<std::int32_t>(row_and_value), fault.limit);
+}
+
+}  // namespace
+
+Memory allocate(std::size_t bytes) {
+  void* memory = nullptr;
+  const cudaError_t status = cudaMalloc(&memory, std::max<std::size_t>(bytes, 1));
+  if (status == cudaErrorMemoryAllocation) {
+    discard(status);
+    std::size_t free = 0, total = 0;
+    check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+    throw DeviceError(fmt::format("out of GPU memory: {} MB more are needed, and {} of {} MB are free",
+                                  bytes / 1'000'000, free / 1'000'000, total / 1'000'000));
+  }
+  check(status, "cudaMalloc");
+  return Memory(memory);
+}
+
+Stream make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  return Stream(stream);
+}
+
+Event make_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+  return Event(event);
+}
+
+Context::Context(const BackendOptions& options, Math math, Limits limits)
+    : own_stream_(options.stream ? Stream() : make_stream()),
+      side_stream_(make_stream()),
+      event_(make_event()),
+      stream_(static_cast<cudaStream_t>(options.stream.value_or(own_stream_.get()))),
+      math_(math),
+      matmul_kernel_(options.matmul),
+      limits_(std::move(limits)),
+      shared_(allocate(sizeof(Shared))),
+      blas_(std::make_unique<Blas>()) {
+  check(cudaMemsetAsync(shared(), 0, sizeof(Shared), stream_), "cudaMemsetAsync");
+}
+
+Context::~Context() = default;
+
+cudaStream_t Context::redirect(cudaStream_t stream) noexcept { return std::exchange(stream_, stream); }
+
+void Context::make_wait(cudaStream_t waiting, cudaStream_t awaited) {
+  check(cudaEventRecord(event_.get(), awaited), "cudaEventRecord");
+  check(cudaStreamWaitEvent(waiting, event_.get()), "cudaStreamWaitEvent");
+}
+
+void Context::run_aside(const std::function<void()>& work) {
+  make_wait(side_stream_.get(), stream_);
+  cudaStream_t usual = redirect(side_stream_.get());
+  try {
+    work();
+  } catch (...) {
+    redirect(usual);
+    throw;
+  }
+  redirect(usual);
+}
+
+void Context::join() { make_wait(stream_, side_stream_.get()); }
+
+cublasContext* Context::blas() { return blas_->on(stream_, stream_ == side_stream_.get()); }
+
+cusolverDnContext* Context::solver() {
+  if (!solver_) solver_ = std::make_unique<Solver>();
+  return solver_->on(stream_);
+}
+
+Tensor Context::scratch(DType dtype, Index rows, Index cols) {
+  const Index stride = padded_stride(cols, dtype);
+  const std::size_t bytes = checked_bytes(rows, stride, dtype);
+  if (scratch_.empty() || bytes > scratch_bytes_) {
+    const std::size_t grown = std::max({bytes, 2 * scratch_bytes_, std::size_t{1} << 22});
+    scratch_.push_back(allocate(grown));
+    scratch_bytes_ = grown;
+  }
+  return {scratch_.back().get(), dtype, rows, cols, stride};
+}
+
+Fault* Context::bad_label() {
+  may_have_faults_ = true;
+  return &shared()->bad_label;
+}
+
+Fault* Context::bad_index() {
+  may_have_faults_ = true;
+  return &shared()->bad_index;
+}
+
+void Context::synchronize() {
+  static_assert(offsetof(Shared, bad_label) == 0 && offsetof(Shared, bad_index) == sizeof(Fault));
+  std::array<Fault, 2> faults{};
+  if (std::exchange(may_have_faults_, false)) {
+    check(cudaMemcpyAsync(faults.data(), shared(), sizeof faults, cudaMemcpyDeviceToHost, stream_),
+          "queued GPU work");
+    check(cudaMemsetAsync(shared(), 0, sizeof faults, stream_), "cudaMemsetAsync");
+  }
+  check(cudaStreamSynchronize(stream_), "queued GPU work");
+  throw_if_set(faults[0], reject_label);
+  throw_if_set(faults[1], reject_index);
+}
+
+}  // namespace hf::gpu

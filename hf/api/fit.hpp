@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "hf/api/group.hpp"
+#include "hf/api/model.hpp"
+#include "hf/api/options.hpp"
+
+namespace hf {
+
+struct FitOptions {
+  /// The share of rows that is held out for early stopping, chosen by `training.seed`. 0: none.
+  /// If this is left out and the weight decay is tuned, the rows only measure the model, and then join the
+  /// training. A recurrent model holds out the end of each sequence or, if it has 7 or more and is no
+  /// forecast, the last ones. Default: 0.15, or none with fewer than 50 rows.
+  std::optional<double> validation_fraction{};
+  /// A feed-forward model with 30 rows or more tunes its weight decay. Otherwise the default is a value that
+  /// suits standardised data and shrinks with the number of rows.
+  TrainOptions training{};
+  /// For a recurrent model: how many steps one case scores, as in WindowOptions. 0: a whole sequence.
+  /// Default: that for sequences of up to 1000 rows or with rare targets, and otherwise 200, or four times
+  /// the warm-up if that is more.
+  std::optional<Index> window{};
+  /// Optional: every rank calls `fit` with the same model and the whole table, and works on its share of the
+  /// rows.
+  Group group{};
+};
+
+struct Fit {
+  Summary summary;
+  Metrics train;
+  std::optional<Metrics> validation;  ///< Always of weights that had not been trained on those rows.
+  bool is_refitted = false;           ///< Whether training went on with the validation rows after that.
+};
+
+/// Trains the model on a table, from its present weights.
+Fit fit(Model& model, const Table& table, const FitOptions& options = {});
+
+}  // namespace hf

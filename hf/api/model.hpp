@@ -1,0 +1,93 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hf/api/network.hpp"
+#include "hf/api/table.hpp"
+
+namespace hf {
+
+struct ModelOptions {
+  /// The columns to predict, by name or by position from 1. Default: the last.
+  std::vector<std::string> targets{};
+  /// Columns that are neither inputs nor targets.
+  std::vector<std::string> ignore{};
+  /// The hidden layers' widths, or {0} for none. Empty: 64 and 64, or for a recurrent model one layer of 32.
+  std::vector<Index> hidden{};
+  Activation activation = tanh();
+  /// Default: classification if the target is text, or whole numbers that cover 0 to K-1, and otherwise
+  /// squared error.
+  std::optional<Loss> loss{};
+  NetworkOptions network{};
+
+  // A recurrent model takes the rows as steps in time, in the table's order.
+
+  /// Makes the hidden layers recurrent. Default: GRU cells if there is a `sequence` or a `horizon`, and else
+  /// none.
+  std::optional<Cell> cell{};
+  /// A column in which rows with one value form one sequence. Default: the table is one series.
+  std::optional<std::string> sequence{};
+  /// Above 0, the model forecasts: at each row it has seen the targets so far, and predicts this many after
+  /// them.
+  Index horizon = 0;
+  /// How many steps at the start of each sequence, and of each training window, are not scored. Default: a
+  /// twentieth of the series but at most 50, or 0 for sequences of up to 1000 rows.
+  std::optional<Index> warm_up{};
+  /// As in Layer, for every hidden layer. Default: as hf::rnn chooses.
+  std::vector<double> time_constants{};
+  bool learns_initial_state = false;
+
+  /// Columns whose values are categories or classes, even if they are numbers, dates or very many. Other text
+  /// is so by itself.
+  std::vector<std::string> categorical{};
+  /// Columns of categories in which every different text is one of its own. Elsewhere letter case does not
+  /// count, and a mark such as NA is a missing cell.
+  std::vector<std::string> verbatim{};
+};
+
+struct Metrics {
+  Index rows = 0;                ///< Of a series, only those that are scored.
+  double loss = 0;               ///< What training lowers, so in standardised units, without weight decay.
+  std::optional<double> rmse{};  ///< In the targets' own units, pooled over targets.
+  std::optional<double> accuracy{};  ///< From 0 to 1. A classifier has this instead of rmse.
+};
+
+struct Preprocessing;
+
+/// A network together with what turns a table's raw columns into its inputs, and its outputs into answers.
+/// A table's columns are matched by name if both it and the training table have names, and else by position.
+class Model {
+ public:
+  /// An untrained model that suits the table: its columns, their scales and the task. Train it with hf::fit.
+  Model(const BackendHandle& backend, const Table& table, const ModelOptions& options = {});
+
+  Network& network() { return network_; }
+  const Network& network() const { return network_; }
+
+  /// A row for each row of the table, which need not have the targets. The predicted columns come first, in
+  /// the targets' own units or classes, and then each class's probability. A forecasting model needs the
+  /// targets, and
+  /// answers in the columns NAME+1, NAME+2, ..., so its last row looks beyond the table.
+  Table predict(const Table& table) const;
+
+  Metrics evaluate(const Table& table) const;
+
+  /// Whether its network takes the raw numbers, as that of a bare network's file does.
+  bool is_bare() const;
+
+  /// A few lines on the task, the columns and the net.
+  std::string describe() const;
+
+ private:
+  friend struct ModelAccess;
+  Model(std::shared_ptr<const Preprocessing> preprocessing, Network network)
+      : preprocessing_(std::move(preprocessing)), network_(std::move(network)) {}
+
+  std::shared_ptr<const Preprocessing> preprocessing_;
+  Network network_;
+};
+
+}  // namespace hf

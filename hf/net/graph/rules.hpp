@@ -1,0 +1,55 @@
+#pragma once
+
+#include "hf/api/activation.hpp"
+#include "hf/api/loss.hpp"
+#include "hf/core/ops/formulas.hpp"
+
+namespace hf {
+
+/// What an Activation holds.
+struct ActivationRule {
+  enum class Form { formula, softmax, custom_unit, custom_layer };
+
+  std::string name = "linear";
+  Form form = Form::formula;
+  ActivationKind kind = ActivationKind::linear;  ///< Of a formula.
+  SoftLif soft_lif{};
+  UnitActivation of_unit{};
+  LayerActivation of_layer{};
+
+  bool is_linear() const { return form == Form::formula && kind == ActivationKind::linear; }
+  bool is_custom() const { return form == Form::custom_unit || form == Form::custom_layer; }
+  bool is_elementwise() const { return form == Form::formula || form == Form::custom_unit; }
+  /// Whether fused sweeps and scans can compute it.
+  bool can_be_fused() const { return form == Form::formula && has_slope_in_output(kind); }
+
+  /// How many rows of slopes, each as wide as the layer, its derivative takes for one row of sums. A softmax
+  /// needs only its outputs.
+  Index slope_rows(Index width) const {
+    if (form == Form::custom_layer) return width;
+    return is_linear() || form == Form::softmax ? 0 : 1;
+  }
+};
+
+const ActivationRule& rule_of(const Activation& activation);
+
+enum class LossKind { squared, softmax, logistic, huber, absolute, custom_output, custom_row };
+
+/// What a Loss holds.
+struct LossRule {
+  std::string name = "squared";
+  LossKind kind = LossKind::squared;
+  double delta = 1;  ///< Of Huber's.
+  OutputLoss of_output{};
+  RowLoss of_row{};
+  std::optional<Index> target_count{};  ///< Of that, unless it is the number of outputs.
+
+  bool is_custom() const { return kind == LossKind::custom_output || kind == LossKind::custom_row; }
+  /// Whether it takes the outputs for logits, which prediction turns into probabilities.
+  bool takes_logits() const { return kind == LossKind::softmax || kind == LossKind::logistic; }
+  bool is_robust() const { return kind == LossKind::huber || kind == LossKind::absolute; }
+};
+
+const LossRule& rule_of(const Loss& loss);
+
+}  // namespace hf

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "hf/solver/update/line_search.hpp"
+#include "hf/solver/update/optimizer.hpp"
+#include "hf/solver/update/trust_region.hpp"
+
+namespace hf {
+
+/// Hessian-free optimization (Martens, "Deep learning via Hessian-free optimization", ICML 2010). An update
+/// builds a quadratic model of the cost from the gradient g and the Gauss-Newton matrix G, solves
+///
+///     (G + (damping + weight decay) I) p = -g,
+///
+/// and searches along p. The parameters change only when a step lowers the cost.
+class HessianFree final : public Optimizer {
+ public:
+  /// The objective must outlive it.
+  HessianFree(Objective& objective, const Variables& variables, const SolverSettings& settings);
+
+  UpdateOutcome update(Index number) override;
+  void archive(const Archive& state) override;
+
+ private:
+  /// A step is judged in the next update, on batches that it was not made for.
+  struct TakenStep {
+    Candidate step;
+    StepQuality quality;
+    double fall = 0;       ///< In the cost, on its own gradient batch.
+    double curvature = 0;  ///< p'(G + shift I)p, on its own curvature batch.
+  };
+
+  struct CurvatureBatch {
+    Index cases = 0;
+    int doublings = 0;
+    int misled_steps = 0;  ///< Since the last doubling.
+  };
+
+  /// The weight decay's curvature is a multiple of the identity too.
+  double shift() const { return region_.shift() + decay_.value(); }
+  bool can_double_curvature_batch() const {
+    return batch_.cases < settings_.batches.gradient && batch_.cases <= settings_.most_cases_to_double;
+  }
+
+  void resize_curvature_batch(Index cases);
+  void double_curvature_batch();
+  Cost compute_gradient();
+  double curvature_along(const Tensor& direction, double scale = 1);
+  void judge(TakenStep last, const Cost& present, Index number);
+  WeightDecay::Verdict review_weight_decay(Cost& present);
+  std::optional<Candidate> accelerate(const CgIterate& velocity);
+  std::optional<StopReason> take_step(const CgResult& solution, const Cost& before, Update& record);
+  std::optional<StopReason> confirm(StopReason stop);
+
+  Objective& objective_;
+  const Variables variables_;
+  const ProblemShape shape_;
+  const SolverSettings settings_;
+
+  QuadraticModel model_;
+  WeightDecay decay_;
+  TrustRegion region_;
+  LineSearch search_;
+  std::unique_ptr<StepSolver> solver_;
+  CurvatureBatch batch_;
+  std::optional<TakenStep> last_step_;
+  Buffer own_step_;  ///< A step that is not among the solver's iterates: it is accelerated, or from a
+                     ///< checkpoint.
+};
+
+}  // namespace hf

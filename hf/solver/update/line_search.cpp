@@ -1,0 +1,45 @@
+#include "hf/solver/update/line_search.hpp"
+
+#include <cmath>
+
+namespace hf {
+
+LineSearch::LineSearch(const Variables& variables, Objective& objective, const WeightDecay& decay)
+    : objective_(objective),
+      decay_(decay),
+      parameters_(variables.values),
+      vectors_(variables.backend),
+      point_(variables.make_vector()) {}
+
+Candidate LineSearch::attempt(const CgIterate& iterate, double length) {
+  vectors_.move(parameters_, length, iterate.x, point_);
+  return {iterate, length, cost_at(point_, objective_.loss(Cases::gradient_batch, point_))};
+}
+
+Candidate LineSearch::backtrack(const std::vector<CgIterate>& iterates, const Cost& before) {
+  Candidate best = attempt(iterates.back(), 1);
+  // An iterate with phi >= 0 is a warm start that CG has not yet mended, and so are those before it.
+  for (auto earlier = iterates.rbegin() + 1; earlier != iterates.rend() && earlier->phi < 0; ++earlier) {
+    const Candidate step = attempt(*earlier, 1);
+    if (step.cost.total < best.cost.total || std::isinf(best.cost.total)) {
+      best = step;
+    } else if (best.cost.total <= before.total) {
+      break;
+    }
+  }
+  return best;
+}
+
+Candidate LineSearch::shorten(Candidate step, const Cost& before, double slope) {
+  constexpr double sufficient_share = 0.01, shrink = 0.8;
+  constexpr int most_attempts = 60;
+  const double resolution = epsilon(parameters_.dtype) * std::abs(before.total);
+  for (int attempts = 1; slope < 0; ++attempts) {
+    if (step.cost.total - before.total <= sufficient_share * step.length * slope) return step;
+    if (attempts == most_attempts || -slope * step.length <= resolution) break;
+    step = attempt(step.iterate, shrink * step.length);
+  }
+  return {step.iterate, 0, before};
+}
+
+}  // namespace hf

@@ -1,0 +1,53 @@
+#pragma once
+
+// From the user's options, which leave most things open, to the solver's settings, which leave nothing open.
+
+#include "hf/api/options.hpp"
+#include "hf/solver/linear/conjugate_gradient.hpp"
+#include "hf/solver/objective/objective.hpp"
+
+namespace hf {
+
+/// Throw an InputError that names the field and its value.
+void validate(const CgOptions& options);
+void validate(const TrainOptions& options);
+
+/// 0 for each frozen parameter, and 1 for the others. Throws InputError for a range beyond them.
+std::vector<double> free_parameters(const std::vector<ParameterRange>& frozen, Index size);
+
+inline bool is_first_order(Method method) { return method == Method::adam || method == Method::sgd; }
+
+/// Whether the weight decay is tuned. The options decide or, if they leave it open, whether the data suits
+/// that.
+bool tunes_weight_decay(const TrainOptions& options, bool suits_data);
+
+/// The Levenberg-Marquardt rule: the damping is multiplied by `lower` after a step whose reduction ratio is
+/// above `good_ratio`, and by `raise` after one below `poor_ratio`. The values are those of Martens, "Deep
+/// learning via Hessian-free optimization", ICML 2010, section 4.1.
+struct DampingRule {
+  double good_ratio = 0.75, lower = 2.0 / 3;
+  double poor_ratio = 0.25, raise = 1.5;
+  /// Damping with a smaller share of the model's curvature changes no step, so it is not lowered further.
+  double least_share = 0;
+};
+
+/// Those of a Hessian-free run. They depend on sizes alone, and not on the device.
+struct SolverSettings {
+  Preconditioner preconditioner = Preconditioner::none;
+  Index sampled_cases = 0;  ///< By the preconditioner.
+  CgSettings cg{};
+  DampingRule damping_rule{};
+  DampingOptions damping{};
+  BatchSizes batches{};            ///< At the start.
+  Index most_cases_to_double = 0;  ///< As in ProblemShape, or 0 if the curvature batch keeps its size.
+  bool samples_gradient = false;   ///< If so, a small gradient does not prove a minimum.
+  bool validates_steps = false;    ///< Whether a step is also tried on the next gradient batch.
+  double weight_decay = 0;         ///< At the start.
+  bool tunes_weight_decay = false;
+  std::uint64_t seed = 0;
+};
+
+/// The options must be valid. Throws InputError if they ask for what the problem does not suit.
+SolverSettings resolve(const ProblemShape& shape, const TrainOptions& options);
+
+}  // namespace hf
