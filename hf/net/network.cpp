@@ -28,7 +28,7 @@ ParameterRange range_of(const Layout& layout, Index layer, bool biases) {
           layer, layout.layers().size() - 1);
   ParameterRange range;
   for (const FlatTensor& tensor : layout.layer(layer).tensors) {
-    if (tensor.kind == FlatTensor::Kind::initial_state || (tensor.kind == FlatTensor::Kind::bias) != biases)
+    if (biases ? tensor.kind != FlatTensor::Kind::bias : tensor.kind > FlatTensor::Kind::recurrent_weights)
       continue;
     range = {range.count == 0 ? tensor.range.first : range.first, range.count + tensor.range.count};
   }

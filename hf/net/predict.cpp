@@ -77,7 +77,7 @@ Matrix Network::initial_state(Index sequences) const {
   Matrix state(sequences, net.layout.state_size());
   for (const auto& layer : net.layout.layers()) {
     if (layer->tensors.back().kind != FlatTensor::Kind::initial_state) continue;
-    const Matrix learned = to_matrix(net.backend, layer->row(net.parameters));
+    const Matrix learned = to_matrix(net.backend, layer->unit_parameters(net.parameters));
     for (Index row = 0; row < sequences; ++row) std::ranges::copy(learned, &state(row, layer->state_first));
   }
   return state;

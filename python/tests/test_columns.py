@@ -128,7 +128,7 @@ def test_the_nulls_of_an_arrow_column_stay_missing(device):
 
 
 def test_an_empty_row_gets_no_boolean_answer(device, tmp_path):
-    model = hfopt.Model({"x": EFFECTS, "z": EFFECTS**2, "y": EFFECTS > EFFECTS.mean()}, hidden=(), backend=device)
+    model = hfopt.Model({"x": EFFECTS, "z": EFFECTS**2, "y": KINDS == 0}, hidden=(), backend=device)
     (tmp_path / "rows.csv").write_text("x,z\n1,1\n,\n2,4\n")
     assert [type(answer) for answer in model.predict(tmp_path / "rows.csv")["y"]] == [bool, type(None), bool]
 

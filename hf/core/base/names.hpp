@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -10,9 +11,8 @@
 namespace hf {
 
 /// The enumerator at the position of `name`. Throws an InputError that lists the names if it is not there.
-template <class Enum, std::size_t count>
-Enum enumerator_named(std::string_view what, std::string_view name,
-                      const std::array<std::string_view, count>& names) {
+template <class Enum>
+Enum enumerator_named(std::string_view what, std::string_view name, std::span<const std::string_view> names) {
   const auto found = std::ranges::find(names, name);
   if (found != names.end()) return static_cast<Enum>(found - names.begin());
   std::string list;

@@ -31,15 +31,18 @@ Json to_json(const LossRule& rule) {
 }
 
 Json to_json(const Layer& layer) {
-  Json json{{"name", layer.name},
-            {"type", layer_types.at(static_cast<std::size_t>(layer.cell))},
-            {"from", layer.from},
-            {"width", layer.width},
-            {"activation", to_json(rule_of(layer.activation))}};
-  if (!layer.adds.empty()) json["adds"] = layer.adds;
-  if (!layer.learns_bias) json["learns_bias"] = false;
-  if (layer.cell != Cell::none) json["learns_initial_state"] = layer.learns_initial_state;
-  if (layer.cell == Cell::leaky) json["time_constants"] = layer.time_constants;
+  // With this binding, a new field of Layer does not compile until it is stored.
+  const auto& [width, activation, cell, time_constants, learns_initial_state, name, from, adds, learns_bias] =
+      layer;
+  Json json{{"name", name},
+            {"type", layer_types.at(static_cast<std::size_t>(cell))},
+            {"from", from},
+            {"width", width},
+            {"activation", to_json(rule_of(activation))}};
+  if (!adds.empty()) json["adds"] = adds;
+  if (!learns_bias) json["learns_bias"] = false;
+  if (cell != Cell::none) json["learns_initial_state"] = learns_initial_state;
+  if (cell == Cell::leaky) json["time_constants"] = time_constants;
   return json;
 }
 

@@ -44,7 +44,8 @@ class CaseSet : Immovable {
   /// What turns a sum over the own cases into this rank's part of the mean over all.
   double per_case() const { return 1 / static_cast<double>(count_); }
   virtual Interval own() const { return own_; }
-  /// The own rows, or for a changing choice all but surely the most that it will have. At least one case's.
+  /// This rank's rows, or one case's if it has none. For a random sample, a bound that is exceeded once in
+  /// 10^8 draws.
   Index most_rows() const { return std::max<Index>(capacity_, 1) * steps(); }
   /// Whether it has the memory to keep that many.
   bool can_keep() const { return storage().capacity() > 0; }

@@ -49,7 +49,10 @@ Costs costs_of(const BackendHandle& handle, const Layout& layout, const MemoryPl
     trace += bytes(width) * static_cast<double>(term.loss.kind == LossKind::custom_row ? width : 1);
     derivatives += 3 * bytes(width) + bytes(1);
   }
-  const double sweep = trace + derivatives, vectors = 2 + 2 * static_cast<double>(fused.copies);
+  // Beside the solver's vectors there are the net's own, a mask, and the copies by which a training goes
+  // back.
+  const double further_vectors = needs.bytes > 0 ? 6 : 2;
+  const double sweep = trace + derivatives, vectors = further_vectors + 2 * static_cast<double>(fused.copies);
   return {trace, sweep, 3 * sweep + 4 * data,
           needs.bytes + static_cast<double>(needs.sampled_rows) * (sweep + data) +
               vectors * bytes(layout.stored_size())};

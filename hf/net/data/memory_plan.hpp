@@ -26,7 +26,7 @@ class MemoryPlan {
   /// What a call needs however few cases it takes at a time.
   struct Needs {
     double bytes = 0;        ///< Of the solver.
-    Index sampled_rows = 0;  ///< That go through the net in one piece.
+    Index sampled_rows = 0;  ///< Of the preconditioner's sample, which is never split into chunks.
     Index steps = 1;         ///< Of a case.
     Index chunk_cases = 1;   ///< More if the user has set the chunk's size.
   };
@@ -44,9 +44,9 @@ class MemoryPlan {
 
   // Each returns whether the budget had enough left.
   bool take_for_cases(Index cases, const BatchForm& form);
-  /// For what a linearisation keeps of those rows.
+  /// Reserves the trace of that many rows.
   bool take_for_traces(Index rows) { return take(static_cast<double>(rows) * trace_bytes_); }
-  /// For that, and derivatives too.
+  /// Reserves the trace and the derivatives of that many rows.
   bool take_for_sweeps(Index rows) { return take(static_cast<double>(rows) * sweep_bytes_); }
 
  private:

@@ -68,14 +68,21 @@ Loss loss_with(LossRule rule) {
 }
 
 const LossRule& rule_of(const Loss& loss) {
-  static const LossRule squared_rule;
-  return loss.rule_ ? *loss.rule_ : squared_rule;
+  static const Loss squared = Loss::named("squared");
+  return *(loss.rule_ ? loss : squared).rule_;
 }
 
 Loss Loss::named(std::string_view name) {
-  // In the order of LossKind.
-  constexpr std::array<std::string_view, 5> names{"squared", "softmax", "logistic", "huber", "absolute"};
-  return loss_with({std::string(name), enumerator_named<LossKind>("loss", name, names)});
+  using Formula = PointwiseLossRule::Kind;
+  static const std::vector<LossRule> built_in{
+      {"squared", LossKind::squared, Formula::squared, Likelihood::up_to_noise},
+      {"softmax", LossKind::softmax, {}, Likelihood::exact},
+      {"logistic", LossKind::logistic, Formula::logistic, Likelihood::exact},
+      {"huber", LossKind::huber, Formula::huber, Likelihood::up_to_noise},
+      {"absolute", LossKind::absolute, Formula::absolute, Likelihood::up_to_noise}};
+  std::vector<std::string_view> names;
+  std::ranges::transform(built_in, std::back_inserter(names), &LossRule::name);
+  return loss_with(built_in[enumerator_named<std::size_t>("loss", name, names)]);
 }
 
 std::string_view Loss::name() const { return rule_of(*this).name; }
@@ -93,7 +100,9 @@ bool Loss::operator==(const Loss& other) const {
 Loss huber_loss(double delta) {
   require(delta >= 1e-30 && delta <= 1e30, "the Huber loss's delta must be from 1e-30 to 1e30, not {}",
           delta);
-  return loss_with({"huber", LossKind::huber, delta});
+  LossRule rule = rule_of(Loss::named("huber"));
+  rule.delta = delta;
+  return loss_with(rule);
 }
 
 Loss custom_loss(std::string name, OutputLoss function) {

@@ -3,6 +3,7 @@
 #include "hf/api/activation.hpp"
 #include "hf/api/loss.hpp"
 #include "hf/core/ops/formulas.hpp"
+#include "hf/solver/objective/objective.hpp"
 
 namespace hf {
 
@@ -39,10 +40,14 @@ enum class LossKind { squared, softmax, logistic, huber, absolute, custom_output
 struct LossRule {
   std::string name = "squared";
   LossKind kind = LossKind::squared;
+  PointwiseLossRule::Kind formula = PointwiseLossRule::Kind::squared;  ///< If it is built in, and no softmax.
+  /// Tuning the weight decay needs this. A loss that is one up to the noise must never be negative.
+  Likelihood likelihood = Likelihood::unknown;
   double delta = 1;  ///< Of Huber's.
   OutputLoss of_output{};
   RowLoss of_row{};
-  std::optional<Index> target_count{};  ///< Of that, unless it is the number of outputs.
+  std::optional<Index>
+      target_count{};  ///< The targets in a row, for `of_row`. Empty means one for each output.
 
   bool is_custom() const { return kind == LossKind::custom_output || kind == LossKind::custom_row; }
   /// Whether it takes the outputs for logits, which prediction turns into probabilities.

@@ -28,9 +28,11 @@ std::vector<Source> sources_of(const Graph::Vertex& vertex, const Architecture& 
 template <class Visit>
 void for_each_piece(const Layout::Layers& layers, const Tensor& stored, Visit visit) {
   for (const auto& layer : layers) {
+    Index units = 0;
     for (const FlatTensor& tensor : layer->tensors) {
-      Index first = tensor.range.first;
-      if (tensor.blocks.empty()) visit(first, layer->row(stored));
+      auto [first, count] = tensor.range;
+      if (tensor.blocks.empty())
+        visit(first, layer->unit_parameters(stored).slice_cols(std::exchange(units, units + count), count));
       for (const Block& block : tensor.blocks) {
         visit(first, block.of(layer->matrix(stored)));
         first += block.rows * block.cols;
@@ -90,7 +92,7 @@ Index Layout::width_of(Node node) const {
 Index Layout::units() const {
   Index total = inputs() + plant_states_ * (plant_states_ + outputs());
   for (const auto& layer : layers_)
-    total += layer->storage.sums * std::max<Index>(layer->buffers.slope_rows, 1);
+    total += layer->storage.rows * std::max<Index>(layer->buffers.slope_rows, 1);
   for (const Term& term : terms_) {
     if (term.loss.kind == LossKind::custom_row) total += width_of(term.node) * width_of(term.node);
   }

@@ -26,4 +26,32 @@ void NetLayer::add_tensor(FlatTensor tensor) {
   tensors.push_back(std::move(tensor));
 }
 
+std::optional<op::MlpLayer> NetLayer::as_mlp_layer() const {
+  if (!is_dense() || joins_inputs() || !addends.empty() || !activation.can_be_fused()) return std::nullopt;
+  return op::MlpLayer(inputs, width, activation.kind, dtype_, stored_first_);
+}
+
+void NetLayer::collect_units(const LayerPass& pass, double factor, const op::Out& result) const {
+  if (storage.unit_parameters > 0)
+    pass.backend.run(
+        op::ColumnSum{unit_derivatives(pass), {unit_parameters(result), result.accumulate}, factor});
+}
+
+// A dense layer's bias is one more column of W. Other unit parameters count as the bias of a matrix without
+// inputs.
+std::vector<WeightMatrix> NetLayer::weight_matrices() const {
+  if (is_dense()) return {{stored_first_, width, inputs, stride(), units_first()}};
+  std::vector<WeightMatrix> all{{stored_first_, storage.rows, matrix_cols(), stride(), {}, storage.holes}};
+  if (storage.unit_parameters > 0)
+    all.push_back({units_first(), storage.unit_parameters, 0, 0, units_first()});
+  return all;
+}
+
+std::vector<MatrixSample> NetLayer::samples(const LayerPass& pass) const {
+  std::vector<MatrixSample> all{{pass.trace.inputs, pass.own.sums}};
+  if (!is_dense() && storage.unit_parameters > 0)
+    all.push_back({unit_derivatives(pass).slice_cols(0, 0), unit_derivatives(pass)});
+  return all;
+}
+
 }  // namespace hf

@@ -14,14 +14,14 @@ namespace hf {
 
 /// One of a layer's tensors, as users and files see it.
 struct FlatTensor {
-  enum class Kind { weights, recurrent_weights, bias, initial_state };
+  enum class Kind { weights, recurrent_weights, bias, initial_state, other };
 
   std::string_view name;  ///< PyTorch's.
   Kind kind = Kind::weights;
   std::vector<Index> shape;
-  std::vector<Block>
-      blocks{};           ///< Where its rows lie in the layer's matrix. Without any, it is the layer's row.
-  Interval first_ones{};  ///< The elements of a bias that start as 1. The others start as 0.
+  /// Where its rows lie in W. If this is empty, the tensor comes next among the layer's unit parameters.
+  std::vector<Block> blocks{};
+  Interval first_ones{};  ///< Unless it holds weights: the elements that start as 1. The others start as 0.
   ParameterRange range{};
 };
 
@@ -48,25 +48,27 @@ struct LayerPlace {
 ///     sums = x W' + addends,        outputs = f(sums),
 ///
 /// where x holds its sources side by side. Connections does the first half, which is the same for all kinds.
-/// A kind lists its tensors and buffers in its constructor, and implements the sweeps through f.
+/// A kind lists its tensors and buffers in its constructor, and implements the sweeps through f. The
+/// parameters of f, such as a bias or a gain for each unit, are the layer's *unit parameters*.
 class NetLayer : Immovable {
  public:
-  /// The parameters are stored as a matrix W and then a row, such as a bias.
+  /// The layer's part of a stored vector is W and then the unit parameters.
   struct Storage {
-    Index sums = 0;       ///< W's rows.
-    Index input_col = 0;  ///< W's columns before those of the sources, which the kind fills x with itself.
-    Index ones = 0;       ///< W's columns after those of the sources, where x is 1.
-    Index row_size = 0;
+    Index rows = 0;       ///< Of W, which has one for each sum.
+    Index input_col = 0;  ///< Leading columns of x that the layer fills itself, such as its previous outputs.
+    Index ones = 0;       ///< Last columns of x, which hold 1.
+    Index unit_parameters = 0;
     std::vector<Block> holes{};  ///< The parts of W that are no parameters, and must stay 0.
   };
 
-  /// The columns of the buffers that the layer needs beside its outputs. Trace and ActivationBuffers allocate
+  /// How many columns the layer's buffers have, beside its outputs. Trace and ActivationBuffers allocate
   /// them, and the memory plan counts what those allocate.
   struct Buffers {
-    Index sums = 0;  ///< 0 if f overwrites the sums with the outputs.
-    Index state = 0, scratch = 0;
+    Index sums = 0;                ///< 0 if f overwrites the sums with the outputs.
+    Index state = 0, scratch = 0;  ///< These have a row for each case, and not for each step.
+    /// Whatever the forward sweep must keep for the other two, beside x and the outputs.
     Index slopes = 0;
-    Index slope_rows = 0;  ///< For each row of outputs.
+    Index slope_rows = 0;  ///< For each row of data: 0, 1, or the width for a full Jacobian.
   };
 
   virtual ~NetLayer() = default;
@@ -91,28 +93,36 @@ class NetLayer : Immovable {
   virtual void tangent(const LayerPass& pass, const Tensor& direction) const = 0;
   /// Turns the derivatives at the outputs into those at the sums.
   virtual void adjoint(const LayerPass& pass) const = 0;
-  /// After the adjoint sweep: writes `factor` times the derivatives at the stored row into a stored vector.
-  virtual void collect_row(const LayerPass& pass, double factor, const op::Out& result) const = 0;
+  /// After the adjoint sweep: the derivatives at the unit parameters, with a row for each row of data or each
+  /// case. They must lie in the pass's own activations. The gradient is their sum.
+  virtual Tensor unit_derivatives(const LayerPass& pass) const = 0;
 
+  /// Whether f adds a bias, applies the activation, and does no more. Only such layers have the fused
+  /// operations of mlp_ops.hpp and an exact Hessian.
+  virtual bool is_dense() const { return false; }
+
+  std::optional<op::MlpLayer> as_mlp_layer() const;
+  /// After the adjoint sweep: writes `factor` times the unit parameters' gradient into a stored vector.
+  void collect_units(const LayerPass& pass, double factor, const op::Out& result) const;
   /// The layer's parameters as the preconditioners see them.
-  virtual std::vector<WeightMatrix> weight_matrices() const = 0;
+  std::vector<WeightMatrix> weight_matrices() const;
   /// After the adjoint sweep: what each of those matrices saw.
-  virtual std::vector<MatrixSample> samples(const LayerPass& pass) const = 0;
-  /// The layer as the fused operations of mlp_ops.hpp take it, if they can.
-  virtual std::optional<op::MlpLayer> as_mlp_layer() const = 0;
+  std::vector<MatrixSample> samples(const LayerPass& pass) const;
 
   bool is_recurrent() const { return buffers.state > 0; }
   /// Whether x must be put together, or else is one source as it lies.
   bool joins_inputs() const { return sources.size() > 1 || matrix_cols() > inputs; }
   Index matrix_cols() const { return storage.input_col + inputs + storage.ones; }
   Index flat_end() const { return tensors.back().range.first + tensors.back().range.count; }
-  Index stored_end() const { return round_up(row_first() + storage.row_size, alignment()); }
+  Index stored_end() const { return round_up(units_first() + storage.unit_parameters, alignment()); }
 
   // Within a stored vector.
   Tensor matrix(const Tensor& stored) const {
-    return stored.carve(stored_first_, storage.sums, matrix_cols(), stride());
+    return stored.carve(stored_first_, storage.rows, matrix_cols(), stride());
   }
-  Tensor row(const Tensor& stored) const { return stored.slice_cols(row_first(), storage.row_size); }
+  Tensor unit_parameters(const Tensor& stored) const {
+    return stored.slice_cols(units_first(), storage.unit_parameters);
+  }
   Tensor weights_of(const Source& source, const Tensor& stored) const {
     return columns_of(source, matrix(stored));
   }
@@ -134,13 +144,11 @@ class NetLayer : Immovable {
   /// In elements: each stored row starts on 16 bytes.
   Index alignment() const { return 16 / element_size(dtype_); }
   Index stride() const { return padded_stride(matrix_cols(), dtype_); }
-  Index row_first() const { return stored_first_ + storage.sums * stride(); }
-
-  const DType dtype_;
-  const Index stored_first_;
+  Index units_first() const { return stored_first_ + storage.rows * stride(); }
 
  private:
-  Index flat_first_;
+  DType dtype_;
+  Index stored_first_, flat_first_;
 };
 
 /// Chooses the kind.

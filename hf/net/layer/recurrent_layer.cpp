@@ -12,7 +12,7 @@ namespace {
 ///     [ recurrent weights | padding | input weights | input bias | recurrent bias ]
 ///
 /// so that one product with x = [ previous outputs | 0 | inputs | 1 | 1 ] gives the derivatives at all four.
-/// The stored row is the learned initial state, if there is one.
+/// The unit parameters are the learned initial state, if there is one.
 ///
 /// Only the product with the previous outputs depends on the step before. So Connections takes all steps at
 /// once, and each sweep here is one op::Scan.
@@ -50,36 +50,17 @@ class RecurrentLayer final : public NetLayer {
     pass.backend.run(scan_of(pass, Sweep::tangent));
   }
 
-  void adjoint(const LayerPass& pass) const override { pass.backend.run(scan_of(pass, Sweep::adjoint)); }
-
-  void collect_row(const LayerPass& pass, double factor, const op::Out& result) const override {
-    if (starts_from_parameters(pass)) {
-      pass.backend.run(op::ColumnSum{pass.own.state, {row(result), result.accumulate}, factor});
-    } else if (learns_initial_state()) {
-      pass.backend.run(op::Fill{row(result), 0});
-    }
+  void adjoint(const LayerPass& pass) const override {
+    pass.backend.run(scan_of(pass, Sweep::adjoint));
+    // A state that comes with the data takes the place of the learned one, which then has no effect.
+    if (pass.at.number == 0 && learns_initial_state() && pass.inputs.states)
+      pass.backend.run(op::Fill{pass.own.state, 0});
   }
 
-  // A learned initial state is a bias without inputs.
-  std::vector<WeightMatrix> weight_matrices() const override {
-    std::vector<WeightMatrix> all{{stored_first_, storage.sums, matrix_cols(), stride(), {}, storage.holes}};
-    if (learns_initial_state()) all.push_back({row_first(), buffers.state, 0, 0, row_first()});
-    return all;
-  }
-
-  std::vector<MatrixSample> samples(const LayerPass& pass) const override {
-    std::vector<MatrixSample> all{{pass.trace.inputs, pass.own.sums}};
-    if (learns_initial_state()) all.push_back({pass.own.state.slice_cols(0, 0), pass.own.state});
-    return all;
-  }
-
-  std::optional<op::MlpLayer> as_mlp_layer() const override { return std::nullopt; }
+  Tensor unit_derivatives(const LayerPass& pass) const override { return pass.own.state; }
 
  private:
-  bool learns_initial_state() const { return storage.row_size > 0; }
-  bool starts_from_parameters(const LayerPass& pass) const {
-    return learns_initial_state() && !pass.inputs.states;
-  }
+  bool learns_initial_state() const { return storage.unit_parameters > 0; }
 
   void list_tensors() {
     using Kind = FlatTensor::Kind;
@@ -133,8 +114,8 @@ class RecurrentLayer final : public NetLayer {
   // The target may be narrower than the state.
   void write_learned_state(const LayerPass& pass, const Tensor& vector, const Tensor& target) const {
     pass.backend.run(op::Fill{target, 0});
-    if (starts_from_parameters(pass))
-      pass.backend.run(op::AddBias{target, row(vector).slice_cols(0, target.cols)});
+    if (learns_initial_state() && !pass.inputs.states)
+      pass.backend.run(op::AddBias{target, unit_parameters(vector).slice_cols(0, target.cols)});
   }
 
   void write_initial_state(const LayerPass& pass, const Tensor& target) const {

@@ -14,6 +14,7 @@ namespace {
 std::string obstacle_in(const Layout& layout) {
   if (layout.has_memory()) return "it is for feed-forward nets, without a plant";
   for (const Node k : layout.graph().order()) {
+    if (!layout.layer(k).is_dense()) return layout.graph().label_of(k) + " is not a dense layer";
     const ActivationRule& activation = layout.layer(k).activation;
     if (activation.form != ActivationRule::Form::custom_layer) continue;
     return fmt::format("the activation '{}' of {} gives only its Jacobian", activation.name,
@@ -76,7 +77,7 @@ void Hessian::tangent(const Tensor& direction) const {
     const ActivationStep activation = activation_of(k);
     backend_.run(apply_weights(trace_.layers[k].inputs, layer.matrix(direction), tangents_[k]));
     sweeps().connections(k).tangent(parameters_, tangents_, tangents_[k]);
-    backend_.run(op::AddBias{tangents_[k], layer.row(direction)});
+    backend_.run(op::AddBias{tangents_[k], layer.unit_parameters(direction)});
     if (activation.second_derivatives)
       backend_.run(op::Multiply{tangents_[k], activation.second_derivatives, second_order_[k]});
     activation.tangent(tangents_[k], {});
@@ -120,7 +121,7 @@ void Hessian::add_product(const Tensor& vector, const Tensor& product) {
     connections.adjoint(parameters_, changes_[k], changes_, written);
     connections.pass_to_sources(vector, deltas_[k], changes_, written);
     connections.collect(changes_[k], trace_.layers[k].inputs, cases_.per_case(), op::add_to(product));
-    layer.collect_row(sweeps().pass(k, changes_), cases_.per_case(), op::add_to(product));
+    layer.collect_units(sweeps().pass(k, changes_), cases_.per_case(), op::add_to(product));
     for (const Source& source : layer.sources) {
       if (source.node == input_node) continue;
       backend_.run(sum_outer_products(deltas_[k], tangents_[source.node], cases_.per_case(),

@@ -34,14 +34,85 @@ ProblemShape shape_of(const Layout& layout, Index cases, Index steps, Index targ
                      .most_cases_to_double = most_units / layout.units() / steps,
                      .is_recurrent = layout.has_memory(),
                      .has_squared_loss = loss.kind == LossKind::squared,
-                     .likelihood = loss.is_custom()      ? Likelihood::unknown
-                                   : loss.takes_logits() ? Likelihood::exact
-                                                         : Likelihood::up_to_noise};
+                     .likelihood = loss.likelihood};
   for (const Term& term : layout.terms()) shape.outputs += layout.width_of(term.node);
   for (const auto& layer : layout.layers())
     std::ranges::copy(layer->weight_matrices(), std::back_inserter(shape.matrices));
   return shape;
 }
+
+/// Takes rows through the net, and random signs back, layer by layer, and keeps what each layer saw.
+class RandomSweep {
+ public:
+  /// For up to that many rows.
+  RandomSweep(Backend& backend, const Layout& layout, Index rows, Index steps, Index truncation)
+      : backend_(backend),
+        layout_(layout),
+        truncation_(truncation),
+        trace_(backend, layout, rows, steps, Slopes::kept),
+        derivatives_(backend, layout, rows, steps),
+        head_(backend, layout, rows) {
+    Index widest = 0;
+    for (const Term& term : layout.terms()) widest = std::max(widest, layout.width_of(term.node));
+    scratch_ = Buffer(backend, layout.dtype(), rows, widest);
+  }
+
+  /// As LayerSampler::draw. A row's signs follow from `random` and its number, counted from `first_row`.
+  std::vector<MatrixSample> run(const Tensor& parameters, const Rows& rows, Index first_row, Random random) {
+    const TraceView trace = trace_.over(rows.inputs);
+    const Activations d = derivatives_.like(rows.inputs);
+    const Sweeps sweeps{backend_, layout_, parameters, trace, truncation_};
+    sweeps.forward(Keep::everything);
+    head_.linearize(trace.values, rows, LossCurvatureKind::bound, hessians_);
+    for (std::size_t term = 0; term < hessians_.size(); ++term) {
+      const Tensor signs = head_.derivatives_of(term, d);
+      backend_.run(op::RandomSigns{signs, skip_signs(random.bits(), first_row * signs.cols)});
+      hessians_[term].apply_root(backend_, signs, scratch_.top(signs.rows).slice_cols(0, signs.cols),
+                                 head_.column(signs.rows));
+    }
+    sweeps.adjoint(d, head_.seed(d));
+
+    std::vector<MatrixSample> sample;
+    for (Node k = 0; k <= layout_.last_layer(); ++k)
+      std::ranges::copy(layout_.layer(k).samples(sweeps.pass(k, d)), std::back_inserter(sample));
+    return sample;
+  }
+
+ private:
+  Backend& backend_;
+  const Layout& layout_;
+  Index truncation_;
+  Trace trace_;
+  ActivationBuffers derivatives_;
+  LossHead head_;
+  std::vector<LossHessian> hessians_;
+  Buffer scratch_;  ///< For any term's outputs.
+};
+
+/// Every rank gets the whole sample, and so makes the same preconditioner.
+class NetworkSampler final : public LayerSampler {
+ public:
+  NetworkSampler(const Layout& layout, const CaseSet& source, Index cases, Index truncation)
+      : source_(source),
+        sample_(source.origin()->backend, source.origin()->form, cases),
+        sweep_(source.origin()->backend, layout, cases * source.steps(), source.steps(), truncation) {}
+
+  // With more cases than there are, they come round again in order.
+  std::vector<MatrixSample> draw(const Tensor& parameters, std::uint64_t seed, Index update) override {
+    const Index cases = sample_.capacity(), available = source_.count();
+    std::vector<Index> positions =
+        Random(seed, Random::Use::curvature_sample, 2 * update).choose(cases % available, available);
+    for (Index k = 0; std::ssize(positions) < cases; ++k) positions.push_back(k % available);
+    source_.collect(positions, sample_);
+    return sweep_.run(parameters, sample_.rows(cases), 0,
+                      Random(seed, Random::Use::curvature_sample, 2 * update + 1));
+  }
+
+ private:
+  const CaseSet& source_;
+  Batch sample_;
+  RandomSweep sweep_;
+};
 
 class NetworkObjective final : public Objective, NoiseModel {
  public:
@@ -137,55 +208,6 @@ class NetworkObjective final : public Objective, NoiseModel {
 };
 
 }  // namespace
-
-RandomSweep::RandomSweep(Backend& backend, const Layout& layout, Index rows, Index steps, Index truncation)
-    : backend_(backend),
-      layout_(layout),
-      truncation_(truncation),
-      trace_(backend, layout, rows, steps, Slopes::kept),
-      derivatives_(backend, layout, rows, steps),
-      head_(backend, layout, rows) {
-  Index widest = 0;
-  for (const Term& term : layout.terms()) widest = std::max(widest, layout.width_of(term.node));
-  scratch_ = Buffer(backend, layout.dtype(), rows, widest);
-}
-
-std::vector<MatrixSample> RandomSweep::run(const Tensor& parameters, const Rows& rows, Index first_row,
-                                           Random random) {
-  const TraceView trace = trace_.over(rows.inputs);
-  const Activations d = derivatives_.like(rows.inputs);
-  const Sweeps sweeps{backend_, layout_, parameters, trace, truncation_};
-  sweeps.forward(Keep::everything);
-  head_.linearize(trace.values, rows, LossCurvatureKind::bound, hessians_);
-  for (std::size_t term = 0; term < hessians_.size(); ++term) {
-    const Tensor signs = head_.derivatives_of(term, d);
-    backend_.run(op::RandomSigns{signs, skip_signs(random.bits(), first_row * signs.cols)});
-    hessians_[term].apply_root(backend_, signs, scratch_.top(signs.rows).slice_cols(0, signs.cols),
-                               head_.column(signs.rows));
-  }
-  sweeps.adjoint(d, head_.seed(d));
-
-  std::vector<MatrixSample> sample;
-  for (Node k = 0; k <= layout_.last_layer(); ++k)
-    std::ranges::copy(layout_.layer(k).samples(sweeps.pass(k, d)), std::back_inserter(sample));
-  return sample;
-}
-
-NetworkSampler::NetworkSampler(const Layout& layout, const CaseSet& source, Index cases, Index truncation)
-    : source_(source),
-      sample_(source.origin()->backend, source.origin()->form, cases),
-      sweep_(source.origin()->backend, layout, cases * source.steps(), source.steps(), truncation) {}
-
-// With more cases than there are, they come round again in order.
-std::vector<MatrixSample> NetworkSampler::draw(const Tensor& parameters, std::uint64_t seed, Index update) {
-  const Index cases = sample_.capacity(), available = source_.count();
-  std::vector<Index> positions =
-      Random(seed, Random::Use::curvature_sample, 2 * update).choose(cases % available, available);
-  for (Index k = 0; std::ssize(positions) < cases; ++k) positions.push_back(k % available);
-  source_.collect(positions, sample_);
-  return sweep_.run(parameters, sample_.rows(cases), 0,
-                    Random(seed, Random::Use::curvature_sample, 2 * update + 1));
-}
 
 std::unique_ptr<Objective> make_objective(const Layout& layout, const CaseSet& training,
                                           const CaseSet* validation, const MemoryPlan& plan,

@@ -5,16 +5,6 @@
 namespace hf {
 namespace {
 
-PointwiseLossRule::Kind pointwise(LossKind loss) {
-  using Kind = PointwiseLossRule::Kind;
-  switch (loss) {
-    case LossKind::logistic: return Kind::logistic;
-    case LossKind::huber: return Kind::huber;
-    case LossKind::absolute: return Kind::absolute;
-    default: return Kind::squared;
-  }
-}
-
 bool curvature_is_identity(const LossFunction& loss) {
   return loss.rule.kind == LossKind::squared && !loss.targets.weights && !loss.targets.scales &&
          !loss.targets.has_gaps;
@@ -47,7 +37,7 @@ void LossFunction::expand(const op::Out& losses, const op::Out& gradient, const 
                           LossCurvatureKind kind) const {
   if (rule.kind == LossKind::custom_output) return call_for_each_output(losses, gradient, curvature, kind);
   if (rule.kind == LossKind::custom_row) return call_for_each_row(losses, gradient, curvature, kind);
-  backend.run(op::PointwiseLoss{{pointwise(rule.kind), rule.delta, kind},
+  backend.run(op::PointwiseLoss{{rule.formula, rule.delta, kind},
                                 outputs,
                                 targets.values,
                                 targets.weights,
@@ -138,7 +128,8 @@ void LossHead::score(const Activations& values, const Rows& rows, const op::Out&
 void LossHead::linearize(const Activations& values, const Rows& rows, LossCurvatureKind kind,
                          std::vector<LossHessian>& hessians) const {
   // With one term, no layer reads the last. Its own derivative may need its outputs, unless it is linear.
-  const bool outputs_are_spent = derivatives_.size() == 1 && layout_.layers().back()->activation.is_linear();
+  const NetLayer& last = *layout_.layers().back();
+  const bool outputs_are_spent = derivatives_.size() == 1 && last.is_dense() && last.activation.is_linear();
   hessians.resize(derivatives_.size());
   for (std::size_t term = 0; term < derivatives_.size(); ++term)
     hessians[term].linearize(function(term, values, rows), kind, column(rows.count()), outputs_are_spent);

@@ -128,7 +128,7 @@ void Sweeps::forget_states(const Activations& d) const {
 void Sweeps::collect(const Activations& d, double factor, const op::Out& result) const {
   for (const Node k : layout.graph().order()) {
     connections(k).collect(d.layers[k].sums, trace.layers[k].inputs, factor, result);
-    layout.layer(k).collect_row(pass(k, d), factor, result);
+    layout.layer(k).collect_units(pass(k, d), factor, result);
   }
 }
 
@@ -144,8 +144,9 @@ void Sweeps::collect_squares(const Activations& d, const Tensor& scratch, double
     connections(k).collect(square(deltas, deltas),
                            square(x, scratch.carve(0, x.rows, x.cols, padded_stride(x.cols, x.dtype))),
                            factor, result);
-    square(d.layers[k].state, d.layers[k].state);
-    layout.layer(k).collect_row(pass(k, d), factor, result);
+    const Tensor of_units = layout.layer(k).unit_derivatives(pass(k, d));
+    if (of_units.data != deltas.data) square(of_units, of_units);
+    layout.layer(k).collect_units(pass(k, d), factor, result);
   }
 }
 

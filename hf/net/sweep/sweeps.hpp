@@ -60,8 +60,8 @@ struct Sweeps {
   void adjoint(const Activations& d, const WrittenNodes& seeded) const;
   /// Follows `adjoint`: result = factor J' u.
   void collect(const Activations& d, double factor, const op::Out& result) const;
-  /// As `collect`, with the square of each row's own part. A whole sequence's would take a product for each
-  /// case. It overwrites `d`, and `scratch` must be as large as any layer's inputs.
+  /// As `collect`, with the square of each row's own part. Squaring a whole sequence's gradient would cost a
+  /// product for each case. It overwrites `d`, and `scratch` must be as large as any layer's inputs.
   void collect_squares(const Activations& d, const Tensor& scratch, double factor,
                        const op::Out& result) const;
 

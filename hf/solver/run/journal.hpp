@@ -29,7 +29,7 @@ class Journal {
 
   // In a run's callback, or after a run.
   SavedState snapshot() const;
-  /// A trial has yet to prove itself, so during one they are the result before it.
+  /// The parameters to save. During the trial without decay, these are the tuned run's.
   const Tensor& best_parameters() const;
 
  private:

@@ -30,9 +30,9 @@ class Run {
   /// Leaves in the variables the parameters that it keeps.
   Summary finish();
 
-  /// Between updates, or in the callback. Only a new run can read.
+  /// Saves the run between updates or in the callback, or restores it before its first step.
   void archive(const Archive& state);
-  /// The ones that it would keep if it ended now.
+  /// The parameters that `finish` would keep now.
   const Tensor& best_parameters() const {
     return best_ && options_.keeps_best ? best_->parameters : variables_.values;
   }

@@ -8,8 +8,7 @@ FirstOrder::FirstOrder(Objective& objective, const Variables& variables, const T
                        Index updates)
     : backend_(variables.backend),
       objective_(objective),
-      parameters_(variables.values),
-      mask_(variables.mask),
+      variables_(variables),
       options_(options),
       steps_in_update_(1 + std::max<Index>(objective.shape().cases - 1, 0) / options.first_order.batch),
       updates_(updates),
@@ -22,14 +21,14 @@ FirstOrder::FirstOrder(Objective& objective, const Variables& variables, const T
 }
 
 UpdateOutcome FirstOrder::update(Index number) {
-  backend_.run(op::Copy{parameters_, start_});
+  backend_.run(op::Copy{variables_.values, start_});
   Update record{.number = number, .step_length = 1, .weight_decay = options_.weight_decay.value_or(0)};
   for (Index k = 0; k < steps_in_update_ && std::isfinite(record.loss); ++k)
     record.loss += step() / static_cast<double>(steps_in_update_);
-  const double last_loss = objective_.loss(Cases::gradient_batch, parameters_);
-  if (std::isfinite(record.loss + last_loss + vectors_.squared_norm(parameters_)))
+  const double last_loss = objective_.loss(Cases::gradient_batch, variables_.values);
+  if (std::isfinite(record.loss + last_loss + vectors_.squared_norm(variables_.values)))
     return {record, std::nullopt};
-  backend_.run(op::Copy{start_, parameters_});
+  backend_.run(op::Copy{start_, variables_.values});
   record.step_length = 0;
   return {record, StopReason::not_finite};
 }
@@ -40,12 +39,12 @@ double FirstOrder::step() {
                       static_cast<double>(updates_);
   const double rate = (1 - done) * options.learning_rate.value_or(sum_of_squares_ ? 0.003 : 0.03);
   objective_.choose_batches(options_.seed, ++steps_taken_);
-  const double loss = objective_.gradient(parameters_, gradient_, {});
-  backend_.run(op::Scale{parameters_, op::add_to(gradient_), options_.weight_decay.value_or(0)});
-  if (mask_) backend_.run(op::Multiply{gradient_, mask_, gradient_});
+  const double loss = objective_.gradient(variables_.values, gradient_, {});
+  backend_.run(op::Scale{variables_.values, op::add_to(gradient_), options_.weight_decay.value_or(0)});
+  variables_.zero_frozen(gradient_);
   backend_.run(op::Scale{sum_, sum_, options.momentum});
   backend_.run(op::Scale{gradient_, op::add_to(sum_)});
-  backend_.run(op::Scale{sum_of_squares_ ? adam_direction() : sum_, op::add_to(parameters_), -rate});
+  backend_.run(op::Scale{sum_of_squares_ ? adam_direction() : sum_, op::add_to(variables_.values), -rate});
   return loss;
 }
 

@@ -27,7 +27,7 @@ class FirstOrder final : public Optimizer {
 
   Backend& backend_;
   Objective& objective_;
-  Tensor parameters_, mask_;
+  Variables variables_;
   const TrainOptions& options_;
   Index steps_in_update_, updates_;
   Index steps_taken_ = 0;

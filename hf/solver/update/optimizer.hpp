@@ -18,7 +18,7 @@ class Optimizer : Immovable {
 
   /// The updates of a run are numbered from 1.
   virtual UpdateOutcome update(Index number) = 0;
-  /// Writes or reads what it carries from one update to the next. Only a new optimizer can read.
+  /// Saves what it carries from one update to the next, or restores that before its first update.
   virtual void archive(const Archive& state) = 0;
 };
 

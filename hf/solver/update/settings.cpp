@@ -140,12 +140,12 @@ void require_suitable(Preconditioner kind, const ProblemShape& shape) {
 
 void validate(const CgOptions& options) {
   const Index steps = options.max_steps.value_or(1);
-  require(steps >= 1 && steps <= most_cg_steps, "cg.max_steps must be from 1 to {}, not {}", most_cg_steps,
+  require(steps >= 1 && steps <= most_cg_steps, "`cg.max_steps` must be from 1 to {}, not {}", most_cg_steps,
           steps);
   from_zero_to_one("cg.gain_tolerance", options.gain_tolerance);
   from_zero_to_one("cg.progress_tolerance", options.progress_tolerance);
   require(options.residual_tolerance >= 0 && options.residual_tolerance < 1,
-          "cg.residual_tolerance must be 0 or more and below 1, not {}", options.residual_tolerance);
+          "`cg.residual_tolerance` must be 0 or more and below 1, not {}", options.residual_tolerance);
   from_zero_to_one("cg.warm_start", options.warm_start);
 }
 
@@ -173,7 +173,7 @@ std::vector<double> free_parameters(const std::vector<ParameterRange>& frozen, I
   std::vector<double> flat(size, 1);
   for (const auto [first, count] : frozen) {
     require(first >= 0 && count >= 0 && count <= size - first,
-            "frozen has {} parameters from position {} (from 0), but there are {} in all", count, first,
+            "`frozen` has {} parameters from position {} (from 0), but there are {} in all", count, first,
             size);
     std::fill_n(flat.begin() + first, count, 0);
   }

@@ -31,7 +31,7 @@ struct DampingRule {
   double least_share = 0;
 };
 
-/// Those of a Hessian-free run. They depend on sizes alone, and not on the device.
+/// The settings of a Hessian-free run. They depend on sizes alone, and not on the device.
 struct SolverSettings {
   Preconditioner preconditioner = Preconditioner::none;
   Index sampled_cases = 0;  ///< By the preconditioner.

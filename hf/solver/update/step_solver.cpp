@@ -38,12 +38,15 @@ class TraceEstimator {
   ConjugateGradient cg_;
 };
 
-/// Preconditioned conjugate gradients, which need nothing of G but its products (Martens 2010).
-class CgSolver : public StepSolver {
+/// Preconditioned conjugate gradients, which need nothing of G but its products (Martens 2010). With a
+/// Cholesky factor of the whole matrix as the preconditioner, the first step is the exact solution, and
+/// further ones mend the factor's rounding.
+class CgSolver final : public StepSolver {
  public:
   CgSolver(const Variables& variables, QuadraticModel& model, const ProblemShape& shape,
            const SolverSettings& settings)
       : preconditioner_(make_preconditioner(variables, model.linearization, shape, settings)),
+        is_exact_(settings.preconditioner == Preconditioner::cholesky),
         variables_(variables),
         model_(model),
         seed_(settings.seed),
@@ -64,6 +67,8 @@ class CgSolver : public StepSolver {
 
   CgResult solve(double shift) override { return counted(cg_.solve(shift)); }
 
+  LinearOperator* exact_inverse() override { return is_exact_ ? preconditioner_.get() : nullptr; }
+
   // The probe has the same signs each time, so that the weight decay can come to rest.
   double effective_parameters(double shift) override {
     model_.linearization.noise->draw_gradient_noise(variables_.values, seed_, trace_->probe);
@@ -81,15 +86,14 @@ class CgSolver : public StepSolver {
     if (preconditioner_) preconditioner_->archive(state.within("preconditioner"));
   }
 
- protected:
-  std::unique_ptr<ApproximateInverse> preconditioner_;
-
  private:
   CgResult counted(CgResult result) {
     model_.products += result.products;
     return result;
   }
 
+  std::unique_ptr<ApproximateInverse> preconditioner_;
+  bool is_exact_;
   Variables variables_;
   QuadraticModel& model_;
   std::uint64_t seed_;
@@ -97,21 +101,10 @@ class CgSolver : public StepSolver {
   std::optional<TraceEstimator> trace_;
 };
 
-/// The exact step, from a Cholesky factorisation of the whole matrix. The factor serves as CG's
-/// preconditioner, whose first step is then the solution, and whose further steps mend the factor's rounding.
-class CholeskySolver final : public CgSolver {
- public:
-  using CgSolver::CgSolver;
-
-  LinearOperator* exact_inverse() override { return preconditioner_.get(); }
-};
-
 }  // namespace
 
 std::unique_ptr<StepSolver> make_step_solver(const Variables& variables, QuadraticModel& model,
                                              const ProblemShape& shape, const SolverSettings& settings) {
-  if (settings.preconditioner == Preconditioner::cholesky)
-    return std::make_unique<CholeskySolver>(variables, model, shape, settings);
   return std::make_unique<CgSolver>(variables, model, shape, settings);
 }
 

@@ -33,7 +33,7 @@ class StepSolver : Immovable {
   virtual CgResult solve(double shift) = 0;
 
   /// (G + shift I)^-1 for the prepared shift, if the solver has factorised that matrix, and otherwise null.
-  virtual LinearOperator* exact_inverse() { return nullptr; }
+  virtual LinearOperator* exact_inverse() = 0;
   /// An estimate of trace(G (G + shift I)^-1): how many directions in the parameters the data decides. Only a
   /// solver whose settings tune the weight decay is asked.
   virtual double effective_parameters(double shift) = 0;

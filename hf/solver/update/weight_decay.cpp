@@ -35,7 +35,7 @@ WeightDecay::Verdict WeightDecay::review(const Fit& fit) {
                            ? 2 * cases * fit.squared_loss / spare_targets
                            : shape_.mean_weight;
   const double wanted = caution * gamma * noise / (cases * fit.squared_norm);
-  if (!std::isfinite(wanted)) return Verdict::goes_on;
+  if (!std::isfinite(wanted) || wanted < 0) return Verdict::goes_on;
   is_steady_ = std::abs(wanted - value_) <= steady_change * value_;
   if (is_steady_ && !settings_.samples_gradient &&
       cases * (reviewed_cost_ - fit.cost.total) < least_gain * noise)
