@@ -28,38 +28,46 @@ namespace {
 
 void add_run_flags(cli::Flags& flags, Settings& settings) {
   flags.section("Whole runs");
-  flags.value("runs", "N", settings.runs, "seeds (3), or splits of each table (20)");
+  flags.value("runs", "N", settings.runs,
+              "The number of seeds, or of splits of each table. Default: 3 or 20.");
   flags.value("seconds", "S", settings.seconds,
-              "the longest that a run takes (surrogate: 20; autoencoder: 60)");
-  flags.value("goals", "X[,X]", settings.goals, "the errors to time; a run ends at the last");
-  flags.value("weight-decay", "X", settings.training.weight_decay, "for hfopt (the benchmark's own)");
-  flags.value("data", "FOLDER", settings.data, "with mnist/, tables/ and splits/ (HFOPT_DATA)");
-  flags.toggle("no-peer", settings.runs_peer, false, "run hfopt alone");
-  flags.toggle("updates", settings.shows_updates, true, "print every update");
+              "The time limit of a run. Default: 20 for surrogate, and 60 for autoencoder.");
+  flags.value("goals", "X[,X]", settings.goals, "The errors to time. A run ends at the last.");
+  flags.value("weight-decay", "X", settings.training.weight_decay,
+              "The weight decay of hfopt. Default: the benchmark's own.");
+  flags.value("data", "FOLDER", settings.data,
+              "The folder with mnist/, tables/ and splits/. Default: HFOPT_DATA.");
+  flags.toggle("no-peer", settings.runs_peer, false, "Run hfopt alone.");
+  flags.toggle("updates", settings.shows_updates, true, "Print every update.");
   cli::add_solver_flags(flags, settings.training);
 }
 
 int run(const cli::Arguments& arguments, cli::Ranks& ranks) {
   Settings settings;
   std::optional<std::string> json_path;
-  cli::Flags flags(
-      "hfopt-bench cg|compare|kernels|read|rows|autoencoder|surrogate|tables [options]",
-      "cg and kernels check the shipped code against float64, then time one CG iteration or single kernels.\n"
-      "cg times each math that the device has, or the one that --math names. compare does the same,\n"
-      "and then times PyTorch and JAX. read times the reading of tables. Under mpirun, cg shares each "
-      "batch.\n"
-      "rows trains on a mapped file of 1 to 10 million rows, and gives the time and the peak memory.\n"
-      "The other three train nets, beside Adam, dense Levenberg-Marquardt\n"
-      "and scikit-learn. Peers run with python3, or with the interpreter in HFOPT_PYTHON.");
+  cli::Flags flags("hfopt-bench cg|compare|kernels|read|rows|autoencoder|surrogate|tables [options]",
+                   "cg and kernels check the shipped code against float64, and then time one CG iteration or "
+                   "single kernels. "
+                   "cg times each math that the device has, or the one that --math names. Under mpirun it "
+                   "shares each batch. "
+                   "compare does the same, and then times PyTorch and JAX. read times the reading of tables. "
+                   "rows trains on a "
+                   "mapped file of 1 to 10 million rows, and gives the time and the peak memory. The other "
+                   "three train nets, "
+                   "beside Adam, dense Levenberg-Marquardt and scikit-learn. Peers run with python3, or with "
+                   "the interpreter "
+                   "in HFOPT_PYTHON.");
   flags.section("Benchmark");
-  flags.value("only", "NAME[,NAME]", settings.only, "these workloads (all)");
+  flags.value("only", "NAME[,NAME]", settings.only, "The workloads to run. Default: all.");
   flags.choice("dtype", settings.dtype, {{"f32", DType::f32}, {"f64", DType::f64}},
-               "the type of all numbers (f32)");
-  flags.value("scale", "N", settings.scale, "multiplies the batches of cg and compare ({})");
-  flags.value("activation", "NAME", settings.activation, "for cg: of the hidden layers (the workload's own)");
-  flags.value("peers", "NAME[,NAME]", settings.peers, "for compare: manual, jax, compile, autograd (all)");
-  flags.value("peer-script", "FILE", settings.peer_script, "instead of the one in bench/peers");
-  flags.value("json", "FILE", json_path, "also write the rows to this file");
+               "The type of all numbers. Default: f32.");
+  flags.value("scale", "N", settings.scale, "Multiplies the batches of cg and compare. Default: {}.");
+  flags.value("activation", "NAME", settings.activation,
+              "The hidden layers' activation in cg. Default: the workload's own.");
+  flags.value("peers", "NAME[,NAME]", settings.peers,
+              "The peers of compare: manual, jax, compile or autograd. Default: all.");
+  flags.value("peer-script", "FILE", settings.peer_script, "Run this instead of the script in bench/peers.");
+  flags.value("json", "FILE", json_path, "Also write the rows to this file.");
   add_run_flags(flags, settings);
   cli::add_backend_flags(flags, settings.backend);
   const std::optional<cli::Arguments> suite = flags.parse(arguments, 1, 1);

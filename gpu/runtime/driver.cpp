@@ -6,28 +6,6 @@
 #include "hf/api/error.hpp"
 
 namespace hf::gpu {
-namespace {
-
-struct ContextFunctions {
-  template <class Function>
-  static Function* find(const char* name) {
-    return reinterpret_cast<Function*>(find_in_driver(name));
-  }
-
-  static const ContextFunctions& get() {
-    static const ContextFunctions functions;
-    return functions;
-  }
-
-  decltype(&cuDeviceGet) device_of_index = find<decltype(cuDeviceGet)>("cuDeviceGet");
-  decltype(&cuDevicePrimaryCtxRetain) retain =
-      find<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain");
-  decltype(&cuCtxGetDevice) current_device = find<decltype(cuCtxGetDevice)>("cuCtxGetDevice");
-  decltype(&cuCtxPushCurrent) push = find<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent");
-  decltype(&cuCtxPopCurrent) pop = find<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent");
-};
-
-}  // namespace
 
 void* find_in_driver(const char* name) {
   void* function = nullptr;
@@ -48,21 +26,23 @@ void check(CUresult status, const char* function) {
 // Like the runtime, it keeps the context until the process ends.
 PrimaryContext::PrimaryContext(int gpu_index) {
   check(cudaInitDevice(gpu_index, 0, 0), "starting the GPU");
-  const ContextFunctions& driver = ContextFunctions::get();
-  check(driver.device_of_index(&device_, gpu_index), "cuDeviceGet");
-  check(driver.retain(&context_, device_), "cuDevicePrimaryCtxRetain");
+  check(driver_function<decltype(cuDeviceGet)>("cuDeviceGet")(&device_, gpu_index), "cuDeviceGet");
+  check(driver_function<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain")(&context_, device_),
+        "cuDevicePrimaryCtxRetain");
+  current_device_ = driver_function<decltype(cuCtxGetDevice)>("cuCtxGetDevice");
+  push_ = driver_function<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent");
+  pop_ = driver_function<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent");
 }
 
 // A caller's own context on that GPU stays current, since the caller's stream may belong to it.
 DeviceScope::DeviceScope(const PrimaryContext& gpu) noexcept {
-  const ContextFunctions& driver = ContextFunctions::get();
   CUdevice current = 0;
-  const bool is_current = driver.current_device(&current) == CUDA_SUCCESS && current == gpu.device_;
-  has_pushed_ = !is_current && driver.push(gpu.context_) == CUDA_SUCCESS;
+  const bool is_current = gpu.current_device_(&current) == CUDA_SUCCESS && current == gpu.device_;
+  if (!is_current && gpu.push_(gpu.context_) == CUDA_SUCCESS) pop_ = gpu.pop_;
 }
 
 DeviceScope::~DeviceScope() {
-  if (CUcontext popped = nullptr; has_pushed_) ContextFunctions::get().pop(&popped);
+  if (CUcontext popped = nullptr; pop_ != nullptr) pop_(&popped);
 }
 
 }  // namespace hf::gpu

@@ -12,6 +12,11 @@ namespace hf::gpu {
 /// Throws DeviceError if the driver has no function of that name.
 void* find_in_driver(const char* name);
 
+template <class Function>
+Function* driver_function(const char* name) {
+  return reinterpret_cast<Function*>(find_in_driver(name));
+}
+
 /// Throws a DeviceError that names the function, unless the status is success.
 void check(CUresult status, const char* function);
 
@@ -25,6 +30,9 @@ class PrimaryContext {
   friend class DeviceScope;
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
+  decltype(&cuCtxGetDevice) current_device_ = nullptr;
+  decltype(&cuCtxPushCurrent) push_ = nullptr;
+  decltype(&cuCtxPopCurrent) pop_ = nullptr;
 };
 
 /// Makes a GPU current, and afterwards leaves the thread as it was. Every call of CUDA needs one: on a thread
@@ -35,7 +43,7 @@ class DeviceScope : Immovable {
   ~DeviceScope();
 
  private:
-  bool has_pushed_;
+  decltype(&cuCtxPopCurrent) pop_ = nullptr;  ///< Only set if a context was pushed.
 };
 
 }  // namespace hf::gpu

@@ -17,9 +17,9 @@ struct FitOptions {
   /// A feed-forward model with 30 rows or more tunes its weight decay. Otherwise the default is a value that
   /// suits standardised data and shrinks with the number of rows.
   TrainOptions training{};
-  /// For a recurrent model: how many steps one case scores, as in WindowOptions. 0: a whole sequence.
-  /// Default: that for sequences of up to 1000 rows or with rare targets, and otherwise 200, or four times
-  /// the warm-up if that is more.
+  /// For a recurrent model: how many steps one case scores, as in WindowOptions. 0 keeps each sequence whole,
+  /// which is the default for sequences of up to 1000 rows or with rare targets. Otherwise the default is
+  /// 200, or four times the warm-up if that is more.
   std::optional<Index> window{};
   /// Optional: every rank calls `fit` with the same model and the whole table, and works on its share of the
   /// rows.

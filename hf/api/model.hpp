@@ -40,11 +40,11 @@ struct ModelOptions {
   std::vector<double> time_constants{};
   bool learns_initial_state = false;
 
-  /// Columns whose values are categories or classes, even if they are numbers, dates or very many. Other text
-  /// is so by itself.
+  /// Columns whose values are categories or classes, even if they are numbers, dates or very many. Other
+  /// columns of text are categories anyway.
   std::vector<std::string> categorical{};
-  /// Columns of categories in which every different text is one of its own. Elsewhere letter case does not
-  /// count, and a mark such as NA is a missing cell.
+  /// Columns of categories in which every different text is a category of its own. Elsewhere letter case does
+  /// not count, and a mark such as NA is a missing cell.
   std::vector<std::string> verbatim{};
 };
 
@@ -69,8 +69,7 @@ class Model {
 
   /// A row for each row of the table, which need not have the targets. The predicted columns come first, in
   /// the targets' own units or classes, and then each class's probability. A forecasting model needs the
-  /// targets, and
-  /// answers in the columns NAME+1, NAME+2, ..., so its last row looks beyond the table.
+  /// targets, and answers in the columns NAME+1, NAME+2 and so on, so its last row looks beyond the table.
   Table predict(const Table& table) const;
 
   Metrics evaluate(const Table& table) const;

@@ -31,15 +31,16 @@ struct DampingOptions {
   std::optional<double> minimum{};  ///< Default: s epsilon^2, with the epsilon of the net's type.
   std::optional<double> maximum{};  ///< Default: s / epsilon^2.
   /// For hf::minimize: damp each parameter in proportion to the largest value that its entry on the
-  /// curvature's diagonal has had, so that its units do not matter. Then s is 1. Default: if the diagonal can
-  /// be had.
+  /// curvature's diagonal has had, so that its units do not matter. Then s is 1. By default this is on if the
+  /// problem has that diagonal.
   std::optional<bool> is_scaled{};
 };
 
 /// What is left out follows from the preconditioner (docs/solver.md).
 struct CgOptions {
   std::optional<Index> max_steps{};
-  /// CG stops once its recent steps each gained less than this share of its gain so far. 0: never.
+  /// CG stops once its recent steps each gained less than this share of its gain so far. 0 turns this test
+  /// off.
   double progress_tolerance = 5e-4;
   /// CG also stops once its residual is this share of the gradient, or as small as rounding allows.
   double residual_tolerance = 0;
@@ -47,7 +48,8 @@ struct CgOptions {
   std::optional<double> warm_start{};
   /// Step to an earlier iterate if that has the lower loss.
   std::optional<bool> backtracking{};
-  /// CG also stops after a step that gained less than this share of its steps' mean gain. 0: never.
+  /// CG also stops after a step that gained less than this share of its steps' mean gain. 0 turns this test
+  /// off.
   std::optional<double> gain_tolerance{};
 };
 
@@ -69,7 +71,7 @@ struct TrainOptions {
   std::optional<double> target_loss{};
   /// Half of this, times the squared norm of all parameters, is added to the loss.
   std::optional<double> weight_decay{};
-  /// With validation data: stop after this many updates without a new best. 0: never.
+  /// With validation data: stop after this many updates without a new best. 0 never stops so.
   Index patience = 20;
   /// Chooses the batches.
   std::uint64_t seed = 0;
@@ -87,11 +89,11 @@ struct TrainOptions {
   CgOptions cg{};
   /// Called after each update, when the net holds that update's weights.
   std::function<Next(const Update&)> callback{};
-  /// For recurrent nets. Above 0, sequences are cut into stretches of this many steps. The state passes from
+  /// For recurrent nets. Above 0, sequences are cut into pieces of this many steps. The state passes from
   /// one to the next, but no derivative does.
   Index truncation = 0;
-  /// For recurrent nets. This times the damping penalises a step's squared change to the hidden states,
-  /// summed over time and averaged over cases.
+  /// For recurrent nets. The damping, multiplied by this number, penalises a step's squared change to the
+  /// hidden states, summed over time and averaged over cases.
   double structural_damping = 0;
   Method method = Method::hessian_free;
   /// The cases that the Kronecker and low-rank preconditioners sample. Default: from the problem's size.
@@ -99,8 +101,8 @@ struct TrainOptions {
   FirstOrderOptions first_order{};
   /// Whether the weight decay follows the data as training goes, from `weight_decay` or else from 0. The run
   /// then also ends when further gains are too small to be told from noise, and a trial without decay
-  /// follows. For Hessian-free training of feed-forward nets. Default: if no `weight_decay` is given and
-  /// there are 50 targets or more.
+  /// follows. For Hessian-free training of feed-forward nets. By default this is on if no `weight_decay` is
+  /// given and there are 50 targets or more.
   std::optional<bool> tunes_weight_decay{};
   /// With validation data: end with the weights that did best on it, and not with the last.
   bool keeps_best = true;

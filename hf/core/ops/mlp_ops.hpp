@@ -1,6 +1,6 @@
 #pragma once
 
-// Whole sweeps through a chain of dense layers, y = f(x W' + b). All are composites, and no output overlaps
+// Fused sweeps through a chain of dense layers, y = f(x W' + b). All are composites, and no output overlaps
 // an input. J is the Jacobian of the last layer's outputs with respect to the parameters.
 
 #include <tuple>

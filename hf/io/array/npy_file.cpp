@@ -18,7 +18,7 @@ namespace {
 void append_python_string(std::string_view literal, std::size_t& k, std::string& json) {
   const char quote = literal[k];
   json += '"';
-  while (++k < literal.size() && literal[k] != quote) {
+  for (++k; k < literal.size() && literal[k] != quote; ++k) {
     const std::string_view rest = literal.substr(k);
     if (rest.starts_with("\\x")) {
       json += "\\u00";

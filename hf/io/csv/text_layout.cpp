@@ -104,9 +104,7 @@ class LayoutFinder {
         options_.header || (record.starts_with_quote && std::ranges::all_of(rest_.subspan(1), is_row_name)),
         "{}, line {}: the header has {} names, but the rows have {} cells; add the missing name. If it is "
         "the first column that has none, as R writes it, say so (`header = true`). If the line is a title, "
-        "skip "
-        "it "
-        "(`skipped_lines = {}`)",
+        "skip it (`skipped_lines = {}`)",
         source_, record.line, record.cells.size(), width_, record.line);
     note(record, "has one name too few, so the first column is taken to have none");
     layout_.names.emplace_back();
