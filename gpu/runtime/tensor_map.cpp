@@ -7,8 +7,7 @@
 namespace hf::gpu {
 
 CUtensorMap map_tiles(const Tensor& matrix, int tile_rows) {
-  static const auto encode =
-      reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(find_in_driver("cuTensorMapEncodeTiled"));
+  static const auto encode = driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled");
   const Index bytes = element_size(matrix.dtype);
   const std::array sizes{static_cast<cuuint64_t>(matrix.cols), static_cast<cuuint64_t>(matrix.rows)};
   const auto stride =

@@ -9,7 +9,7 @@ namespace {
 
 bool thread_has_context() {
   CUcontext current = nullptr;
-  reinterpret_cast<decltype(&cuCtxGetCurrent)>(gpu::find_in_driver("cuCtxGetCurrent"))(&current);
+  gpu::driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent")(&current);
   return current != nullptr;
 }
 
