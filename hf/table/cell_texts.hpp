@@ -81,8 +81,8 @@ class Runs {
   }
 
  private:
-  std::vector<Run> runs_;
   T last_{};
+  std::vector<Run> runs_;
 };
 
 }  // namespace hf

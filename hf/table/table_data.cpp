@@ -48,11 +48,10 @@ std::string_view write_in(NumberBuffer& buffer, NumberStyle style, double number
 /// nobody names categories so. To write each again and compare would take longer than all the rest of the
 /// reading.
 bool is_machine_written(std::string_view text) {
-  const std::size_t point = text.find('.'), first = text.find_first_of("123456789");
-  if (point == std::string_view::npos) return false;
-  const auto is_exponent = [](char c) { return c == 'e' || c == 'E'; };
-  return std::ranges::any_of(text.substr(point), is_exponent) ||
-         (first < text.size() && text.size() - first - (point > first ? 1 : 0) > 15);
+  const auto first = std::ranges::find_if(text, [](char c) { return c >= '1' && c <= '9'; }),
+             point = std::ranges::find(text, '.');
+  return point != text.end() && (text.end() - first - (point > first ? 1 : 0) > 15 ||
+                                 std::any_of(point, text.end(), [](char c) { return c == 'e' || c == 'E'; }));
 }
 
 /// The only style that can have written the number's text, apart from those with less padding.
@@ -161,6 +160,7 @@ void Column::add_spelled(double number, std::string_view text) {
   if (write_in(buffer, styles.last(), number) == text) return;
   // A style that adds no decimals comes first, since it is likely to suit more of the rows to come.
   NumberStyle style = style_of(text, number);
+  style.is_plain = style.notation == 'f' && style.sign == 0 && !style.omits_zero && style.width == 0;
   for (const std::uint8_t decimals : {std::uint8_t{0}, style.decimals}) {
     style.decimals = decimals;
     if (write_in(buffer, style, number) == text) return styles.set_from(row, style);

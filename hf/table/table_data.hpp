@@ -32,6 +32,7 @@ struct NumberStyle {
   bool omits_zero = false;    ///< As in .5.
   std::uint8_t width = 0;     ///< Zeros are added up to this many characters before the point: 3 for 007.
   std::uint8_t decimals = 0;  ///< Zeros, or further digits, are added up to this many: 2 for 1.10.
+  bool is_plain = true;       ///< Whether it has no sign, padding or exponent of its own, as most have not.
 
   bool operator==(const NumberStyle&) const = default;
   bool is_fixed(double number) const {
@@ -61,6 +62,7 @@ struct Column {
   std::string name;
   bool is_named = false;
   std::vector<double> numbers{};  ///< NaN where a cell is missing or text.
+  Runs<NumberStyle> styles{};     ///< Reading a cell touches this and `numbers`, so they share a cache line.
   Words words{};
   std::string group{};  ///< The array or the file of labels that it comes from, if the table has several.
   std::optional<MappedColumn> mapped{};  ///< In place of `numbers`.
@@ -68,7 +70,6 @@ struct Column {
   // A category is its text, so a column keeps how its cells were written. For measurements that must cost
   // next to no memory.
 
-  Runs<NumberStyle> styles{};
   Words spellings{};                  ///< Of numbers that no style writes as they were written, such as 12E3.
   Runs<std::string> missing_marks{};  ///< Such as NA. They only count in rows that are missing.
 

@@ -134,7 +134,7 @@ def test_an_empty_row_gets_no_boolean_answer(device, tmp_path):
 
 
 def test_an_estimator_can_tell_categories_apart_by_their_case(linear):
-    letters, targets = np.array([["a"], ["A"], ["b"]] * 20), np.array([0.0, 10.0, 5.0] * 20)
+    letters, targets = pd.DataFrame({"letter": ["a", "A", "b"] * 20}), np.array([0.0, 10.0, 5.0] * 20)
     np.testing.assert_allclose(linear.set_params(verbatim=0).fit(letters, targets).predict(letters), targets, atol=0.1)
 
 

@@ -26,9 +26,11 @@ std::optional<double> parse_cell(std::string_view text, DecimalMark mark, std::s
 /// other, nor for one that the style would write in another way. Up to 15 digits and their power of ten are
 /// both exact in a double, so the quotient is correctly rounded (Clinger 1990), and it gives those digits
 /// back.
-inline std::optional<double> parse_short_number(std::string_view text, DecimalMark mark, NumberStyle style) {
-  static constexpr std::array powers{1e0, 1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,
-                                     1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17};
+inline std::optional<double> parse_short_number(std::string_view text, DecimalMark mark,
+                                                const NumberStyle& style) {
+  if (!style.is_plain) return std::nullopt;
+  static constexpr std::array powers{1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                     1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
   const bool is_negative = text.starts_with('-');
   text.remove_prefix(is_negative ? 1 : 0);
   if (text.size() > powers.size()) return std::nullopt;
@@ -40,22 +42,21 @@ inline std::optional<double> parse_short_number(std::string_view text, DecimalMa
       digits = 10 * digits + (text[at] - '0');
     return at - first;
   };
-  const std::size_t whole = take_digits(), width = whole + (is_negative ? 1 : 0);
-  if (whole == 0) return std::nullopt;
+  const std::size_t whole = take_digits();
+  if (whole == 0 || (whole > 1 && text[0] == '0')) return std::nullopt;
   double number = static_cast<double>(digits);
-  std::size_t decimals = 0;
   if (at < text.size()) {
     if (mark == DecimalMark::unknown || text[at++] != (mark == DecimalMark::comma ? ',' : '.'))
       return std::nullopt;
-    decimals = take_digits();
-    if (at < text.size() || decimals == 0) return std::nullopt;
+    const std::size_t decimals = take_digits();
+    if (at < text.size() || decimals == 0 ||
+        (text.back() == '0' ? decimals != style.decimals : decimals < style.decimals))
+      return std::nullopt;
     number = static_cast<double>(digits) / powers[decimals];
+    if (text[0] == '0' && (digits == 0 ? is_negative : !style.is_fixed(number))) return std::nullopt;
+  } else if (style.decimals > 0 || (is_negative && digits == 0)) {
+    return std::nullopt;
   }
-  const bool has_style = style.sign == 0 && !style.omits_zero && style.is_fixed(number) &&
-                         (digits != 0 || !is_negative) &&
-                         (width == style.width || (width > style.width && (whole == 1 || text[0] != '0'))) &&
-                         (decimals == style.decimals || (decimals > style.decimals && text.back() != '0'));
-  if (!has_style || static_cast<double>(digits) >= smallest_long_number) return std::nullopt;
   return is_negative ? -number : number;
 }
 

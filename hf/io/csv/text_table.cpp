@@ -18,16 +18,25 @@ std::string_view without_apostrophe(std::string_view word) {
   return word.substr(is_escaped ? 1 : 0);
 }
 
-void add_text_cell(Column& column, std::string_view cell, DecimalMark mark) {
-  // A row of a wide table writes to more places than the processor follows by itself.
-  __builtin_prefetch(column.numbers.data() + std::min(column.numbers.size() + 8, column.numbers.capacity()),
-                     1);
-  if (const std::optional<double> usual = parse_short_number(cell, mark, column.styles.last()))
-    return column.numbers.push_back(*usual);
+[[gnu::noinline]] void add_unusual_cell(Column& column, std::string_view cell, DecimalMark mark) {
   std::string plain;
   const std::optional<double> number = parse_cell(cell, mark, &plain);
   if (!number) return column.add_word(std::string(without_apostrophe(cell)));
   column.add_spelled(*number, plain.empty() ? cell : plain);
+}
+
+// Inlined into its large caller, this loop would keep its digits on the stack and be a fifth slower.
+[[gnu::noinline]] void add_row(std::span<Column> columns, std::span<const std::string_view> cells,
+                               std::span<const DecimalMark> marks) {
+  for (std::size_t col = 0; col < columns.size(); ++col) {
+    Column& column = columns[col];
+    const std::string_view cell = col < cells.size() ? cells[col] : std::string_view();
+    // A row of a wide table writes to more places than the processor follows by itself.
+    __builtin_prefetch(column.numbers.data() + std::min(column.numbers.size() + 8, column.numbers.capacity()),
+                       1);
+    const std::optional<double> usual = parse_short_number(cell, marks[col], column.styles.last());
+    usual ? column.numbers.push_back(double{*usual}) : add_unusual_cell(column, cell, marks[col]);
+  }
 }
 
 bool has_number(const RecordReader& reader) {
@@ -154,9 +163,7 @@ TableData read_text_table(InputFile& file, const ReadOptions& options, const Tab
     if (reader.spans_lines()) uneven.add_long_row(reader.line());
     if (table.columns[0].numbers.size() == table.columns[0].numbers.capacity()) reserve_rows(table, file);
     table.lines_ahead.set_from(table.rows(), reader.line() - table.rows());
-    for (std::size_t col = 0; col < width; ++col)
-      add_text_cell(table.columns[col], col < cells.size() ? cells[col] : std::string_view(),
-                    layout.marks[col]);
+    add_row(table.columns, cells, layout.marks);
   }
   require(table.rows() > 0, "{} has a header but no rows", table.source);
   while (table.columns.size() > 1 && !table.columns.back().is_named && table.columns.back().is_empty())
