@@ -35,8 +35,8 @@ class Table {
   double number(Index row, Index col) const;
   /// Any cell as text. Empty if it is missing.
   std::string text(Index row, Index col) const;
-  /// A file's rows of only empty cells are not rows of its table. For each, this has the row that follows it,
-  /// or `rows()` if none does. A model's answers keep them, so that they can be laid beside the file.
+  /// A file's rows of only empty cells are not rows of its table. For each, this has the row that follows it.
+  /// Those at the end are left out. A model's answers keep them, so that they can be laid beside the file.
   const std::vector<Index>& empty_rows() const;
 
  private:

@@ -37,11 +37,7 @@ TableData read_any_table(const std::filesystem::path& path, const ReadOptions& o
 void append_labels(TableData& table, TableData labels) {
   require(labels.rows() == table.rows(), "{} has {} rows, but the labels in {} have {}", table.source,
           table.rows(), labels.source, labels.rows());
-  // Empty rows at the end put no label beside the wrong row.
-  const auto gaps = [](const TableData& data) {
-    return std::vector(data.empty_rows.begin(), std::ranges::lower_bound(data.empty_rows, data.rows()));
-  };
-  require(gaps(labels).empty() || gaps(table).empty() || gaps(labels) == gaps(table),
+  require(labels.empty_rows.empty() || table.empty_rows.empty() || labels.empty_rows == table.empty_rows,
           "{} and the labels in {} have empty rows in different places; write NA in them, or delete them",
           table.source, labels.source);
   for (Column& column : table.columns) column.group.clear();
@@ -107,10 +103,10 @@ void write_table(const Table& table, std::ostream& out) {
   };
   write_row([&](Index col) { return as_csv_cell(table.name(col)); });
   auto empty = table.empty_rows().begin();
-  for (Index row = 0; row <= table.rows(); ++row) {
+  for (Index row = 0; row < table.rows(); ++row) {
     for (; empty != table.empty_rows().end() && *empty == row; ++empty)
       write_row([](Index /*col*/) { return ""; });
-    if (row < table.rows()) write_row([&](Index col) { return as_csv_cell(table.text(row, col)); });
+    write_row([&](Index col) { return as_csv_cell(table.text(row, col)); });
   }
   if (!out.flush()) throw Error("writing the table failed");
 }

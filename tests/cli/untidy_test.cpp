@@ -92,6 +92,13 @@ TEST_SUITE("host") {
     check_contains(Trained(table + " --loss logistic").predict(table), {"\n-1,", "\n+1,"});
   }
 
+  TEST_CASE("full-width letters are the usual ones") {
+    const Folder folder;
+    const std::string table =
+        folder.write("t", "city,y\nRome,1.5\nOslo,2.5\nＲｏｍｅ,1.5\nOslo,2.5\nRome,1.5\nOslo,2.5\n");
+    check_contains(Trained(table).outcome.err, {"city (2 categories)", "are taken as one category"});
+  }
+
   TEST_CASE("a category is its text") {
     check_contains(Trained(untidy + "versions.csv --categorical version").outcome.err,
                    {"version (3 categories)"});
@@ -228,7 +235,7 @@ TEST_SUITE("host") {
       return "y\nNaN\n" + answers.substr(2, second - 2) + "NaN\nNaN\n" + answers.substr(second);
     };
     CHECK(two.predict(folder.write("gaps", "a,b\n,\n1,0\n,\n,\n\n3,0\n,\n\n")) ==
-          with_gaps(two.predict(folder.write("full", "a,b\n1,0\n3,0\n"))) + "NaN\n");
+          with_gaps(two.predict(folder.write("full", "a,b\n1,0\n3,0\n"))));
     CHECK(one.predict(folder.write("gaps", "a\n\n1\n\"\"\n\n3\n")) ==
           with_gaps(one.predict(folder.write("full", "a\n1\n3\n"))));
     check_refused("train " + folder.write("x", "a,b\n1,2\n,\n3,4\n5,6\n") + " --labels " +

@@ -83,12 +83,6 @@ void reserve_rows(TableData& table, const InputFile& file) {
     column.numbers.reserve(static_cast<std::size_t>(std::max(1.25 * rows + 4, expected)));
 }
 
-void add_empty_rows(TableData& table, Index count) {
-  require_host_memory(2.0 * sizeof(Index) * static_cast<double>(std::ssize(table.empty_rows) + count),
-                      "reading " + table.source, "use a part of it");
-  table.empty_rows.insert(table.empty_rows.end(), count, table.rows());
-}
-
 /// Lines that do not become one row each, which matters most when answers are laid beside the file.
 class UnevenLines {
  public:
@@ -158,7 +152,9 @@ TableData read_text_table(InputFile& file, const ReadOptions& options, const Tab
     }
     if (const Index empty = reader.empty_before(width); empty > 0) {
       uneven.add_empty(empty, reader.line() - reader.empty_before(1));
-      add_empty_rows(table, empty);
+      require_host_memory(2.0 * sizeof(Index) * static_cast<double>(std::ssize(table.empty_rows) + empty),
+                          "reading " + file.name(), "use a part of it");
+      table.empty_rows.insert(table.empty_rows.end(), empty, table.rows());
     }
     if (reader.spans_lines()) uneven.add_long_row(reader.line());
     if (table.columns[0].numbers.size() == table.columns[0].numbers.capacity()) reserve_rows(table, file);
@@ -168,8 +164,6 @@ TableData read_text_table(InputFile& file, const ReadOptions& options, const Tab
   require(table.rows() > 0, "{} has a header but no rows", table.source);
   while (table.columns.size() > 1 && !table.columns.back().is_named && table.columns.back().is_empty())
     table.columns.pop_back();
-  // In a single column, an empty row at the end cannot be told from a stray line end.
-  if (table.columns.size() > 1) add_empty_rows(table, reader.empty_before(width));
   uneven.report(table);
   note_row_of_totals(table);
   return table;
