@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "hf/api/types.hpp"
 #include "hf/core/base/require.hpp"
 #include "hf/io/file/input_file.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 
+#include "hf/api/types.hpp"
 #include "hf/io/file/input_file.hpp"
 
 namespace hf {
