@@ -1,6 +1,9 @@
 #include "cli/output.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
+#include <span>
+
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 namespace hf::cli {
@@ -12,7 +15,33 @@ Json as_json(const Metrics& metrics) {
   Json json{{"loss", metrics.loss}};
   if (metrics.rmse) json["rmse"] = *metrics.rmse;
   if (metrics.accuracy) json["accuracy"] = *metrics.accuracy;
+  const std::string score = metrics.accuracy ? "accuracy" : "rmse";
+  for (const TargetScore& target : metrics.targets)
+    json["targets"].push_back(
+        {{"name", target.name}, {score, target.model}, {"trivial_" + score, target.trivial}});
   return json;
+}
+
+std::string as_line(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+/// A line for each target, or for the first of very many.
+std::string target_lines(const Metrics& metrics, std::string_view rows) {
+  constexpr std::size_t most_lines = 24;
+  std::string text;
+  for (const auto& [name, model, trivial] :
+       std::span(metrics.targets).first(std::min(metrics.targets.size(), most_lines))) {
+    text += metrics.accuracy
+                ? fmt::format(
+                      "{}: {}accuracy {:.2f}%, against {:.2f}% for always answering the commonest class\n",
+                      name, rows, 100 * model, 100 * trivial)
+                : fmt::format("{}: {}rmse {:.5g}, against {:.5g} for always answering the mean\n", name, rows,
+                              model, trivial);
+  }
+  if (metrics.targets.size() > most_lines)
+    text += fmt::format("--json has all {} targets\n", metrics.targets.size());
+  return printable(text);
 }
 
 std::string as_text(const Metrics& metrics) {
@@ -54,28 +83,36 @@ void print_result(const TrainResult& result, bool json) {
                 {"preconditioner", to_string(summary.preconditioner)},
                 {"weight_decay", summary.weight_decay},
                 {"refitted", result.fit.is_refitted}};
-
+    for (const EnsemblePart& part : result.fit.ensemble) object["ensemble"][part.name] = part.share;
     for (const auto& [name, metrics] : splits) {
       if (metrics) object[name] = as_json(*metrics);
     }
     if (result.model_path) object["model"] = *result.model_path;
-    return fmt::print("{}\n", object.dump(-1, ' ', true, Json::error_handler_t::replace));
+    return fmt::print("{}", as_line(object));
   }
   fmt::print("Stopped after {} updates, {} curvature products and {:.2f} s: {}.\n", summary.updates,
              summary.products, summary.seconds, explanation(summary.stop));
-  if (summary.kept_update != summary.updates)
+  std::vector<std::string> parts;
+  for (const EnsemblePart& part : result.fit.ensemble)
+    parts.push_back(fmt::format("{} ({:.0f}%)", part.name, 100 * part.share));
+  if (!parts.empty()) fmt::print("The model is made of these kinds of net: {}.\n", fmt::join(parts, ", "));
+  if (parts.empty() && summary.kept_update != summary.updates)
     fmt::print("Kept the weights of update {}, which did best on held-out rows.\n", summary.kept_update);
   if (result.fit.is_refitted)
     fmt::print("The validation rows were scored while held out, and then joined the training.\n");
   for (const auto& [name, metrics] : splits) {
     if (metrics) fmt::print("{:<11} {}\n", name, as_text(*metrics));
   }
+  // The last of them says the most about new rows.
+  const auto& [name, metrics] = *std::find_if(splits.rbegin(), splits.rend(),
+                                              [](const auto& split) { return split.second.has_value(); });
+  fmt::print("{}", target_lines(metrics.value(), fmt::format("{} ", name)));
 }
 
 void print_metrics(const Metrics& metrics, bool json) {
   Json object{{"rows", metrics.rows}};
   object.update(as_json(metrics));
-  fmt::print("{}\n", json ? object.dump() : as_text(metrics));
+  fmt::print("{}", json ? as_line(object) : as_text(metrics) + "\n" + target_lines(metrics, ""));
 }
 
 }  // namespace hf::cli

@@ -48,8 +48,9 @@ void Progress::print(const std::string& text) {
 void Progress::show(const Update& update) {
   if (is_quiet_) return;
   if (update.stage != stage_) {
-    print(update.stage == Stage::trial ? "starting again without weight decay, to see if that does better\n"
-                                       : "going on with the validation rows too\n");
+    print(update.stage == Stage::trial
+              ? "trying other nets, or no weight decay, to see what does best on held-out rows\n"
+              : "going on with the validation rows too\n");
   }
   stage_ = update.stage;
   if (!first_) first_ = update;
@@ -57,6 +58,10 @@ void Progress::show(const Update& update) {
 }
 
 void Progress::show_plainly(const Update& update) {
+  constexpr Index every_update = 200;
+  constexpr double later_seconds = 0.5;
+  if (update.number >= first_->number + every_update && update.seconds < shown_at_ + later_seconds) return;
+  shown_at_ = update.seconds;
   const auto validation_cell = [&](const std::string& text) {
     return first_->validation_loss ? fmt::format(" {:>11}", text) : "";
   };
@@ -73,22 +78,31 @@ void Progress::show_plainly(const Update& update) {
 }
 
 // A run may converge at any update, so only the time to its limits can be known.
-void Progress::show_live(const Update& update) {
-  constexpr double refresh_seconds = 0.1;
+std::string Progress::time_left(const Update& update) const {
   constexpr std::size_t bar_width = 12;
-  if (has_live_line_ && update.seconds < shown_at_ + refresh_seconds) return;
-  shown_at_ = update.seconds;
+  if (!max_updates_ && !max_seconds_)
+    return fmt::format("update {}, {}", update.number, as_duration(update.seconds));
+  const double most_updates = max_updates_ ? static_cast<double>(*max_updates_) : INFINITY;
   const double spent = update.seconds - first_->seconds;
   const double each = update.number > first_->number
                           ? spent / static_cast<double>(update.number - first_->number)
                           : update.seconds / static_cast<double>(update.number);
   const double left = std::clamp(max_seconds_.value_or(INFINITY) - spent, 0.0,
-                                 each * static_cast<double>(max_updates_ - update.number));
-  const double done = std::max(static_cast<double>(update.number) / static_cast<double>(max_updates_),
-                               spent / max_seconds_.value_or(INFINITY));
-  std::string line = fmt::format("[{:<{}}] {}/{}, at most {} left, loss {:.4g}",
-                                 std::string(static_cast<std::size_t>(std::min(1.0, done) * bar_width), '='),
-                                 bar_width, update.number, max_updates_, as_duration(left), update.loss);
+                                 each * (most_updates - static_cast<double>(update.number)));
+  const double done =
+      std::max(static_cast<double>(update.number) / most_updates, spent / max_seconds_.value_or(INFINITY));
+  return fmt::format("[{:<{}}] {}{}, at most {} left",
+                     std::string(static_cast<std::size_t>(std::min(1.0, done) * bar_width), '='), bar_width,
+                     update.number, max_updates_ ? fmt::format("/{}", *max_updates_) : "", as_duration(left));
+}
+
+void Progress::show_live(const Update& update) {
+  constexpr double refresh_seconds = 0.1;
+  if (has_live_line_ && update.seconds < shown_at_ + refresh_seconds) return;
+  shown_at_ = update.seconds;
+  std::string line = time_left(update) +
+                     (update.member > 0 ? fmt::format(", net {}", update.member + 1) : "") +
+                     fmt::format(", loss {:.4g}", update.loss);
   if (update.validation_loss) line += fmt::format(", validation {:.4g}", *update.validation_loss);
   std::fputs(fmt::format("\r{}\x1b[K", line.substr(0, terminal_width() - 1)).c_str(), stderr);
   has_live_line_ = true;

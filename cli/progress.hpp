@@ -6,8 +6,8 @@
 
 namespace hf::cli {
 
-/// Shows a run on standard error: on a terminal as one live line with the time that is left, and otherwise as
-/// a plain line for each update. If that stream has gone, the run goes on without it.
+/// Shows a run on standard error: on a terminal as one live line, and otherwise as a plain line for each
+/// update, or for some once there are many. If that stream has gone, the run goes on without it.
 class Progress {
  public:
   Progress(const TrainOptions& limits, bool is_quiet);
@@ -21,8 +21,9 @@ class Progress {
  private:
   void show_plainly(const Update& update);
   void show_live(const Update& update);
+  std::string time_left(const Update& update) const;
 
-  Index max_updates_;
+  std::optional<Index> max_updates_;
   std::optional<double> max_seconds_;
   bool is_quiet_, is_live_;
   bool has_live_line_ = false;

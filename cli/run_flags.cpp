@@ -13,8 +13,9 @@ using FlagTexts = std::map<std::string, std::string>;
 /// The model file has what these chose. The library itself notices any other change to a run.
 bool shapes_model(const Flags& flags, const std::string& name) {
   constexpr std::array names{
-      "target",  "ignore",  "categorical",     "verbatim",      "cell",           "sequence",
-      "horizon", "warm-up", "spectral-radius", "no-orthogonal", "time-constants", "learn-initial-state"};
+      "literal",     "weights",         "class-weights", "target",         "ignore",
+      "categorical", "verbatim",        "cell",          "sequence",       "horizon",
+      "warm-up",     "spectral-radius", "no-orthogonal", "time-constants", "learn-initial-state"};
   return flags.section_of(name) == "Model" || std::ranges::count(names, name) > 0;
 }
 

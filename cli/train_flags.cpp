@@ -8,6 +8,19 @@
 namespace hf::cli {
 namespace {
 
+void parse_class_weights(const std::string& text, ModelOptions& model) {
+  model.balances_classes = text == "balanced";
+  if (model.balances_classes) return;
+  for (const std::string& item : split_at_commas(text)) {
+    const std::size_t sign = item.rfind('=');
+    if (sign == std::string::npos)
+      throw InputError(
+          fmt::format("expected balanced, or classes with weights such as yes=5,no=1, not '{}'", item));
+    parse_value(item.substr(sign + 1),
+                model.class_weights.emplace_back(ClassWeight{item.substr(0, sign)}).weight);
+  }
+}
+
 void add_data_flags(Flags& flags, TrainRequest& request) {
   flags.section("Data");
   flags.value("target", "COL[,COL]", request.model.targets,
@@ -22,13 +35,27 @@ void add_data_flags(Flags& flags, TrainRequest& request) {
   flags.value("verbatim", "COL[,COL]", request.model.verbatim,
               "Treat every different text in these columns as a category of its own. In other columns, "
               "letter case is ignored, and a mark such as NA means a missing value.");
+  flags.value("literal", "COL[,COL]", request.model.literal,
+              "Use every number in these columns as it is. In other columns, a number that lies far from all "
+              "the others, such as the code -9999, means a missing value.");
+  flags.value(
+      "weights", "COL", request.model.weights,
+      "A column that says how much each row counts, with numbers of 0 or more. Default: all rows count "
+      "equally.");
+  flags.action(
+      "class-weights", "balanced|CLASS=X[,...]",
+      "How much the rows of each class count in training. With balanced, a rare class counts as much as "
+      "a common one. Default: 1 for every class.",
+      [&](const std::string& text) { parse_class_weights(text, request.model); },
+      &request.model.class_weights);
   add_text_flags(flags, request.reading);
   add_source_flags(flags, request.reading);
   flags.value(
       "validation", "FRACTION", request.fit.validation_fraction,
       "Keep this fraction of the rows out of training, and stop early when the loss on them no longer "
-      "improves. 0 trains on all rows. Default: 0.15, or 0 for fewer than 50 rows. If this flag is left out "
-      "and the weight decay is tuned, these rows only score the model, and then join the training.");
+      "improves. 0 trains on all rows. By default, rows are only held out to compare and score nets, and "
+      "then join the training. If "
+      "the weight decay is not tuned, the default is 0.15, or 0 for fewer than 50 rows.");
   flags.value("test", "FILE", request.test,
               "A second table on which to score the final model. It has no effect on training.");
   add_source_flags(flags, request.test_reading, "test-");
@@ -59,24 +86,28 @@ void add_model_flags(Flags& flags, ModelOptions& model) {
   using Scheme = Initialization::Scheme;
   Initialization& initialization = model.network.initialization;
   flags.section("Model");
-  flags.action("hidden", "N[,N]",
-               "The widths of the hidden layers, or none for a linear model. Default: 64,64, or 32 for a "
-               "recurrent net.",
-               [&](const std::string& text) { parse_value(text == "none" ? "0" : text, model.hidden); });
+  flags.action(
+      "hidden", "N[,N]",
+      "The widths of the hidden layers, or none for a linear model. By default hfopt tries several nets, "
+      "and averages the best. With --activation, --init, --weight-decay, --method or the like, the default "
+      "is 64,64, and for a recurrent net it is 32.",
+      [&](const std::string& text) { parse_value(text == "none" ? "0" : text, model.hidden); });
   flags.value("activation", "NAME", model.activation,
               "The activation function of the hidden layers: tanh, logistic, relu, gelu, silu, softplus, "
-              "sine, gaussian, soft_lif, exponential, softmax or linear. Default: tanh.");
+              "sine, gaussian, soft_lif, exponential, softmax or linear. Default: tanh, unless hfopt chooses "
+              "the net.");
   flags.action(
       "loss", "NAME",
       "The loss to minimize. For quantities, it is squared, absolute, huber or huber:DELTA, of which all but "
       "the first resist outliers. For classes, it is softmax or logistic. Default: a loss for classes if the "
-      "target is text or whole numbers that cover 0 to K-1, and otherwise squared.",
+      "target is text or whole numbers that behave like labels, and otherwise squared.",
       [&](const std::string& text) {
         if (!text.starts_with("huber:")) return parse_value(text, model.loss);
         double delta = 0;
         parse_value(text.substr(6), delta);
         model.loss = huber_loss(delta);
-      });
+      },
+      &model.loss);
   flags.choice("dtype", model.network.dtype, {{"f32", DType::f32}, {"f64", DType::f64}},
                "Whether the net computes with 32-bit or 64-bit floating-point numbers. Default: f32.");
   flags.choice("init", initialization.scheme,
@@ -135,7 +166,9 @@ void add_time_flags(Flags& flags, TrainRequest& request) {
 void add_training_flags(Flags& flags, TrainOptions& training) {
   flags.section("Training");
   flags.value("updates", "N", training.max_updates,
-              "Stop after N updates of the weights at the latest. Default: {}.");
+              "Stop after N updates of the weights at the latest, counted over all the nets that are tried. "
+              "By default "
+              "each stage of the training has a limit of its own, which is 200 if there is only one.");
   flags.value("seconds", "S", training.max_seconds,
               "Stop after S seconds, once the update under way is finished. Default: no limit.");
   flags.value("target-loss", "X", training.target_loss,
@@ -149,7 +182,7 @@ void add_training_flags(Flags& flags, TrainOptions& training) {
               "tuned to the data (see --tune-decay), or else 0.2/rows, or 1/rows for classes.");
   flags.choice("tune-decay", training.tunes_weight_decay, {{"on", true}, {"off", false}},
                "Whether training adjusts the weight decay to the data as it goes, starting from any "
-               "--weight-decay. Default: on for --method hf with a feed-forward net, 30 rows or more and no "
+               "--weight-decay. Default: on for --method hf with a feed-forward net and no "
                "--weight-decay, and otherwise off.");
   flags.toggle("keep-last", training.keeps_best, false,
                "End with the last update's weights, instead of those with the lowest validation loss.");

@@ -40,13 +40,25 @@ int predict_command(const Arguments& arguments) {
       "predicted columns come first, and then each class's probability if the model is a classifier. DATA "
       "need not have the target columns, unless the model forecasts.",
       {{"Save the predictions for new rows.", "hfopt predict houses.safetensors new.csv > prices.csv"},
+       {"Add the bounds of an interval that should hold 90% of the true prices.",
+        "hfopt predict houses.safetensors new.csv --interval 0.9"},
        {"Print the forecast for the steps after the last row of a series.",
         "hfopt predict sales.safetensors sales.csv | tail -n 1"}});
-  return with_model_and_table(flags, arguments, [](const Model& model, const Table& table) {
-    if (isatty(STDOUT_FILENO) == 0) return write_table(model.predict(table), std::cout);
+  PredictOptions options;
+  flags.section("Output");
+  flags.value(
+      "interval", "SHARE", options.interval,
+      "Add the columns NAME.low and NAME.high, between which this share of the true values should lie. "
+      "It is for feed-forward models of quantities.");
+  flags.toggle("std", options.has_deviation, true,
+               "Add the column NAME.std, the standard deviation of the prediction's error.");
+  flags.stand_for(options);
+  return with_model_and_table(flags, arguments, [&](const Model& model, const Table& table) {
+    const Table answers = model.predict(table, options);
+    if (isatty(STDOUT_FILENO) == 0) return write_table(answers, std::cout);
     // A file gets the labels as they are, but a terminal would obey any escape codes in them.
     std::ostringstream text;
-    write_table(model.predict(table), text);
+    write_table(answers, text);
     std::cout << printable(text.str());
   });
 }

@@ -7,9 +7,10 @@ target_sources(hfopt PRIVATE
 
 target_sources(hfopt PRIVATE
   solver/linear/archive.cpp solver/linear/conjugate_gradient.cpp solver/linear/direct_solve.cpp
-  solver/objective/check_table.cpp solver/precondition/kronecker.cpp solver/precondition/low_rank.cpp
-  solver/problem/check_problem.cpp solver/problem/host_problem.cpp solver/problem/problem.cpp solver/run/journal.cpp
-  solver/run/next_stage.cpp solver/run/run.cpp solver/run/summary.cpp solver/update/first_order.cpp
+  solver/objective/check_table.cpp solver/objective/scaled_inputs.cpp
+  solver/precondition/kronecker.cpp solver/precondition/low_rank.cpp
+  solver/problem/check_problem.cpp solver/problem/host_problem.cpp solver/problem/problem.cpp
+  solver/run/run.cpp solver/run/summary.cpp solver/update/first_order.cpp
   solver/update/hessian_free.cpp solver/update/line_search.cpp solver/update/settings.cpp
   solver/update/step_solver.cpp solver/update/trust_region.cpp solver/update/weight_decay.cpp)
 
@@ -19,21 +20,27 @@ target_sources(hfopt PRIVATE
   net/graph/graph.cpp net/graph/rules.cpp net/graph/validate_architecture.cpp net/layer/activation_step.cpp
   net/layer/dense_layer.cpp net/layer/initial_weights.cpp net/layer/layout.cpp net/layer/net_layer.cpp
   net/layer/recurrent_layer.cpp net/network.cpp net/objective/evaluator.cpp net/objective/gauss_newton.cpp
-  net/objective/hessian.cpp net/objective/network_objective.cpp net/predict.cpp net/resumable.cpp net/sweep/batch.cpp
+  net/objective/hessian.cpp net/objective/network_objective.cpp net/predict.cpp net/sweep/batch.cpp
   net/sweep/closed_loop.cpp net/sweep/custom_loss.cpp net/sweep/direct_kernels.cpp net/sweep/loss_head.cpp
-  net/sweep/sweeps.cpp net/sweep/trace.cpp net/train.cpp net/training_run.cpp)
+  net/sweep/sweeps.cpp net/sweep/trace.cpp)
 
 target_sources(hfopt PRIVATE
-  table/column_facts.cpp table/column_kind.cpp table/table.cpp table/table_data.cpp)
+  plan/candidates.cpp plan/held_out.cpp plan/join.cpp plan/plan_state.cpp plan/saved_plan.cpp plan/stage_cases.cpp
+  plan/stage_run.cpp plan/standings.cpp plan/train.cpp plan/trainer.cpp plan/training_plan.cpp)
 
 target_sources(hfopt PRIVATE
-  model/columns.cpp model/encoder.cpp model/fit.cpp model/measure.cpp model/model.cpp model/preprocessing.cpp
-  model/refit.cpp model/series.cpp model/split.cpp model/task.cpp model/time_column.cpp)
+  table/column_facts.cpp table/column_kind.cpp table/dates.cpp table/table.cpp table/table_data.cpp
+  table/wild_values.cpp)
+
+target_sources(hfopt PRIVATE
+  model/calibration.cpp model/columns.cpp model/distinct_rows.cpp model/encoder.cpp model/error_bars.cpp model/fit.cpp
+  model/fit_in_time.cpp model/input_variable.cpp model/labels.cpp model/measure.cpp model/model.cpp
+  model/preprocessing.cpp model/series.cpp model/split.cpp model/task.cpp model/time_column.cpp)
 
 target_sources(hfopt PRIVATE
   io/array/array_file.cpp io/array/idx_file.cpp io/array/mapped_array.cpp io/array/npy_file.cpp
   io/array/stored_array.cpp io/array/zip_file.cpp io/csv/header_row.cpp io/csv/number_format.cpp io/csv/records.cpp
   io/csv/sample.cpp io/csv/separator.cpp io/csv/text_layout.cpp io/csv/text_table.cpp io/file/input_file.cpp
   io/file/mapped_file.cpp io/file/output_file.cpp io/file/text_encoding.cpp io/model/architecture_json.cpp
-  io/model/model_file.cpp io/model/model_json.cpp io/model/safetensors.cpp io/report/chart.cpp
+  io/model/format1_run.cpp io/model/model_file.cpp io/model/model_json.cpp io/model/safetensors.cpp io/report/chart.cpp
   io/report/history_file.cpp io/report/report.cpp io/table_file.cpp)

@@ -55,8 +55,10 @@ inline auto fields(ModelOptions& self) {
   return std::tuple(HF_FIELD(targets), HF_FIELD(ignore), HF_FIELD(hidden), HF_FIELD(activation),
                     HF_FIELD(loss), HF_FIELD(network), HF_FIELD(cell), HF_FIELD(sequence), HF_FIELD(horizon),
                     HF_FIELD(warm_up), HF_FIELD(time_constants), HF_FIELD(learns_initial_state),
-                    HF_FIELD(categorical), HF_FIELD(verbatim));
+                    HF_FIELD(categorical), HF_FIELD(verbatim), HF_FIELD(literal), HF_FIELD(weights),
+                    HF_FIELD(class_weights), HF_FIELD(balances_classes));
 }
+inline auto fields(PredictOptions& self) { return std::tuple(HF_FIELD(interval), HF_FIELD(has_deviation)); }
 inline auto fields(FitOptions& self) {
   return std::tuple(HF_FIELD(validation_fraction), HF_FIELD(training), HF_FIELD(window));
 }
@@ -69,7 +71,7 @@ inline auto fields(Update& self) {
   return std::tuple(HF_FIELD(number), HF_FIELD(stage), HF_FIELD(loss), HF_FIELD(validation_loss),
                     HF_FIELD(weight_decay), HF_FIELD(damping), HF_FIELD(reduction_ratio), HF_FIELD(cg_steps),
                     HF_FIELD(cg_exit), HF_FIELD(chosen_cg_step), HF_FIELD(step_length), HF_FIELD(products),
-                    HF_FIELD(curvature_batch), HF_FIELD(seconds));
+                    HF_FIELD(curvature_batch), HF_FIELD(seconds), HF_FIELD(member));
 }
 
 /// Calls `visit(name, member)` for each field. Those of a nested struct get names such as "cg.max_steps".

@@ -2,14 +2,24 @@
 
 #include <cmath>
 
+#include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 #include <Eigen/QR>
 
 namespace hf {
+namespace {
+
+/// Eigen's matrices are stored by columns, so it sees one of ours transposed.
+auto by_columns(const Matrix& matrix) {
+  return Eigen::MatrixXd::Map(matrix.data(), matrix.cols(), matrix.rows());
+}
+auto by_columns(Matrix& matrix) { return Eigen::MatrixXd::Map(matrix.data(), matrix.cols(), matrix.rows()); }
+
+}  // namespace
 
 Matrix orthogonal_factor(const Matrix& square) {
   const Index n = square.rows();
-  const Eigen::HouseholderQR<Eigen::MatrixXd> qr(Eigen::MatrixXd::Map(square.data(), n, n).transpose());
+  const Eigen::HouseholderQR<Eigen::MatrixXd> qr(by_columns(square).transpose());
   const Eigen::MatrixXd q = qr.householderQ();
   Matrix result(n, n);
   for (Index col = 0; col < n; ++col) {
@@ -22,7 +32,7 @@ Matrix orthogonal_factor(const Matrix& square) {
 // Gelfand's formula: the radius is the limit of |A^k|^(1/k). Squaring reaches k = 2^26 sooner than an
 // eigensolver ends, and unlike the power method it does not mind complex pairs.
 double spectral_radius(const Matrix& square) {
-  Eigen::MatrixXd power = Eigen::MatrixXd::Map(square.data(), square.rows(), square.rows());
+  Eigen::MatrixXd power = by_columns(square);
   double log_radius = 0;
   for (int squarings = 0; squarings <= 26; ++squarings) {
     const double norm = power.norm();
@@ -36,13 +46,32 @@ double spectral_radius(const Matrix& square) {
 
 Matrix semidefinite_root(const Matrix& square) {
   const Index n = square.rows();
-  const auto given = Eigen::MatrixXd::Map(square.data(), n, n);
+  const auto given = by_columns(square);
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> eigen((given + given.transpose()) / 2);
   Matrix root(n, n);
-  auto transposed = Eigen::MatrixXd::Map(root.data(), n, n);
-  transposed = eigen.eigenvalues().cwiseMax(0).cwiseSqrt().asDiagonal() * eigen.eigenvectors().transpose();
-  if (!given.allFinite()) transposed.fill(NAN);
+  by_columns(root) =
+      eigen.eigenvalues().cwiseMax(0).cwiseSqrt().asDiagonal() * eigen.eigenvectors().transpose();
+  if (!given.allFinite()) by_columns(root).fill(NAN);
   return root;
+}
+
+Matrix inverse_cholesky_factor(const Matrix& square) {
+  const Eigen::LLT<Eigen::MatrixXd> cholesky(by_columns(square));
+  Matrix inverse(square.rows(), square.rows());
+  by_columns(inverse) = cholesky.matrixU().solve(Eigen::MatrixXd::Identity(square.rows(), square.rows()));
+  if (cholesky.info() != Eigen::Success) by_columns(inverse).fill(NAN);
+  return inverse;
+}
+
+void add_gram_matrix(const Matrix& rows, double factor, Matrix& gram) {
+  by_columns(gram).noalias() += factor * by_columns(rows) * by_columns(rows).transpose();
+}
+
+std::vector<double> squared_row_norms(const Matrix& rows, const Matrix& triangle) {
+  const Eigen::MatrixXd products =
+      by_columns(triangle).transpose().triangularView<Eigen::Lower>() * by_columns(rows);
+  const Eigen::RowVectorXd norms = products.colwise().squaredNorm();
+  return {norms.begin(), norms.end()};
 }
 
 }  // namespace hf

@@ -10,15 +10,23 @@
 
 namespace hf {
 
+struct ClassWeight {
+  std::string name;
+  double weight = 1;
+};
+
 struct ModelOptions {
   /// The columns to predict, by name or by position from 1. Default: the last.
   std::vector<std::string> targets{};
   /// Columns that are neither inputs nor targets.
   std::vector<std::string> ignore{};
-  /// The hidden layers' widths, or {0} for none. Empty: 64 and 64, or for a recurrent model one layer of 32.
+  /// The hidden layers' widths, or {0} for none. If this, the activation and the initialization are all left
+  /// out, the first fit of a feed-forward model chooses its net (docs/plan.md). Otherwise the default is 64
+  /// and 64, or for a recurrent model one layer of 32.
   std::vector<Index> hidden{};
-  Activation activation = tanh();
-  /// Default: classification if the target is text, or whole numbers that cover 0 to K-1, and otherwise
+  std::optional<Activation>
+      activation{};  ///< Of the hidden layers. Default: tanh, for a net that is not chosen.
+  /// Default: classification if the target is text, or whole numbers that behave like labels, and otherwise
   /// squared error.
   std::optional<Loss> loss{};
   NetworkOptions network{};
@@ -46,6 +54,25 @@ struct ModelOptions {
   /// Columns of categories in which every different text is a category of its own. Elsewhere letter case does
   /// not count, and a mark such as NA is a missing cell.
   std::vector<std::string> verbatim{};
+  /// Columns in which every number counts. Elsewhere one that lies far from all others, such as the code
+  /// -9999, is a missing cell.
+  std::vector<std::string> literal{};
+
+  // For feed-forward models.
+
+  /// A column that says how much each row counts, with numbers of 0 or more. Only their ratios matter.
+  std::optional<std::string> weights{};
+  /// For a classifier: factors on the weights of those classes' rows.
+  std::vector<ClassWeight> class_weights{};
+  /// For a classifier: makes all classes count equally in training, however many rows each has.
+  bool balances_classes = false;
+};
+
+/// One target's RMSE in its own units or, for classes, its accuracy.
+struct TargetScore {
+  std::string name;
+  double model = 0;
+  double trivial = 0;  ///< Of always answering the training rows' mean, or the commonest class.
 };
 
 struct Metrics {
@@ -53,8 +80,18 @@ struct Metrics {
   double loss = 0;               ///< What training lowers, so in standardised units, without weight decay.
   std::optional<double> rmse{};  ///< In the targets' own units, pooled over targets.
   std::optional<double> accuracy{};  ///< From 0 to 1. A classifier has this instead of rmse.
+  std::vector<TargetScore> targets{};
 };
 
+/// Error bars, which a feed-forward model of quantities has once it is fitted. Their columns come last.
+struct PredictOptions {
+  /// Above 0 and below 1: adds NAME.low and NAME.high, between which that share of the targets should lie.
+  std::optional<double> interval{};
+  /// Adds NAME.std, the standard deviation of the prediction's error.
+  bool has_deviation = false;
+};
+
+struct ErrorBars;
 struct Preprocessing;
 
 /// A network together with what turns a table's raw columns into its inputs, and its outputs into answers.
@@ -64,13 +101,14 @@ class Model {
   /// An untrained model that suits the table: its columns, their scales and the task. Train it with hf::fit.
   Model(const BackendHandle& backend, const Table& table, const ModelOptions& options = {});
 
+  /// A fit that chooses the net replaces it.
   Network& network() { return network_; }
   const Network& network() const { return network_; }
 
   /// A row for each row of the table, which need not have the targets. The predicted columns come first, in
   /// the targets' own units or classes, and then each class's probability. A forecasting model needs the
   /// targets, and answers in the columns NAME+1, NAME+2 and so on, so its last row looks beyond the table.
-  Table predict(const Table& table) const;
+  Table predict(const Table& table, const PredictOptions& options = {}) const;
 
   Metrics evaluate(const Table& table) const;
 
@@ -87,6 +125,7 @@ class Model {
 
   std::shared_ptr<const Preprocessing> preprocessing_;
   Network network_;
+  std::shared_ptr<const ErrorBars> error_bars_;
 };
 
 }  // namespace hf

@@ -64,7 +64,9 @@ struct FirstOrderOptions {
 };
 
 struct TrainOptions {
-  Index max_updates = 200;
+  /// The most updates of the whole training. By default each of its stages has a limit of its own, which is
+  /// 200 for a training of one stage.
+  std::optional<Index> max_updates{};
   /// Checked between updates, so the update under way is finished.
   std::optional<double> max_seconds{};
   /// Stop once the loss, without weight decay, is this low.
@@ -100,9 +102,9 @@ struct TrainOptions {
   std::optional<Index> preconditioner_batch{};
   FirstOrderOptions first_order{};
   /// Whether the weight decay follows the data as training goes, from `weight_decay` or else from 0. The run
-  /// then also ends when further gains are too small to be told from noise, and a trial without decay
-  /// follows. For Hessian-free training of feed-forward nets. By default this is on if no `weight_decay` is
-  /// given and there are 50 targets or more.
+  /// then also ends when further gains are too small to be told from noise, and is compared with a trial
+  /// without decay. For Hessian-free training of feed-forward nets. By default this is on if no
+  /// `weight_decay` is given and there are 50 targets or more.
   std::optional<bool> tunes_weight_decay{};
   /// With validation data: end with the weights that did best on it, and not with the last.
   bool keeps_best = true;

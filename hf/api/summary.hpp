@@ -40,10 +40,10 @@ enum class StopReason {
   not_finite,  ///< The loss or gradient overflows at the present weights.
 };
 
-/// The parts of a run whose weight decay is tuned (docs/solver.md). Any other run has only the first.
+/// The parts of a training (docs/plan.md). One with a fixed weight decay has only the first.
 enum class Stage {
   first,
-  trial,       ///< From the start again, without weight decay.
+  trial,       ///< Another net, or the same from the start again, to see whether it does better.
   more_cases,  ///< The cases that were held out join the training.
 };
 
@@ -68,6 +68,7 @@ struct Update {
   Index curvature_batch = 0;  ///< The cases that it used.
   double weight_decay = 0;
   Stage stage = Stage::first;
+  Index member = 0;  ///< Which of the nets that the training has tried this is, counted from 0.
 };
 
 struct Summary {

@@ -11,6 +11,7 @@
 #include "hf/model/series.hpp"
 #include "hf/model/time_column.hpp"
 #include "hf/table/column_kind.hpp"
+#include "hf/table/dates.hpp"
 
 namespace hf {
 namespace {
@@ -98,6 +99,14 @@ std::vector<Index> default_targets(const TableData& table, const std::vector<Ind
   return targets;
 }
 
+/// A feed-forward model takes dates, if they can be read in just one way.
+std::string reason_to_leave_out_input(const TableData& table, Index col, const ModelOptions& options) {
+  const std::size_t readings = date_formats_of(table.columns[col]).size();
+  if (readings == 0) return reason_to_leave_out(table, col);
+  if (cell_of(options) != Cell::none) return "it holds dates or times";
+  return readings == 1 ? "" : "its days cannot be told from its months; write its dates like 2020-03-31";
+}
+
 std::vector<Index> indices_of(const std::vector<Variable>& variables) {
   std::vector<Index> indices;
   indices.reserve(variables.size());
@@ -119,6 +128,8 @@ ColumnRoles match_by_position(const TableData& table, const Preprocessing& model
   std::ranges::sort(needed, {}, [](const Index* col) { return *col; });
 
   const Index cols = std::ssize(table.columns);
+  if (cols == model.table_columns && model.weights && targets == Targets::needed)
+    roles.weights = model.weights->index;
   if (cols == model.table_columns) return roles;
   const bool lacks_only_targets =
       targets == Targets::unneeded && cols == model.table_columns - std::ssize(all_targets);
@@ -146,6 +157,13 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
   roles.categorical = resolve(table, names, options.categorical);
   roles.verbatim = resolve(table, names, options.verbatim);
   roles.categorical.insert(roles.categorical.end(), roles.verbatim.begin(), roles.verbatim.end());
+  roles.literal = resolve(table, names, options.literal);
+  if (options.weights) {
+    roles.weights = resolve(table, names, {*options.weights}).front();
+    require(std::ranges::count(roles.targets, *roles.weights) == 0,
+            "{} cannot be both a target and the weights", table.locate(*roles.weights));
+    names.find(table.columns[*roles.weights].name);
+  }
   if (options.sequence) {
     roles.sequence = resolve(table, names, {*options.sequence}).front();
     require(std::ranges::count(roles.targets, *roles.sequence) == 0,
@@ -156,7 +174,8 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
     const bool is_target = std::ranges::count(roles.targets, col) > 0,
                is_ignored = std::ranges::count(ignored, col) > 0;
     if (is_target && is_ignored) reject("{} cannot be both a target and ignored", table.locate(col));
-    if (!is_target && !is_ignored && col != roles.sequence) roles.inputs.push_back(col);
+    if (!is_target && !is_ignored && col != roles.sequence && col != roles.weights)
+      roles.inputs.push_back(col);
   }
   if (roles.targets.empty() && !roles.inputs.empty()) {
     roles.targets = default_targets(table, roles.inputs);
@@ -173,8 +192,9 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
   std::erase_if(roles.inputs, [&](Index col) {
     const std::string reason = table.columns[col].is_empty()                    ? "it is empty"
                                : std::ranges::count(roles.categorical, col) > 0 ? ""
-                               : counts_time(table.columns[col], sequences)     ? "it only counts time"
-                                                                            : reason_to_leave_out(table, col);
+                               : counts_time(table.columns[col], sequences)
+                                   ? "it only counts time"
+                                   : reason_to_leave_out_input(table, col, options);
     if (!reason.empty()) notes.push_back(table.locate(col) + " is left out: " + reason);
     return !reason.empty();
   });
@@ -201,9 +221,12 @@ ColumnRoles match_columns(const TableData& table, const Preprocessing& preproces
     }
     return columns;
   };
-  return {find_all(preprocessing.inputs),
-          targets == Targets::needed ? find_all(preprocessing.targets) : std::vector<Index>(),
-          preprocessing.sequence ? std::optional(find_all({*preprocessing.sequence}).front()) : std::nullopt};
+  ColumnRoles roles{find_all(preprocessing.inputs), {}};
+  if (targets == Targets::needed) roles.targets = find_all(preprocessing.targets);
+  if (targets == Targets::needed && preprocessing.weights)
+    roles.weights = names.find(preprocessing.weights->name);
+  if (preprocessing.sequence) roles.sequence = find_all({*preprocessing.sequence}).front();
+  return roles;
 }
 
 }  // namespace hf

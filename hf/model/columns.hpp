@@ -15,7 +15,8 @@ struct ColumnRoles {
   std::vector<Index> targets;
   std::optional<Index> sequence{};
   std::vector<Index> categorical{};  ///< Those that the user named so, or verbatim.
-  std::vector<Index> verbatim{};
+  std::vector<Index> verbatim{}, literal{};
+  std::optional<Index> weights{};
 };
 
 /// For a training table. Adds a note for each column that it leaves out unasked.
@@ -24,7 +25,8 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
 
 enum class Targets { unneeded, needed };
 
-/// For any later table: where each of the model's variables is. `targets` is empty if they are unneeded.
+/// For any later table: where each of the model's variables is. `targets` is empty if they are unneeded,
+/// and the weights are only found beside the targets.
 ColumnRoles match_columns(const TableData& table, const Preprocessing& preprocessing, Targets targets);
 
 }  // namespace hf

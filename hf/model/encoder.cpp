@@ -13,6 +13,7 @@
 #include "hf/model/time_column.hpp"
 #include "hf/net/data/has_target.hpp"
 #include "hf/table/column_kind.hpp"
+#include "hf/table/dates.hpp"
 
 namespace hf {
 namespace {
@@ -36,6 +37,13 @@ Encoded Encoded::select(const RowList& rows) const {
   return {select_rows(inputs, rows), select_rows(targets, rows), select_rows(raw_targets, rows)};
 }
 
+void Encoded::add_weights() {
+  if (row_weights.cols() > 0) return;
+  row_weights = Matrix(inputs.rows(), 1);
+  std::ranges::fill(row_weights, 1);
+  training_weights = row_weights;
+}
+
 RowList Encoded::rows_with_a_target() const {
   RowList rows;
   for (Index row = 0; row < targets.rows(); ++row) {
@@ -45,13 +53,15 @@ RowList Encoded::rows_with_a_target() const {
 }
 
 Encoder::Encoder(const Model& model, const TableData& table, Targets targets, Notices notices)
-    : model_(model), table_(table), notices_(notices) {
-  const Preprocessing& preprocessing = ModelAccess::preprocessing(model);
+    : model_(model), preprocessing_(ModelAccess::preprocessing(model)), table_(table), notices_(notices) {
+  const Preprocessing& preprocessing = preprocessing_;
   const bool forecasts = preprocessing.horizon > 0;
   roles_ = match_columns(table, preprocessing, forecasts ? Targets::needed : targets);
   input_cols_ = preprocessing.encoded_inputs();
   for (const std::string& note : table.notes) log(note);
   check_all(preprocessing.inputs, roles_.inputs, inputs_, "inputs get the training mean");
+  note_far_inputs();
+  if (roles_.weights) hf::require_weights(table, *roles_.weights);
   check_all(
       preprocessing.targets, roles_.targets, targets_,
       forecasts ? "targets are not scored, and as inputs repeat the last one" : "targets are not scored");
@@ -76,19 +86,73 @@ void Encoder::check_all(const std::vector<Variable>& variables, const std::vecto
 }
 
 void Encoder::check_numbers(Coded& coded) const {
-  require_numbers(table_, coded.col);
   const Column& column = table_.columns[coded.col];
-  const ColumnFacts facts = column.facts();
+  const Variable& variable = coded.variable;
+  if (!variable.date_format) require_numbers(table_, coded.col);
+  const ColumnFacts& facts = coded.facts =
+      variable.date_format ? check_dates(coded) : facts_without(column, variable.missing_codes);
   coded.missing = rows() - facts.present;
   coded.checksum = facts.mean;
   const DType dtype = model_.network().dtype();
   const auto is_too_far = [&](double x) {
-    return std::abs(coded.variable.standardise(x)) > largest_finite(dtype);
+    return std::abs(variable.standardise(variable.unless_code(x))) > largest_finite(dtype);
   };
-  if (facts.present == 0 || !(is_too_far(facts.low) || is_too_far(facts.high))) return;
+  if (facts.present == 0 || variable.date_format || !(is_too_far(facts.low) || is_too_far(facts.high)))
+    return;
   const Index row = column.find(is_too_far).value();
   reject("{}: {} is too far from the training data for {}", table_.locate(row, coded.col), column.number(row),
          to_string(dtype));
+}
+
+ColumnFacts Encoder::check_dates(const Coded& coded) const {
+  const Column& column = table_.columns[coded.col];
+  std::vector<double> days(rows());
+  for (Index row = 0; row < rows(); ++row) {
+    days[row] = value_in(coded, row, NAN);
+    if (std::isnan(days[row]) && !column.is_missing(row)) {
+      reject("{}: '{}' is not a date like those in the training data, or like 2020-03-31",
+             table_.locate(row, coded.col), excerpt(column.text(row)));
+    }
+  }
+  ColumnFacts facts;
+  facts.add(days);
+  return facts;
+}
+
+// Nothing in the data says what happens half of its range beyond it. A series may drift that far by itself.
+void Encoder::note_far_inputs() const {
+  constexpr int most_notes = 3;
+  if (notices_ == Notices::none || is_recurrent(model_.network())) return;
+  int notes = 0;
+  for (const Coded& input : inputs_) {
+    const auto& [low, high] = std::pair(input.variable.low, input.variable.high);
+    const auto is_far = [=, margin = (high - low) / 2](double x) {
+      return x < low - margin || x > high + margin;
+    };
+    if (input.facts.present == 0 || input.variable.scale == 0 ||
+        !(is_far(input.facts.low) || is_far(input.facts.high)))
+      continue;
+    const Column& column = table_.columns[input.col];
+    Index count = 0, first = 0;
+    column.scan([&](Index row, std::span<const double> numbers) {
+      for (const double number : numbers) {
+        if (is_far(value_in(input, row, number)) && count++ == 0) first = row;
+        ++row;
+      }
+      return true;
+    });
+    log(fmt::format("{}: {} is far outside the training data{}, so the prediction may be poor ({} row{})",
+                    table_.locate(first, input.col), excerpt(column.text(first)),
+                    input.variable.date_format ? "" : fmt::format(", which lay from {} to {}", low, high),
+                    count, count == 1 ? "" : "s"));
+    if (++notes == most_notes) return;
+  }
+}
+
+double Encoder::value_in(const Coded& coded, Index row, double number) const {
+  const Variable& variable = coded.variable;
+  if (!variable.date_format) return variable.unless_code(number);
+  return parse_date(table_.columns[coded.col].words[row], *variable.date_format).value_or(NAN);
 }
 
 // Only an input's categories have shares, and only they may be unseen.
@@ -112,7 +176,7 @@ void Encoder::check_classes(Coded& coded) const {
     }
     return true;
   });
-  if (unseen == 0) return;
+  if (unseen == 0 || coded.variable.omits_rare_categories) return;
   const std::string place = table_.locate(first_unseen, coded.col), word = excerpt(column.text(first_unseen));
   require(!coded.variable.shares.empty(), "{}: '{}' is not among the model's classes: {}", place, word,
           short_list(coded.variable.classes));
@@ -136,7 +200,28 @@ Encoded Encoder::encode(std::span<const Index> rows) const {
               [&](Index k) {
                 encode_block(rows.subspan(pieces[k].first, pieces[k].count), pieces[k].first, encoded);
               });
+  weigh(rows, encoded);
   return encoded;
+}
+
+void Encoder::weigh(std::span<const Index> rows, Encoded& encoded) const {
+  const std::vector<double>& of_class = preprocessing_.targets.front().class_weights;
+  if (targets_.empty() || (!roles_.weights && of_class.empty())) return;
+  encoded.add_weights();
+  const Matrix given = roles_.weights ? table_.numbers_in(rows, {&*roles_.weights, 1}) : Matrix();
+  for (Index k = 0; k < std::ssize(rows); ++k) {
+    if (roles_.weights) encoded.row_weights(k, 0) = given(0, k) / preprocessing_.weights.value().scale;
+    const double label = encoded.targets(k, 0);
+    encoded.training_weights(k, 0) =
+        encoded.row_weights(k, 0) *
+        (of_class.empty() || std::isnan(label) ? 1 : of_class[static_cast<Index>(label)]);
+  }
+}
+
+void Encoder::require_weights() const {
+  if (preprocessing_.weights && !roles_.weights)
+    reject("{} has no column '{}', which holds the rows' weights", table_.source,
+           preprocessing_.weights->name);
 }
 
 // A missing input, or an unseen category, leaves zeros, which are the training mean.
@@ -146,17 +231,24 @@ void Encoder::encode_block(std::span<const Index> rows, Index first, Encoded& en
   for (Index k = 0; k < std::ssize(rows); ++k) {
     double* slot = encoded.inputs.data() + (first + k) * input_cols_;
     for (Index col = 0; const Coded& input : inputs_) {
-      const double number = inputs(col++, k);
-      if (input.variable.classes.empty()) {
-        *slot = std::isnan(number) ? 0 : input.variable.standardise(number);
-      } else if (const std::optional<Index> position = class_in(input, rows[k], number)) {
-        std::ranges::transform(input.variable.shares, slot, std::negate());
+      const Variable& variable = input.variable;
+      double value = inputs(col++, k);
+      if (variable.classes.empty()) {
+        value = value_in(input, rows[k], value);
+        *slot = std::isnan(value) ? 0 : variable.standardise(value);
+      } else if (const std::optional<Index> position = class_in(input, rows[k], value)) {
+        std::ranges::transform(variable.shares, slot, std::negate());
         slot[*position] += 1;
+        value = 0;
+      } else {
+        value = NAN;
       }
-      slot += input.variable.input_width();
+      slot += variable.own_width();
+      for (const Feature& feature : variable.features) *slot++ = feature.input_for(value);
     }
     for (Index col = 0; const Coded& target : targets_) {
-      const double number = encoded.raw_targets(first + k, col) = targets(col, k);
+      const double number = encoded.raw_targets(first + k, col) =
+          target.variable.unless_code(targets(col, k));
       double& coded = encoded.targets(first + k, col++);
       if (target.variable.classes.empty()) {
         coded = std::isnan(number) ? number : target.variable.standardise(number);
@@ -174,15 +266,18 @@ std::vector<Interval> Encoder::blocks(Interval rows) const {
 }
 
 Selection Encoder::rows_with_a_target() const {
-  if (std::ranges::count(targets_, 0, &Coded::missing) > 0) return Selection(rows());
+  const bool is_weighted = roles_.weights || !preprocessing_.targets.front().class_weights.empty();
+  if (!is_weighted && std::ranges::count(targets_, 0, &Coded::missing) > 0) return Selection(rows());
   std::vector<std::uint64_t> marks = Selection::blank_marks(rows());
   for (const Interval block : blocks({0, rows()})) {
-    const Matrix targets = encode(block.numbers()).targets;
+    const Encoded some = encode(block.numbers());
     for (Index k = 0; k < block.count; ++k) {
-      if (has_target(targets, k)) Selection::mark(marks, block.first + k);
+      if (has_target(some.targets, k) && some.training_weight(k) > 0) Selection::mark(marks, block.first + k);
     }
   }
-  return {std::move(marks), rows()};
+  Selection found(std::move(marks), rows());
+  require(found.count() > 0, "{}: every row with a target has the weight 0", table_.source);
+  return found;
 }
 
 std::string Encoder::digest() const {

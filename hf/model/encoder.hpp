@@ -18,8 +18,16 @@ struct Encoded {
   Matrix targets;      ///< Standardised, or positions among the classes. NaN where missing or not scored.
   Matrix raw_targets;  ///< As in the table, for errors in its own units.
   std::vector<RowList> sequences{};  ///< For a recurrent net.
+  // Each is one column, or has none if all are 1. The second includes the weight of the row's class.
+  Matrix row_weights{}, training_weights{};
 
-  /// Without the sequences.
+  double row_weight(Index row) const { return row_weights.cols() > 0 ? row_weights(row, 0) : 1; }
+  double training_weight(Index row) const {
+    return training_weights.cols() > 0 ? training_weights(row, 0) : 1;
+  }
+  /// Gives both their column, if they have none.
+  void add_weights();
+  /// Without the sequences and the weights.
   Encoded select(const RowList& rows) const;
   RowList rows_with_a_target() const;
 };
@@ -43,7 +51,12 @@ class Encoder {
   /// Intervals of that many rows, each of which takes a few megabytes to encode and predict.
   std::vector<Interval> blocks(Interval rows) const;
 
+  /// Without those whose weight is 0.
   Selection rows_with_a_target() const;
+  /// Throws InputError if the model has a column of weights, and the table lacks it.
+  void require_weights() const;
+  /// Tells the model's log, unless notices are off.
+  void log(const std::string& message) const;
   /// A few words that differ for different tables, all but surely.
   std::string digest() const;
 
@@ -55,18 +68,24 @@ class Encoder {
     std::unordered_map<double, std::optional<Index>> class_of_number{};  ///< It saves writing each as text.
     Index missing = 0;
     double checksum = 0;
+    ColumnFacts facts{};  ///< Of numbers or dates.
   };
 
-  void log(const std::string& message) const;
   void check_all(const std::vector<Variable>& variables, const std::vector<Index>& cols,
                  std::vector<Coded>& all, std::string_view fate_of_missing);
   void check_numbers(Coded& coded) const;
+  ColumnFacts check_dates(const Coded& coded) const;
   void check_classes(Coded& coded) const;
+  void note_far_inputs() const;
+  /// What a cell of numbers or dates counts as, or NaN.
+  double value_in(const Coded& coded, Index row, double number) const;
   /// Nothing if the cell is missing or unseen.
   std::optional<Index> class_in(const Coded& coded, Index row, double number) const;
+  void weigh(std::span<const Index> rows, Encoded& encoded) const;
   void encode_block(std::span<const Index> rows, Index first, Encoded& encoded) const;
 
   const Model& model_;
+  const Preprocessing& preprocessing_;
   const TableData& table_;
   Notices notices_;
   ColumnRoles roles_;

@@ -2,129 +2,37 @@
 
 #include <algorithm>
 
-#include "hf/api/sequences.hpp"
-#include "hf/api/train.hpp"
 #include "hf/core/backend/backend_access.hpp"
-#include "hf/core/backend/transfer.hpp"
 #include "hf/core/base/require.hpp"
-#include "hf/core/ranks/communicator.hpp"
-#include "hf/model/encoder.hpp"
+#include "hf/model/distinct_rows.hpp"
+#include "hf/model/error_bars.hpp"
+#include "hf/model/fit_in_time.hpp"
 #include "hf/model/measure.hpp"
-#include "hf/model/refit.hpp"
 #include "hf/model/series.hpp"
-#include "hf/model/split.hpp"
-#include "hf/net/graph/rules.hpp"
-#include "hf/net/training_run.hpp"
-#include "hf/solver/update/settings.hpp"
+#include "hf/model/weight_prior.hpp"
+#include "hf/plan/trainer.hpp"
 
 namespace hf {
 namespace {
 
-/// A fixed Gaussian prior on the weights. The loss is a mean over the rows, so the prior's share of it falls
-/// with their number. A cross-entropy is a log-likelihood as it stands, and gets a prior of variance 1.
-/// Squared error becomes one when divided by the noise variance, for which a fifth of the target's is
-/// assumed.
-double default_weight_decay(const Loss& loss, Index rows) {
-  return (rule_of(loss).takes_logits() ? 1 : 0.2) / static_cast<double>(rows);
-}
-
-/// Windows whose loss is the mean over scored rows, as a feed-forward model's is, whatever their length.
-class Windows : Immovable {
- public:
-  Windows(const Encoded& data, const WindowOptions& options) {
-    std::vector<Encoded> owners;
-    owners.reserve(data.sequences.size());
-    std::vector<Series> series;
-    for (const RowList& rows : data.sequences) {
-      const Encoded& one = owners.emplace_back(data.select(rows));
-      series.push_back({one.inputs, one.targets});
-    }
-    cases_ = sequences(series, options);
-    weights_.assign(cases_.inputs.rows,
-                    static_cast<double>(count()) / static_cast<double>(data.rows_with_a_target().size()));
-    cases_.weights = weights_;
-  }
-
-  /// This rank's share.
-  Dataset cases(const Group& group) const {
-    const Interval own = Communicator::of(group).share_of(count());
-    Dataset share = cases_;
-    for (ConstView* view : {&share.inputs, &share.targets, &share.weights})
-      *view = slice_rows(*view, own.first * steps(), own.count * steps());
-    share.lengths = slice_rows(share.lengths, own.first, own.count);
-    share.group = group;
-    return share;
-  }
-  Index steps() const { return cases_.steps; }
-  Index count() const { return cases_.lengths.rows; }
-  double row_weight() const { return weights_.front(); }
-
- private:
-  Dataset cases_;
-  std::vector<double> weights_;
-};
-
-/// A rare target, such as a class at the end, may depend on everything before it, so it needs its whole
-/// sequence.
-Index default_window(const Split& split, Index warm_up) {
-  const Encoded& data = split.training;
-  const bool is_long = std::ranges::any_of(
-      data.sequences, [](const RowList& rows) { return std::ssize(rows) > longest_whole_sequence; });
-  const bool targets_are_rare = 20 * std::ssize(data.rows_with_a_target()) < data.inputs.rows();
-  return is_long && !targets_are_rare ? std::max<Index>(200, 4 * warm_up) : 0;
-}
-
-Summary train_in_windows(Model& model, const Split& split, const FitOptions& fit, TrainOptions options) {
-  const Index warm_up = ModelAccess::preprocessing(model).warm_up;
-  const WindowOptions cuts{fit.window.value_or(default_window(split, warm_up)), warm_up};
-  const Windows training(split.training, cuts);
-  require(training.steps() > 1, "a window of 1 step without a warm-up would teach the net no memory");
-  if (cuts.window > 0) {
-    BackendAccess::log(
-        model.network().backend(),
-        fmt::format("training on {} windows of {} steps, each {}", training.count(), cuts.window,
-                    warm_up > 0 ? fmt::format("after a warm-up of {}", warm_up)
-                                : "from the initial state; give a warm-up as long as the series' memory"));
-  }
-  // It must keep its size beside the loss. A bad value stays as it is, for the message.
-  if (options.structural_damping > 0) options.structural_damping *= training.row_weight();
-  if (!split.validation) return train(model.network(), training.cases(fit.group), options);
-  return train(model.network(), training.cases(fit.group), Windows(*split.validation, cuts).cases(fit.group),
-               options);
-}
-
-void warn_if_nothing_is_learned(const Model& model, const Summary& summary, bool is_tuned) {
-  // On standardised data, such a decay outweighs any gain.
-  if (is_tuned && summary.weight_decay > 1) {
-    BackendAccess::log(model.network().backend(),
-                       "no pattern held on unseen rows, so the model is about constant; if the data has no "
-                       "noise, set both the weight decay and the validation share to 0");
-  } else if (summary.kept_update == 0 && summary.updates > 0) {
+void warn_if_nothing_is_learned(const Model& model, const Fit& fit) {
+  const Summary& summary = fit.summary;
+  const auto is_trivial = [&](const TargetScore& target) {
+    constexpr double least_gain = 0.01;
+    return fit.train.accuracy ? target.model <= target.trivial
+                              : target.model > (1 - least_gain) * target.trivial;
+  };
+  if (summary.kept_update == 0 && summary.updates > 0) {
     BackendAccess::log(model.network().backend(),
                        "no update did better on the validation rows than the first weights, so the model has "
                        "learned nothing from this run");
+  } else if (fit.is_refitted && fit.validation && std::ranges::all_of(fit.validation->targets, is_trivial)) {
+    BackendAccess::log(
+        model.network().backend(),
+        fmt::format("no pattern held on unseen rows, where the model does no better than always "
+                    "answering the {}",
+                    fit.train.accuracy ? "commonest class" : "mean"));
   }
-}
-
-/// With the weight decay, and whether it is tuned, settled for that many training rows.
-TrainOptions with_decay(const Model& model, TrainOptions training, Index rows) {
-  constexpr Index fewest_rows_to_tune = 30;
-  const Loss& loss = model.network().architecture().loss;
-  const bool tunes = tunes_weight_decay(
-      training, !is_recurrent(model.network()) && !rule_of(loss).is_custom() && rows >= fewest_rows_to_tune);
-  training.tunes_weight_decay = tunes;
-  training.weight_decay = training.weight_decay.value_or(tunes ? 1 / static_cast<double>(rows)
-                                                               : default_weight_decay(loss, rows));
-  return training;
-}
-
-Fit fit_resumably(Model& model, const TrainOptions& training,
-                  const std::function<Fit(const TrainOptions&)>& run) {
-  Fit outcome;
-  train_resumably(state_of(model.network()), training,
-                  [&](const TrainOptions& adjusted) { outcome = run(adjusted); });
-  warn_if_nothing_is_learned(model, outcome.summary, training.tunes_weight_decay.value_or(false));
-  return outcome;
 }
 
 void require_same_table(const Model& model, const TableData& table, const Group& group) {
@@ -134,28 +42,69 @@ void require_same_table(const Model& model, const TableData& table, const Group&
                             "give every rank the whole table, and fit will share out its rows");
 }
 
-Fit fit_in_time(Model& model, const TableData& table, const FitOptions& options) {
-  const Split split =
-      split_in_time(encode(model, table, Targets::needed), ModelAccess::preprocessing(model), options);
-  const TrainOptions training =
-      with_decay(model, options.training, std::ssize(split.training.rows_with_a_target()));
-  return fit_resumably(model, training, [&](const TrainOptions& adjusted) {
-    Summary summary = train_in_windows(model, split, options, adjusted);
-    return Fit{std::move(summary), measure(model, split.training),
-               split.validation ? std::optional(measure(model, *split.validation)) : std::nullopt};
-  });
+/// An option that only makes sense for one net, or for one run, asks for the model's net as it is.
+bool suits_any_net(const TrainOptions& given) {
+  const TrainOptions usual;
+  return !given.weight_decay && given.method == usual.method && given.frozen.empty() &&
+         given.first_order.pretraining == 0 && given.patience == usual.patience && given.keeps_best;
+}
+
+DistinctRows rows_to_fit(const Model& model, const TableRows& all, const TrainOptions& options) {
+  const std::shared_ptr<const SavedState>& run = state_of(model.network()).saved_run;
+  if (options.resumes && run && run->contains(std::string(rows_as_given_key))) return {all};
+  DistinctRows distinct = distinct_rows(all, ModelAccess::preprocessing(model));
+  if (const Index copies = all.rows.count() - distinct.rows.rows.count(); copies > 0)
+    all.encoder.log(fmt::format("{} of {} rows repeat an earlier one, and only add to its weight", copies,
+                                all.rows.count()));
+  return distinct;
 }
 
 Fit fit_rows(Model& model, const TableData& table, const FitOptions& options) {
   require(!options.window, "`window` is for recurrent models, so choose a cell too");
   const Encoder encoder(model, table, Targets::needed);
-  const RowSplit split = split_at_random(encoder, options);
-  const TrainOptions training = with_decay(model, options.training, split.training.rows.count());
-  const bool refits =
-      training.tunes_weight_decay.value_or(false) && split.validation && !options.validation_fraction;
-  return fit_resumably(model, training, [&](const TrainOptions& adjusted) {
-    return (refits ? fit_and_refit : fit_once)(model, split, adjusted);
-  });
+  encoder.require_weights();
+  const TableRows all{encoder, encoder.rows_with_a_target(), options.group};
+  const auto [rows, must_be_fitted] = rows_to_fit(model, all, options.training);
+  const Index count = rows.rows.count();
+
+  // A tuned decay needs no early stopping, so the plan holds rows out itself, and trains on them in the end.
+  TrainOptions training = with_decay(model, options.training, count, true);
+  const bool is_planned = training.tunes_weight_decay == true && !options.validation_fraction;
+  const RowSplit split = is_planned ? RowSplit{rows, {}} : split_at_random(rows, options);
+  training = with_decay(model, options.training, split.training.rows.count(), true);
+  if (must_be_fitted && !split.validation && training.tunes_weight_decay == true &&
+      !options.training.weight_decay) {
+    training.weight_decay = 0;
+    training.tunes_weight_decay = false;
+  }
+  TrainingTask task{.cases = split.training.cases(), .wants_outputs = true};
+  if (split.validation) {
+    task.holdout = Holdout::given;
+    task.validation = split.validation->cases();
+  } else if (is_planned && training.tunes_weight_decay == true && count > 1) {
+    task.holdout = Holdout::folds;
+  }
+  task.may_choose_net = training.tunes_weight_decay == true && task.holdout != Holdout::as_needed &&
+                        suits_any_net(options.training);
+  TrainingOutcome outcome = carry_out(model.network(), task, training);
+
+  const TableRows seen = outcome.unseen ? split.training.at(outcome.unseen->others()) : split.training;
+  Fit fit{.summary = std::move(outcome.summary),
+          .train = measure(model, outcome.unseen || split.validation ? seen : all),
+          .is_refitted = outcome.is_refitted && task.holdout == Holdout::folds,
+          .ensemble = std::move(outcome.ensemble)};
+  if (split.validation) {
+    fit.validation = measure(model, *split.validation);
+  } else if (fit.summary.validation_loss) {
+    fit.validation = measure(model, rows, outcome.held_out, *fit.summary.validation_loss);
+  }
+  if (!fit.ensemble.empty()) fit.summary.loss = fit.train.loss;
+  if (!rule_of(model.network().architecture().loss).takes_logits()) {
+    ModelAccess::set_error_bars(
+        model, make_error_bars(model.network(), seen, split.validation.value_or(rows), outcome.held_out,
+                               !split.validation && !outcome.unseen));
+  }
+  return fit;
 }
 
 }  // namespace
@@ -163,7 +112,10 @@ Fit fit_rows(Model& model, const TableData& table, const FitOptions& options) {
 Fit fit(Model& model, const Table& table, const FitOptions& options) {
   return Communicator::of(options.group).together([&] {
     require_same_table(model, TableData::of(table), options.group);
-    return (is_recurrent(model.network()) ? fit_in_time : fit_rows)(model, TableData::of(table), options);
+    Fit outcome =
+        (is_recurrent(model.network()) ? fit_in_time : fit_rows)(model, TableData::of(table), options);
+    warn_if_nothing_is_learned(model, outcome);
+    return outcome;
   });
 }
 

@@ -1,5 +1,7 @@
 #include "hf/model/preprocessing.hpp"
 
+#include <numbers>
+
 #include "hf/core/base/require.hpp"
 #include "hf/net/graph/rules.hpp"
 
@@ -9,6 +11,25 @@ namespace {
 constexpr Index several_classes = -1;
 
 }  // namespace
+
+double Feature::of(double x) const {
+  constexpr double turn = 2 * std::numbers::pi, weekday_of_day_0 = 3;
+  switch (kind) {
+    case Kind::missing: return std::isnan(x) ? 1 : 0;
+    case Kind::asinh: return std::asinh(x / constant);
+    case Kind::sine: return std::sin(turn * x / constant);
+    case Kind::cosine: return std::cos(turn * x / constant);
+    case Kind::weekday: return std::fmod(std::floor(x) + weekday_of_day_0 - constant, 7) == 0 ? 1 : 0;
+  }
+  return 0;
+}
+
+double Variable::standardise(double value) const {
+  if (scale == 0) return 0;
+  if (!is_clipped) return (value - mean) / scale;
+  const double within = std::clamp(value, low, high);
+  return (within - mean) / scale + std::asinh((value - within) / scale);
+}
 
 std::string ClassIndex::loosely_folded(const std::string& name) {
   // A long identifier is not another one that rounds to the same number.
@@ -60,13 +81,17 @@ bool Preprocessing::fits(const Architecture& architecture) const {
   for (const Variable& input : inputs) positions.push_back(input.index);
   for (const Variable& target : targets) positions.push_back(target.index);
   if (sequence) positions.push_back(sequence->index);
+  if (weights) positions.push_back(weights->index);
   std::ranges::sort(positions);
   const Loss& loss = architecture.loss;
   const auto target_fits = [&](const Variable& target) {
+    if (!target.class_weights.empty() && target.class_weights.size() != target.classes.size()) return false;
     if (loss == softmax_loss()) return targets.size() == 1;
     return target.classes.size() == (loss == logistic_loss() && is_classification() ? 2 : 0);
   };
-  const auto input_fits = [](const Variable& input) { return input.shares.size() == input.classes.size(); };
+  const auto input_fits = [](const Variable& input) {
+    return input.shares.size() == input.classes.size() && input.low <= input.high;
+  };
   return std::ranges::all_of(inputs, input_fits) &&
          std::ranges::adjacent_find(positions) == positions.end() && net_inputs() == architecture.inputs &&
          outputs(loss) == architecture.layers.back().width && std::ranges::all_of(targets, target_fits);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -10,6 +11,26 @@
 #include "hf/table/table_data.hpp"
 
 namespace hf {
+
+/// A further input that is made from a column's number x. The net gets (of(x) - mean) / scale.
+struct Feature {
+  enum class Kind {
+    missing,  ///< 1 if the cell is missing, and else 0. The other kinds then give the net 0.
+    asinh,    ///< asinh(x / constant)
+    sine,     ///< sin(2 pi x / constant)
+    cosine,
+    weekday,  ///< 1 if the date x falls on that day of the week, from 0 for Monday, and else 0.
+  };
+
+  Kind kind = Kind::missing;
+  double constant = 0;
+  double mean = 0, scale = 1;
+
+  double of(double x) const;
+  double input_for(double x) const {
+    return std::isnan(x) && kind != Kind::missing ? 0 : (of(x) - mean) / scale;
+  }
+};
 
 /// A column of the training table, and how it becomes numbers for the net.
 struct Variable {
@@ -21,10 +42,24 @@ struct Variable {
   std::vector<std::string> classes{};
   /// Of each category in the training rows. The net has an input for each, which is 1 or 0 less this share.
   std::vector<double> shares{};
+  bool omits_rare_categories = false;
+  std::vector<double> class_weights{};  ///< Optional, for a target.
 
-  Index input_width() const { return std::max<Index>(std::ssize(classes), 1); }
+  /// Makes it a column of dates, as parse_date reads them. Its numbers are then their days.
+  std::optional<std::string> date_format{};
+  std::vector<double> missing_codes{};      ///< Numbers that count as missing.
+  double low = -INFINITY, high = INFINITY;  ///< The range of the training rows, if it is known.
+  /// Whether a number beyond that range only grows as its logarithm does, which suits a heavy tail.
+  bool is_clipped = false;
+  std::vector<Feature> features{};  ///< They follow its own inputs.
 
-  double standardise(double value) const { return scale == 0 ? 0 : (value - mean) / scale; }
+  Index own_width() const { return std::max<Index>(std::ssize(classes), 1); }
+  Index input_width() const { return own_width() + std::ssize(features); }
+
+  double unless_code(double value) const {
+    return std::ranges::count(missing_codes, value) > 0 ? NAN : value;
+  }
+  double standardise(double value) const;
   double restore(double output) const { return mean + scale * output; }
 };
 
@@ -51,6 +86,8 @@ struct Preprocessing {
   Index horizon = 0;
   Index warm_up = 0;
   bool has_decimal_commas = false;
+  /// The column of the rows' weights. Its scale is their mean in training.
+  std::optional<Variable> weights{};
   bool is_identity = false;  ///< Whether it only stands in for a net that was not made from a table.
 
   bool is_classification() const { return !targets.front().classes.empty(); }
@@ -78,6 +115,10 @@ Preprocessing identity_preprocessing(const Architecture& architecture);
 struct ModelAccess {
   /// Throws InputError if the model's network has been replaced by one that does not fit.
   static const Preprocessing& preprocessing(const Model& model);
+
+  /// Null unless the model has error bars for its present weights.
+  static const ErrorBars* error_bars(const Model& model);
+  static void set_error_bars(Model& model, std::optional<ErrorBars>&& bars);
 
   static Model assemble(Preprocessing preprocessing, Network network) {
     return {std::make_shared<const Preprocessing>(std::move(preprocessing)), std::move(network)};

@@ -105,7 +105,10 @@ Matrix predict_rows(const Network& network, const Encoded& data) {
 }
 
 double mean_row_loss(const Network& network, const Encoded& data) {
-  if (!is_recurrent(network)) return mean_output_loss(network, {data.inputs, data.targets});
+  if (!is_recurrent(network))
+    return mean_output_loss(
+        network, {data.inputs, data.targets,
+                  data.training_weights.cols() > 0 ? ConstView(data.training_weights) : ConstView()});
   double total = 0;
   for (const auto& [steps, rows] : by_length(data.sequences)) {
     const Encoded group = data.select(rows);

@@ -8,6 +8,7 @@
 #include "hf/core/base/random.hpp"
 #include "hf/core/base/require.hpp"
 #include "hf/core/ranks/communicator.hpp"
+#include "hf/plan/held_out.hpp"
 
 namespace hf {
 namespace {
@@ -15,13 +16,9 @@ namespace {
 double validation_share(Index rows, const FitOptions& options) {
   // With fewer rows, a validation loss is too noisy to stop by, and the rows are missed in training.
   constexpr Index fewest_rows = 50;
-  const double share = options.validation_fraction.value_or(rows >= fewest_rows ? 0.15 : 0);
+  const double share = options.validation_fraction.value_or(rows >= fewest_rows ? usual_validation_share : 0);
   require(share >= 0 && share < 1, "`validation_fraction` must be 0 or more and below 1, not {}", share);
   return share;
-}
-
-Index share_of(Index count, double share) {
-  return std::max<Index>(std::llround(share * static_cast<double>(count)), 1);
 }
 
 void require_training_rows(bool has_any, double share, Index rows) {
@@ -76,7 +73,18 @@ Interval TableRows::own() const { return Communicator::of(group).share_of(rows.c
 
 Encoded TableRows::encode(std::vector<Index> positions) const {
   rows.look_up(positions);
-  return encoder.encode(positions);
+  Encoded encoded = encoder.encode(positions);
+  if (!factors) return encoded;
+  encoded.add_weights();
+  for (Index k = 0; k < std::ssize(positions); ++k) {
+    for (Matrix* weights : {&encoded.row_weights, &encoded.training_weights})
+      (*weights)(k, 0) *= (*factors)[positions[k]];
+  }
+  return encoded;
+}
+
+std::vector<Index> TableRows::sample_positions(Index most) const {
+  return Random(0, Random::Use::probes).choose(std::min(most, rows.count()), rows.count());
 }
 
 CaseSource TableRows::cases() const {
@@ -87,21 +95,18 @@ CaseSource TableRows::cases() const {
             std::vector<Index> positions(own_rows.begin(), own_rows.end());
             for (Index& position : positions) position += first;
             Encoded encoded = encode(std::move(positions));
-            return MadeRows{std::move(encoded.inputs), std::move(encoded.targets)};
+            return MadeRows{std::move(encoded.inputs), std::move(encoded.targets),
+                            std::move(encoded.training_weights)};
           }};
 }
 
-RowSplit split_at_random(const Encoder& encoder, const FitOptions& options) {
-  const TableRows all{encoder, encoder.rows_with_a_target(), options.group};
+RowSplit split_at_random(const TableRows& all, const FitOptions& options) {
   const Index rows = all.rows.count();
   const double share = validation_share(rows, options);
-  if (share == 0) return {all, all, {}};
+  if (share == 0) return {all, {}};
   require_training_rows(share_of(rows, share) < rows, share, rows);
-  const Selection held_out =
-      Random(options.training.seed, Random::Use::validation_split).select(share_of(rows, share), rows);
-  return {all,
-          {encoder, all.rows.at(held_out.others()), options.group},
-          TableRows{encoder, all.rows.at(held_out), options.group}};
+  const Selection held_out = Folds{rows, share_of(rows, share), options.training.seed}[0];
+  return {all.at(held_out.others()), all.at(held_out)};
 }
 
 Split split_in_time(const Encoded& all, const Preprocessing& preprocessing, const FitOptions& options) {

@@ -12,10 +12,16 @@ struct TableRows {
   const Encoder& encoder;
   Selection rows;
   Group group{};
+  /// Optional: multiplies the weight of each row of the table.
+  std::shared_ptr<const std::vector<double>> factors{};
 
+  /// The rows at those positions.
+  TableRows at(const Selection& positions) const { return {encoder, rows.at(positions), group, factors}; }
   /// This rank's positions among the rows.
   Interval own() const;
   Encoded encode(std::vector<Index> positions) const;
+  /// All positions, or that many at random. They are the same each time.
+  std::vector<Index> sample_positions(Index most) const;
   /// This must outlive it.
   CaseSource cases() const;
 };
@@ -28,12 +34,11 @@ struct Split {
 };
 
 struct RowSplit {
-  TableRows all;  ///< Those with a target.
   TableRows training;
   std::optional<TableRows> validation;
 };
 
-RowSplit split_at_random(const Encoder& encoder, const FitOptions& options);
+RowSplit split_at_random(const TableRows& all, const FitOptions& options);
 
 /// Both parts keep all rows, so that each has its past, and differ in their targets. No training target lies
 /// later in its sequence than a validation target, however far ahead the model forecasts.

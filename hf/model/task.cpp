@@ -1,15 +1,14 @@
 #include "hf/model/task.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <map>
 
 #include <fmt/format.h>
 
 #include "hf/core/base/require.hpp"
-#include "hf/model/columns.hpp"
 #include "hf/model/encoder.hpp"
+#include "hf/model/labels.hpp"
 #include "hf/model/series.hpp"
 #include "hf/net/graph/rules.hpp"
 #include "hf/table/column_kind.hpp"
@@ -17,122 +16,46 @@
 namespace hf {
 namespace {
 
-/// Whole numbers that nobody has called categories are classes by their value, so 1 and 1.0 are one.
-std::vector<std::string> classes_in(const TableData& table, Index col, const ColumnRoles& roles) {
+/// Where the choice is a guess, it says so.
+bool looks_like_classes(const TableData& table, Index col, const ColumnRoles& roles,
+                        const ColumnSurvey& survey, std::vector<std::string>& notes) {
+  constexpr Index most_values_in_doubt = 30;
   const Column& column = table.columns[col];
-  std::vector<std::string> classes = classes_of(column, std::ranges::count(roles.verbatim, col) > 0);
-  if (std::ranges::count(roles.categorical, col) > 0 || column.has_words() ||
-      column.find([](double x) { return !std::isnan(x) && x != std::floor(x); }))
-    return classes;
-  for (std::string& name : classes) {
-    if (name.find('.') != std::string::npos) name = ClassIndex::loosely_folded(name);
-  }
-  classes.erase(std::ranges::unique(classes, {}, ClassIndex::loosely_folded).begin(), classes.end());
-  return classes;
-}
-
-bool looks_like_classes(const TableData& table, Index col, std::vector<std::string>& notes) {
-  const Column& column = table.columns[col];
+  if (std::ranges::count(roles.categorical, col) > 0) return true;
   if (column.has_words()) {
     require_deliberate_text(table, col);
     return true;
   }
+  if (column.find([](double x) { return !std::isnan(x) && (x != std::floor(x) || std::isinf(x)); }))
+    return false;
   const std::vector<double> values = distinct_numbers(column);
-  for (std::size_t k = 0; k < values.size(); ++k) {
-    if (values[k] != static_cast<double>(k)) return false;
+  if (values == std::vector<double>{0, 1}) return true;
+  const Index count = std::ssize(values);
+  if (roles.targets.size() > 1) return false;
+  if (!has_too_many_classes(count, column) && are_labels(table, col, values, roles.inputs, survey)) {
+    notes.push_back(
+        fmt::format("{}: its {} whole numbers are taken as classes; if they are a quantity, say so (`loss = "
+                    "\"squared\"`)",
+                    table.locate(col), count));
+    return true;
   }
-  if (!has_too_many_classes(std::ssize(values), column)) return values.size() >= 2;
-  notes.push_back(table.locate(col) + " is taken as a quantity: as classes, most would have only one row");
+  if (count > 1 && count < table.rows() &&
+      (count <= most_values_in_doubt || values.back() == static_cast<double>(count - 1)))
+    notes.push_back(
+        fmt::format("{}: its {} whole numbers are taken as a quantity; if they are classes, say so (`loss = "
+                    "\"softmax\"`)",
+                    table.locate(col), count));
   return false;
 }
 
-Loss choose_loss(const TableData& table, const ColumnRoles& roles, std::vector<std::string>& notes) {
-  const auto has_classes = [&](Index col) {
-    return std::ranges::count(roles.categorical, col) > 0 || looks_like_classes(table, col, notes);
-  };
+Loss choose_loss(const TableData& table, const ColumnRoles& roles, const ColumnSurvey& survey,
+                 std::vector<std::string>& notes) {
+  const auto has_classes = [&](Index col) { return looks_like_classes(table, col, roles, survey, notes); };
   if (roles.targets.size() == 1) return has_classes(roles.targets[0]) ? softmax_loss() : squared_loss();
   const bool all_yes_or_no = std::ranges::all_of(roles.targets, [&](Index col) {
     return has_classes(col) && classes_in(table, col, roles).size() == 2;
   });
   return all_yes_or_no ? logistic_loss() : squared_loss();
-}
-
-Variable standardised(const TableData& table, Index col) {
-  require_numbers(table, col);
-  const ColumnFacts facts = table.columns[col].facts();
-  if (facts.low == facts.high) return {table.columns[col].name, col, facts.low, 0};
-  return {table.columns[col].name, col, facts.mean, facts.deviation};
-}
-
-/// Outliers would widen a deviation until every other error is within Huber's delta. So this takes the
-/// median, and the median distance from it, times the factor that makes that a normal distribution's
-/// deviation.
-Variable robustly_standardised(const TableData& table, Index col) {
-  Variable variable = standardised(table, col);
-  constexpr Index enough_values = Index{1} << 18;
-  std::vector<double> values =
-      present_numbers(table.columns[col], 1 + table.columns[col].facts().present / enough_values);
-  const auto median = [&] {
-    std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
-    return values[values.size() / 2];
-  };
-  const double middle = median();
-  for (double& value : values) value = std::abs(value - middle);
-  if (const double scale = 1.4826 * median(); scale > 0 && scale < variable.scale) {
-    variable.mean = middle;
-    variable.scale = scale;
-  }
-  return variable;
-}
-
-Variable categories(const TableData& table, Index col, const ColumnRoles& roles) {
-  constexpr std::size_t most_categories = 10'000;
-  const Column& column = table.columns[col];
-  Variable variable{.name = column.name, .index = col, .classes = classes_in(table, col, roles)};
-  require(variable.classes.size() <= most_categories,
-          "{} has {}{} categories, but the limit is {}; group them, or leave it out", table.locate(col),
-          column.mapped ? "at least " : "", variable.classes.size(), most_categories);
-  const ClassIndex positions(variable.classes);
-  variable.shares.resize(variable.classes.size());
-  double present = 0;
-  column.scan([&](Index row, std::span<const double> numbers) {
-    for (const double number : numbers) {
-      const std::optional<Index> position = positions.find(column, row++, number);
-      if (!position) continue;
-      ++variable.shares[*position];
-      ++present;
-    }
-    return true;
-  });
-  for (double& share : variable.shares) share /= present;
-  return variable;
-}
-
-Variable input_variable(const TableData& table, Index col, const ColumnRoles& roles) {
-  if (std::ranges::count(roles.categorical, col) > 0) return categories(table, col, roles);
-  if (!table.columns[col].has_words()) return standardised(table, col);
-  require_deliberate_text(table, col);
-  return categories(table, col, roles);
-}
-
-void note_outliers(const TableData& table, const std::vector<Variable>& variables,
-                   std::vector<std::string>& notes) {
-  constexpr int most_notes = 3;
-  for (int count = 0; const Variable& variable : variables) {
-    if (!variable.classes.empty() || count == most_notes) continue;
-    if (std::string note = note_on_outlier(table, variable.index); !note.empty()) {
-      notes.push_back(std::move(note));
-      ++count;
-    }
-  }
-}
-
-/// The column as a flag's value that can be pasted into a shell: its name if that is plain, or else its
-/// position.
-std::string as_argument(const TableData& table, Index col) {
-  const std::string& name = table.columns[col].name;
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  return std::ranges::all_of(name, is_plain) && excerpt(name) == name ? name : std::to_string(col + 1);
 }
 
 /// Texts that were taken as one category, or as two, though the user may have meant the opposite.
@@ -186,9 +109,7 @@ void note_categories(const TableData& table, const std::vector<Variable>& variab
   }
 }
 
-Variable target_variable(const TableData& table, Index col, const Loss& loss, const ColumnRoles& roles) {
-  if (rule_of(loss).is_robust()) return robustly_standardised(table, col);
-  if (!rule_of(loss).takes_logits()) return standardised(table, col);
+Variable class_target(const TableData& table, Index col, const Loss& loss, const ColumnRoles& roles) {
   const Column& column = table.columns[col];
   Variable variable{.name = column.name, .index = col, .classes = classes_in(table, col, roles)};
   const Index count = std::ssize(variable.classes);
@@ -218,12 +139,42 @@ Variable target_variable(const TableData& table, Index col, const Loss& loss, co
   return variable;
 }
 
+void weigh_classes(const TableData& table, const ModelOptions& options, Preprocessing& preprocessing) {
+  if (options.class_weights.empty() && !options.balances_classes) return;
+  require(preprocessing.is_classification() && preprocessing.targets.size() == 1,
+          "`class_weights` are for a classifier with one target");
+  Variable& target = preprocessing.targets.front();
+  target.class_weights = shares_of(table.columns[target.index], target.classes).first;
+  for (double& share : target.class_weights)
+    share =
+        options.balances_classes && share > 0 ? 1 / (share * static_cast<double>(target.classes.size())) : 1;
+  const ClassIndex positions(target.classes);
+  for (const auto& [name, weight] : options.class_weights) {
+    Column cell;
+    cell.add_cell(name);
+    const std::optional<Index> position = positions.find(cell, 0, cell.number(0));
+    require(position.has_value(), "`class_weights` names '{}', but the classes are: {}", excerpt(name),
+            short_list(target.classes));
+    require(weight >= 0 && std::isfinite(weight), "`class_weights` must be numbers of 0 or more, not {}",
+            weight);
+    target.class_weights[*position] *= weight;
+  }
+}
+
+Variable weights_variable(const TableData& table, Index col) {
+  require_weights(table, col);
+  return {table.columns[col].name, col, 0, table.columns[col].facts().mean};
+}
+
 void validate_time_options(const ModelOptions& options) {
   require(options.horizon >= 0, "`horizon` must be 0 or more, not {}", options.horizon);
   require(options.warm_up.value_or(0) >= 0, "`warm_up` must be 0 or more, not {}",
           options.warm_up.value_or(0));
   require(options.horizon == 0 || !rule_of(options.loss.value_or(squared_loss())).takes_logits(),
           "a forecast is of quantities, so its loss must be squared, or another that is not for classes");
+  require(cell_of(options) == Cell::none ||
+              (!options.weights && options.class_weights.empty() && !options.balances_classes),
+          "`weights` and `class_weights` are for feed-forward models");
   const Initialization& weights = options.network.initialization;
   for (const auto& [name, is_given] :
        {std::pair{"sequence", options.sequence.has_value()},
@@ -266,6 +217,13 @@ void choose_timing(const TableData& table, const ColumnRoles& roles, const Model
                                    preprocessing.warm_up)));
 }
 
+bool leaves_net_open(const ModelOptions& options) {
+  const Initialization usual, &given = options.network.initialization;
+  return cell_of(options) == Cell::none && options.hidden.empty() && !options.activation &&
+         given.scheme == usual.scheme && given.scale == usual.scale && options.network.connections.empty() &&
+         !rule_of(options.loss.value_or(Loss())).is_custom();
+}
+
 }  // namespace
 
 Task infer_task(const TableData& table, const ModelOptions& options) {
@@ -277,8 +235,14 @@ Task infer_task(const TableData& table, const ModelOptions& options) {
   for (const Index col : roles.targets) {
     require(!table.columns[col].is_empty(), "{} is the target, but is empty", table.locate(col));
   }
+  task.leaves_net_open = leaves_net_open(options);
+  ColumnSurvey survey(table, roles,
+                      task.leaves_net_open             ? Encoding::with_tails
+                      : cell_of(options) == Cell::none ? Encoding::with_marks
+                                                       : Encoding::plain,
+                      task.notes);
   task.loss = options.loss || options.horizon > 0 ? options.loss.value_or(squared_loss())
-                                                  : choose_loss(table, roles, task.notes);
+                                                  : choose_loss(table, roles, survey, task.notes);
   require(task.loss != softmax_loss() || roles.targets.size() == 1,
           "the softmax loss takes one target column of classes, not {} columns", roles.targets.size());
 
@@ -286,15 +250,16 @@ Task infer_task(const TableData& table, const ModelOptions& options) {
   preprocessing.table_columns = std::ssize(table.columns);
   preprocessing.has_names = table.has_header;
   preprocessing.has_decimal_commas = table.has_decimal_commas;
-  for (const Index col : roles.inputs) preprocessing.inputs.push_back(input_variable(table, col, roles));
+  for (const Index col : roles.inputs) preprocessing.inputs.push_back(survey.input(col));
   for (const Index col : roles.targets) {
-    const Variable& target =
-        preprocessing.targets.emplace_back(target_variable(table, col, task.loss, roles));
+    const Variable& target = preprocessing.targets.emplace_back(
+        rule_of(task.loss).takes_logits() ? class_target(table, col, task.loss, roles)
+                                          : survey.numeric_target(col, rule_of(task.loss).is_robust()));
     require(target.classes.empty() != preprocessing.is_classification(),
             "{}: the targets must be all classes or all probabilities", table.locate(col));
   }
-  note_outliers(table, preprocessing.targets, task.notes);
-  note_outliers(table, preprocessing.inputs, task.notes);
+  weigh_classes(table, options, preprocessing);
+  if (roles.weights) preprocessing.weights = weights_variable(table, *roles.weights);
   note_categories(table, preprocessing.targets, roles, task.notes);
   note_categories(table, preprocessing.inputs, roles, task.notes);
   if (cell_of(options) != Cell::none) choose_timing(table, roles, options, task);

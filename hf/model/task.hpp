@@ -12,6 +12,7 @@ namespace hf {
 struct Task {
   Preprocessing preprocessing;
   Loss loss;
+  bool leaves_net_open = false;    ///< Whether no option asks for a certain net.
   std::vector<std::string> notes;  ///< Choices that the user should know of.
 };
 

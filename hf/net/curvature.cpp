@@ -21,7 +21,7 @@ class Curvature::State {
         backend_(net.backend),
         group_(data.group),
         layout_(net.layout.around(data.plant)),
-        plan_(handle_, layout_, solver_needs(layout_, data, whole_batch())),
+        plan_(handle_, layout_, solver_needs(layout_, {data}, whole_batch())),
         cases_(handle_, layout_, {.data = data, .outlives_use = false}, "data", plan_),
         objective_(make_objective(layout_, cases_, nullptr, plan_, whole_batch())),
         linearization_(objective_->set_batch_sizes({cases_.count(), cases_.count()})) {

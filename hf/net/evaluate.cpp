@@ -10,18 +10,6 @@
 namespace hf {
 namespace {
 
-/// Calls `visit(rows, their first, the net's values on them)` down this rank's cases.
-template <class Visit>
-void sweep_forward(const NetworkState& net, const Layout& layout, const CaseSet& cases, Visit visit) {
-  const Index chunk_rows = chunk_rows_for(layout, cases);
-  const Trace buffers(net.backend, layout, chunk_rows, cases.steps(), Slopes::dropped);
-  cases.for_each_chunk(chunk_rows, [&](const Rows& rows, Index first_row) {
-    const TraceView trace = buffers.over(rows.inputs);
-    Sweeps{net.backend, layout, net.parameters, trace}.forward(Keep::all_outputs);
-    visit(rows, first_row, trace.values);
-  });
-}
-
 double loss_of(const NetworkState& net, const Layout& layout, const Dataset& data,
                const Tensor& gradient = {}) {
   const PlannedCases known(net.handle, layout, {data});
@@ -87,15 +75,16 @@ double share_of_wrong_answers(const NetworkState& net, const Dataset& data, std:
           "classes need a column of targets for each of the {} outputs, or one of class numbers",
           layout.width_of(node));
   Tally tally;
-  sweep_forward(
-      net, layout, known.cases, [&](const Rows& rows, Index /*first_row*/, const Activations& values) {
-        const TargetRows& right = rows.targets.front();
-        Matrix outputs = to_matrix(net.backend, values[node]), targets = to_matrix(net.backend, right.values);
-        const Matrix weights = read_block(net.backend, right.weights, {0, rows.count()});
-        for (Index row = 0; row < rows.count(); ++row)
-          count_answers(layout.loss(), row_of(outputs, row), row_of(targets, row),
-                        right.weights ? weights(row, 0) : 1, tally);
-      });
+  sweep_forward(layout, net.parameters, known.cases,
+                [&](const Rows& rows, Index /*first_row*/, const Activations& values) {
+                  const TargetRows& right = rows.targets.front();
+                  Matrix outputs = to_matrix(net.backend, values[node]),
+                         targets = to_matrix(net.backend, right.values);
+                  const Matrix weights = read_block(net.backend, right.weights, {0, rows.count()});
+                  for (Index row = 0; row < rows.count(); ++row)
+                    count_answers(layout.loss(), row_of(outputs, row), row_of(targets, row),
+                                  right.weights ? weights(row, 0) : 1, tally);
+                });
   const double wrong = known.cases.ranks().sum(tally.wrong);
   return wrong / known.cases.ranks().sum(tally.all);
 }
@@ -140,9 +129,10 @@ Matrix layer_outputs(const Network& network, const Dataset& data, std::string_vi
   own.data.group = {};
   const PlannedCases inputs(net.handle, layout, own);
   Matrix outputs(data.inputs.rows, layout.width_of(node));
-  sweep_forward(net, layout, inputs.cases, [&](const Rows& rows, Index first_row, const Activations& values) {
-    copy_out(net.backend, values[node], slice_rows(View(outputs), first_row, rows.count()));
-  });
+  sweep_forward(layout, net.parameters, inputs.cases,
+                [&](const Rows& rows, Index first_row, const Activations& values) {
+                  copy_out(net.backend, values[node], slice_rows(View(outputs), first_row, rows.count()));
+                });
   return outputs;
 }
 

@@ -103,6 +103,14 @@ void Network::set_parameters(const std::vector<double>& flat) {
   NetworkState& net = state_of(*this);
   net.layout.write(net.backend, flat, net.parameters);
   net.saved_run.reset();
+  net.is_placeholder = false;
+}
+
+Checkpoint checkpoint_of(const Network& network) {
+  const NetworkState& net = state_of(network);
+  if (net.checkpoint) return net.checkpoint();
+  return {net.architecture, network.dtype(), network.parameters(),
+          net.saved_run ? *net.saved_run : SavedState()};
 }
 
 }  // namespace hf

@@ -6,7 +6,13 @@
 
 namespace hf {
 
-class Journal;
+/// What a file should hold of a net: the best weights so far, and the state of a resumable run, or none.
+struct Checkpoint {
+  Architecture architecture;
+  DType dtype;
+  std::vector<double> parameters;
+  SavedState run;
+};
 
 struct NetworkState {
   NetworkState(const BackendHandle& backend_handle, const Architecture& shape, DType dtype);
@@ -20,8 +26,13 @@ struct NetworkState {
   Buffer inputs;
   Trace trace;
   std::shared_ptr<const SavedState> saved_run{};  ///< If the last training was resumable.
-  Journal* journal = nullptr;                     ///< While a resumable training goes on.
+  std::function<Checkpoint()> checkpoint{};       ///< While a resumable training goes on.
+  /// Whether it only stands in for the net that a model's first fit will choose. Setting or training its
+  /// weights ends that.
+  bool is_placeholder = false;
 };
+
+Checkpoint checkpoint_of(const Network& network);
 
 /// Only who may change a network gets a state that can be changed.
 const NetworkState& state_of(const Network& network);

@@ -136,14 +136,16 @@ bool numbers_the_rows(const TableData& table, Index col) {
 
 }  // namespace
 
-std::vector<double> present_numbers(const Column& column, Index spacing) {
-  std::vector<double> numbers;
-  column.scan([&, seen = Index{0}](Index /*first*/, std::span<const double> block) mutable {
-    std::ranges::copy_if(block, std::back_inserter(numbers),
-                         [&](double x) { return !std::isnan(x) && seen++ % spacing == 0; });
+ColumnFacts facts_without(const Column& column, const std::vector<double>& codes) {
+  if (codes.empty()) return column.facts();
+  ColumnFacts facts;
+  column.scan([&](Index /*first*/, std::span<const double> block) {
+    std::vector<double> others(block.begin(), block.end());
+    std::erase_if(others, [&](double x) { return std::ranges::count(codes, x) > 0; });
+    facts.add(others);
     return true;
   });
-  return numbers;
+  return facts;
 }
 
 std::vector<double> distinct_numbers(const Column& column) {
@@ -155,7 +157,8 @@ std::vector<double> distinct_numbers(const Column& column) {
     });
     return {seen.begin(), seen.end()};
   }
-  std::vector<double> numbers = present_numbers(column);
+  std::vector<double> numbers = column.numbers;
+  std::erase_if(numbers, [](double x) { return std::isnan(x); });
   std::ranges::sort(numbers);
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
   return numbers;
@@ -207,6 +210,13 @@ void require_numbers(const TableData& table, Index col) {
   }
 }
 
+void require_weights(const TableData& table, Index col) {
+  require_numbers(table, col);
+  if (const std::optional<Index> row = table.columns[col].find([](double x) { return !(x >= 0); }))
+    reject("{}: a row's weight must be a number of 0 or more", table.locate(*row, col));
+  require(table.columns[col].facts().high > 0, "{}: every weight is 0", table.locate(col));
+}
+
 void require_deliberate_text(const TableData& table, Index col) {
   if (!is_deliberate_text(table.columns[col])) require_numbers(table, col);
 }
@@ -216,7 +226,7 @@ bool has_too_many_classes(Index classes, const Column& column) {
 }
 
 std::string reason_to_leave_out(const TableData& table, Index col) {
-  constexpr Index most_categories = 256, fewest_names = 5;
+  constexpr Index fewest_names = 5;
   const Column& column = table.columns[col];
   if (numbers_the_rows(table, col)) return "it only numbers the rows";
   const bool is_mostly_words = column.has_words() && column.words.count() > column.facts().present;
@@ -224,7 +234,7 @@ std::string reason_to_leave_out(const TableData& table, Index col) {
   const bool has_codes = holds_codes(column);
   if (!is_mostly_words && !has_codes) return {};
   const Index distinct = column.words.distinct() + (has_codes ? std::ssize(distinct_numbers(column)) : 0);
-  const bool are_many = distinct > most_categories || has_too_many_classes(distinct, column) ||
+  const bool are_many = distinct >= Words::most_distinct || has_too_many_classes(distinct, column) ||
                         (distinct == table.rows() && distinct >= fewest_names);
   if (!are_many || holds_quantities(column)) return {};
   return fmt::format(
@@ -232,26 +242,6 @@ std::string reason_to_leave_out(const TableData& table, Index col) {
       "unless you ask (`categorical`)",
       distinct >= Words::most_distinct ? "over " : "", std::min(distinct, Words::most_distinct),
       table.rows());
-}
-
-// It lies ten times as far from the range of the others as that range is wide.
-std::string note_on_outlier(const TableData& table, Index col) {
-  constexpr std::size_t fewest_values = 20;
-  if (table.columns[col].mapped) return {};  // It would take a pass over the file for each column.
-  std::vector<double> values = present_numbers(table.columns[col]);
-  if (values.size() < fewest_values) return {};
-  for (const double sign : {1, -1}) {
-    const auto farthest = std::ranges::max_element(values, {}, [&](double x) { return sign * x; });
-    std::iter_swap(farthest, values.end() - 1);
-    const auto [low, high] = std::minmax_element(values.begin(), values.end() - 1);
-    const double value = values.back(), gap = sign > 0 ? value - *high : *low - value;
-    // Among values that are mostly equal, as pixels at a picture's edge are, any other stands out.
-    if (gap <= 10 * (*high - *low) || 2 * std::ranges::count(values, *low) > std::ssize(values)) continue;
-    const std::vector<double>& all = table.columns[col].numbers;
-    return fmt::format("{}: {} is far from all other values, which lie from {} to {}; is it a slip?",
-                       table.locate(std::ranges::find(all, value) - all.begin(), col), value, *low, *high);
-  }
-  return {};
 }
 
 }  // namespace hf

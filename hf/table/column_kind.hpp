@@ -6,8 +6,8 @@
 
 namespace hf {
 
-/// Those that are not missing, or every so many of them.
-std::vector<double> present_numbers(const Column& column, Index spacing = 1);
+/// As if those numbers were missing.
+ColumnFacts facts_without(const Column& column, const std::vector<double>& codes);
 /// In rising order. Of a column that stays in its file, only the first 65,000 or so.
 std::vector<double> distinct_numbers(const Column& column);
 /// Each different text. Numbers come first and in their own order, so that whole numbers from 0 are their own
@@ -17,6 +17,8 @@ std::vector<std::string> classes_of(const Column& column, bool is_verbatim = fal
 
 /// Throws an InputError that names the first cell which is text or infinite.
 void require_numbers(const TableData& table, Index col);
+/// Throws an InputError unless every cell is a number of 0 or more, and some cell is above 0.
+void require_weights(const TableData& table, Index col);
 /// Text is only taken for classes or categories when it cannot be a slip in a column of numbers.
 void require_deliberate_text(const TableData& table, Index col);
 
@@ -25,8 +27,5 @@ bool has_too_many_classes(Index classes, const Column& column);
 
 /// Why the column is no input unless it is asked for, or empty.
 std::string reason_to_leave_out(const TableData& table, Index col);
-
-/// A note on one value that lies far from all the others, as a slip of the hand does. Empty if there is none.
-std::string note_on_outlier(const TableData& table, Index col);
 
 }  // namespace hf

@@ -58,6 +58,7 @@ inline auto fields(LossTerm& self) {
 inline auto fields(Architecture& self) {
   return std::tuple(HF_FIELD(inputs), HF_FIELD(layers), HF_FIELD(loss), HF_FIELD(terms));
 }
+inline auto fields(ClassWeight& self) { return std::tuple(HF_FIELD(name), HF_FIELD(weight)); }
 inline auto fields(ParameterRange& self) { return std::tuple(HF_FIELD(first), HF_FIELD(count)); }
 inline auto fields(ParameterTensor& self) {
   return std::tuple(HF_FIELD(name), HF_FIELD(shape), HF_FIELD(range));
@@ -81,11 +82,16 @@ inline auto fields(CurvatureSolveOptions& self) {
 inline auto fields(TableColumn& self) {
   return std::tuple(HF_FIELD(name), HF_FIELD(numbers), HF_FIELD(text));
 }
+inline auto fields(TargetScore& self) {
+  return std::tuple(HF_FIELD(name), HF_FIELD(model), HF_FIELD(trivial));
+}
+inline auto fields(EnsemblePart& self) { return std::tuple(HF_FIELD(name), HF_FIELD(share)); }
 inline auto fields(Metrics& self) {
-  return std::tuple(HF_FIELD(rows), HF_FIELD(loss), HF_FIELD(rmse), HF_FIELD(accuracy));
+  return std::tuple(HF_FIELD(rows), HF_FIELD(loss), HF_FIELD(rmse), HF_FIELD(accuracy), HF_FIELD(targets));
 }
 inline auto fields(Fit& self) {
-  return std::tuple(HF_FIELD(summary), HF_FIELD(train), HF_FIELD(validation), HF_FIELD(is_refitted));
+  return std::tuple(HF_FIELD(summary), HF_FIELD(train), HF_FIELD(validation), HF_FIELD(is_refitted),
+                    HF_FIELD(ensemble));
 }
 
 }  // namespace hf::python

@@ -97,8 +97,9 @@ void bind_model(nb::module_& module) {
                  [&](const Model& model) { return read_table_for(model, path, {.encoding = encoding}); });
            })
       .def("predict",
-           [](const Fitted& self, const Table& table) {
-             return self.use([&](const Model& model) { return model.predict(table); });
+           [](const Fitted& self, const Table& table, const nb::dict& options) {
+             const auto parsed = from_python<PredictOptions>(options);
+             return self.use([&](const Model& model) { return model.predict(table, parsed); });
            })
       .def("evaluate",
            [](const Fitted& self, const Table& table) {

@@ -42,7 +42,7 @@ from ._model import Model
 from ._network import Network, train
 from ._options import CgOptions, DampingOptions, FirstOrderOptions, Initialization, TrainOptions
 from ._problems import LeastSquares, Problem, check_derivatives, minimize
-from ._results import CurvatureSolution, DerivativeCheck, Fit, Metrics, Summary, Update
+from ._results import CurvatureSolution, DerivativeCheck, Fit, Metrics, Summary, TargetScore, Update
 
 if TYPE_CHECKING:
     from ._estimators import HFClassifier, HFRegressor
@@ -86,6 +86,7 @@ __all__ = [
     "Problem",
     "SoftLif",
     "Summary",
+    "TargetScore",
     "TrainOptions",
     "Update",
     "__version__",

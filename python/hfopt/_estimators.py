@@ -1,6 +1,6 @@
 """Model, in scikit-learn's terms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from ._architecture import Activation, Loss
 from ._arrays import Array, numbers
 from ._backend import Backend, Device
 from ._help import with_plain_signatures
-from ._model import Columns, Model, categorical_names, names_of
+from ._model import ClassWeight, Columns, Model, categorical_names, names_of
 from ._options import TrainOptions
 from ._results import Fit
 from ._table import Column, columns_of, fields_of, is_frame, labels_of, table_of
@@ -24,30 +24,36 @@ from ._table import Column, columns_of, fields_of, is_frame, labels_of, table_of
 _DOCSTRING = """{summary}
 
     The estimator scales the numbers, encodes a frame's text columns as categories and fills in missing inputs,
-    so it needs no preprocessing. There is no learning rate, and the weight decay is chosen from the data.
+    so it needs no preprocessing. There is no learning rate, and the net and its weight decay are chosen from
+    the data.
 
     Parameters
     ----------
-    hidden : int or sequence of int, default=(64, 64)
-        The widths of the hidden layers, or ``()`` for a linear model.
-    activation : str or SoftLif, default="tanh"
-        The activation of the hidden layers, such as "tanh", "relu" or "gelu". `Layer` lists all the names.{loss}
+    hidden : int or sequence of int, default=None
+        The widths of the hidden layers, or ``()`` for a linear model. By default the fit tries several nets and
+        averages the best. If you give an `activation` or a `weight_decay`, the default is (64, 64).
+    activation : str or SoftLif, default=None
+        The activation of the hidden layers, such as "tanh", "relu" or "gelu". `Layer` lists all the names. It is
+        "tanh" unless the fit chooses the net.{loss}
     weight_decay : float, default=None
         Half of this number times the sum of the squared parameters is added to the mean loss. By default it is
         tuned to the data during training.
-    max_updates : int, default=200
-        Stop after this many updates of the weights at the latest. Most fits end sooner.
+    max_updates : int, default=None
+        Stop after this many updates of the weights at the latest, counted over all the nets that are tried.
     max_seconds : float, default=None
         Stop after this many seconds, once the update under way is finished. By default there is no limit.
     validation_fraction : float, default=None
         The fraction of the rows that is kept out of training, to stop early when their loss no longer improves.
-        0 trains on all rows. By default it is 0.15, or 0 for fewer than 50 rows. If it is left out and the
-        weight decay is tuned, these rows only score the model, and then join the training.
+        0 trains on all rows. By default, rows are only held out to compare and score nets, and then join the
+        training. If the weight decay is not tuned, the default is 0.15, or 0 for fewer than 50 rows.
     categorical : str, int, or sequence of str, int or bool, default=()
         The columns whose numbers stand for categories. Give their names, their positions from 0, or a boolean
         for each column. Columns of text, and those with a categorical dtype, are treated so anyway.
     verbatim : str, int, or sequence of str, int or bool, default=()
         The columns in which every different text is a category of its own. In others, letter case is ignored.
+    literal : str, int, or sequence of str, int or bool, default=()
+        The columns in which every number counts as it is. In others, a number that lies far from all the rest,
+        such as the code -9999, is taken as missing. True does this for all columns and for y.
     dtype : {{"float32", "float64"}} or numpy dtype, default="float32"
         The type of the arithmetic in training. The fitted model always predicts in float64.
     backend : {{"auto", "cpu", "gpu"}} or Backend, default="auto"
@@ -81,15 +87,16 @@ _DOCSTRING = """{summary}
 class _Estimator(BaseEstimator):
     def __init__(
         self,
-        hidden: int | Sequence[int] = (64, 64),
+        hidden: int | Sequence[int] | None = None,
         *,
-        activation: Activation = "tanh",
+        activation: Activation | None = None,
         weight_decay: float | None = None,
-        max_updates: int = 200,
+        max_updates: int | None = None,
         max_seconds: float | None = None,
         validation_fraction: float | None = None,
         categorical: Columns = (),
         verbatim: Columns = (),
+        literal: Columns = (),
         dtype: DTypeLike = "float32",
         backend: Backend | Device = "auto",
         random_state: int | np.random.RandomState | None = 0,
@@ -103,6 +110,7 @@ class _Estimator(BaseEstimator):
         self.validation_fraction = validation_fraction
         self.categorical = categorical
         self.verbatim = verbatim
+        self.literal = literal
         self.dtype = dtype
         self.backend = backend
         self.random_state = random_state
@@ -112,6 +120,10 @@ class _Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle of version 0.1 lacks the parameters that have been added since.
+        super().__setstate__(type(self)().get_params() | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -133,12 +145,23 @@ class _Estimator(BaseEstimator):
         check_consistent_length(X, y)
         return inputs
 
-    def _fit(self, inputs: list[Column], targets: list[dict[str, Any]], y: Any, loss: Loss) -> Self:
+    def _fit(
+        self,
+        inputs: list[Column],
+        targets: list[dict[str, Any]],
+        y: Any,
+        loss: Loss,
+        sample_weight: Any,
+        class_weight: ClassWeight = None,
+    ) -> Self:
         names = [column.name for column in inputs]
+        weights = [] if sample_weight is None else [_weight_column(sample_weight, len(inputs[0].values))]
         if any(names):
-            for target, name in zip(targets, _target_names(y, len(targets), names), strict=True):
-                target["name"] = name
-        table = _core.Table([*map(fields_of, inputs), *targets])
+            wanted = labels_of(y) if is_frame(y) else [getattr(y, "name", None)] * len(targets)
+            others = _free_names([*wanted, *["sample_weight"] * len(weights)], names)
+            for column, name in zip(targets + weights, others, strict=True):
+                column["name"] = name
+        table = _core.Table([*map(fields_of, inputs), *targets, *weights])
         input_names = table.names()[: len(inputs)]
         seed = (
             self.random_state
@@ -151,6 +174,9 @@ class _Estimator(BaseEstimator):
             categorical=categorical_names(self.categorical, input_names, inputs),
             # scikit-learn tells the labels "a" and "A" apart.
             verbatim=[*names_of(self.verbatim, input_names), *([len(inputs)] if loss == "softmax" else [])],
+            literal=table.names() if self.literal is True else names_of(self.literal, input_names),
+            weights=len(inputs) + len(targets) if weights else None,
+            class_weight=class_weight,
             hidden=self.hidden,
             activation=self.activation,
             loss=loss,
@@ -177,15 +203,23 @@ class _Estimator(BaseEstimator):
         model._fit(table, self.validation_fraction, None, own | (self.options or {}), keep)
         return self
 
-    def _answers(self, X: Any, first: int) -> Array:
+    def _answers(self, X: Any, first: int, *, has_deviation: bool = False) -> Array:
         """The model's predicted columns, from that position on."""
         check_is_fitted(self)
-        answers = self.model_._core.predict(table_of(self._inputs(X, reset=False)))
+        answers = self.model_._core.predict(table_of(self._inputs(X, reset=False)), {"has_deviation": has_deviation})
         return np.column_stack([answers.column(index)[0] for index in range(first, len(answers.names()))])
 
 
-def _target_names(y: Any, count: int, taken: list[str]) -> list[str]:
-    given = labels_of(y) if is_frame(y) else [getattr(y, "name", None)] * count
+def _weight_column(sample_weight: Any, rows: int) -> dict[str, Any]:
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape not in ((), (rows,)):
+        raise _core.InputError(f"sample_weight must have a number for each of the {rows} rows, not {weights.shape}")
+    if not weights.any():
+        raise _core.InputError("sample_weight must have some weight that is not zero")
+    return {"numbers": np.full(rows, weights)[:, None]}
+
+
+def _free_names(given: list[object], taken: list[str]) -> list[str]:
     used = {name.casefold() for name in taken}
     names = []
     for wanted in given:
@@ -216,16 +250,17 @@ class HFRegressor(RegressorMixin, _Estimator):
 
     def __init__(
         self,
-        hidden: int | Sequence[int] = (64, 64),
+        hidden: int | Sequence[int] | None = None,
         *,
-        activation: Activation = "tanh",
+        activation: Activation | None = None,
         loss: Loss = "squared",
         weight_decay: float | None = None,
-        max_updates: int = 200,
+        max_updates: int | None = None,
         max_seconds: float | None = None,
         validation_fraction: float | None = None,
         categorical: Columns = (),
         verbatim: Columns = (),
+        literal: Columns = (),
         dtype: DTypeLike = "float32",
         backend: Backend | Device = "auto",
         random_state: int | np.random.RandomState | None = 0,
@@ -240,6 +275,7 @@ class HFRegressor(RegressorMixin, _Estimator):
             validation_fraction=validation_fraction,
             categorical=categorical,
             verbatim=verbatim,
+            literal=literal,
             dtype=dtype,
             backend=backend,
             random_state=random_state,
@@ -252,7 +288,7 @@ class HFRegressor(RegressorMixin, _Estimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train a new net to predict y from X.
 
         Parameters
@@ -261,6 +297,8 @@ class HFRegressor(RegressorMixin, _Estimator):
             The inputs, in which NaN marks a missing value. A frame may also have columns of text.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts, as numbers of 0 or more. By default all count equally.
 
         Returns
         -------
@@ -273,22 +311,31 @@ class HFRegressor(RegressorMixin, _Estimator):
         targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
         self._target_shape = targets.shape[1:]
         columns = [{"numbers": column[:, None]} for column in targets.reshape(len(targets), -1).T]
-        return self._fit(inputs, columns, y, self.loss)
+        return self._fit(inputs, columns, y, self.loss, sample_weight)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
         """Predict the targets for each row of X.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
             The inputs, with the same columns as in `fit`.
+        return_std : bool, default=False
+            Whether to return the error bars too.
 
         Returns
         -------
-        ndarray of shape (n_samples,) or (n_samples, n_targets)
+        y_mean : ndarray of shape (n_samples,) or (n_samples, n_targets)
             The predictions, with as many dimensions as y had in `fit`.
+        y_std : ndarray of the same shape
+            The standard deviation of each prediction's error, which includes the noise in the targets. It is
+            only returned if `return_std` is true.
         """
-        return self._answers(X, 0).reshape(-1, *self._target_shape)
+        answers = self._answers(X, 0, has_deviation=return_std)
+        if not return_std:
+            return answers.reshape(-1, *self._target_shape)
+        means, deviations = np.hsplit(answers, 2)
+        return means.reshape(-1, *self._target_shape), deviations.reshape(-1, *self._target_shape)
 
 
 @with_plain_signatures
@@ -296,7 +343,9 @@ class HFClassifier(ClassifierMixin, _Estimator):
     __module__ = "hfopt"
     __doc__ = _DOCSTRING.format(
         summary="A neural net that predicts classes, trained by Hessian-free optimization.",
-        loss="",
+        loss="""
+    class_weight : dict or "balanced", default=None
+        How much the rows of each class count. With "balanced", a rare class counts as much as a common one.""",
         classes="""
     classes_ : ndarray of shape (n_classes,)
         The class labels, in sorted order.""",
@@ -308,7 +357,42 @@ class HFClassifier(ClassifierMixin, _Estimator):
     True""",
     )
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def __init__(
+        self,
+        hidden: int | Sequence[int] | None = None,
+        *,
+        activation: Activation | None = None,
+        class_weight: ClassWeight = None,
+        weight_decay: float | None = None,
+        max_updates: int | None = None,
+        max_seconds: float | None = None,
+        validation_fraction: float | None = None,
+        categorical: Columns = (),
+        verbatim: Columns = (),
+        literal: Columns = (),
+        dtype: DTypeLike = "float32",
+        backend: Backend | Device = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+        options: TrainOptions | None = None,
+    ) -> None:
+        super().__init__(
+            hidden,
+            activation=activation,
+            weight_decay=weight_decay,
+            max_updates=max_updates,
+            max_seconds=max_seconds,
+            validation_fraction=validation_fraction,
+            categorical=categorical,
+            verbatim=verbatim,
+            literal=literal,
+            dtype=dtype,
+            backend=backend,
+            random_state=random_state,
+            options=options,
+        )
+        self.class_weight = class_weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train a new net to predict the classes y from X.
 
         Parameters
@@ -317,6 +401,8 @@ class HFClassifier(ClassifierMixin, _Estimator):
             The inputs, in which NaN marks a missing value. A frame may also have columns of text.
         y : array-like of shape (n_samples,)
             The class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts, as numbers of 0 or more. By default all count equally.
 
         Returns
         -------
@@ -330,7 +416,15 @@ class HFClassifier(ClassifierMixin, _Estimator):
         # The model keeps the classes as text, in its alphabetical order.
         words = [str(label) or '""' for label in self.classes_]
         self._places = np.argsort(sorted(range(len(words)), key=words.__getitem__))
-        return self._fit(inputs, [{"text": [words[position] for position in positions]}], y, "softmax")
+        weights = self.class_weight
+        if isinstance(weights, Mapping):
+            word_of = dict(zip(self.classes_, words, strict=True))
+            # A fold of a cross-validation may lack a class, so a spare weight is only a slip if a class has none.
+            if word_of.keys() <= weights.keys():
+                weights = {label: weights[label] for label in word_of}
+            weights = {word_of.get(label, label): weight for label, weight in weights.items()}
+        texts = [{"text": [words[position] for position in positions]}]
+        return self._fit(inputs, texts, y, "softmax", sample_weight, weights)
 
     def predict_proba(self, X: Any) -> Array:
         """Estimate the probability of each class for each row of X.

@@ -1,7 +1,7 @@
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
 from os import PathLike
-from typing import Any, Self, TypeAlias, Unpack
+from typing import Any, Literal, Self, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,13 +12,15 @@ from ._arrays import Array, dtype_name
 from ._backend import Backend, Device, backend_of
 from ._network import Network, Path
 from ._options import Initialization, TrainOptions, split_options
-from ._results import Fit, Metrics, fit_from
+from ._results import Fit, Metrics, fit_from, metrics_from
 from ._table import Column, arrays_of, columns_of, table_of
 
 Table: TypeAlias = Any
 """A data frame, a dict of columns, an array of two dimensions, or the path of any file that the command reads."""
 Columns: TypeAlias = str | int | Sequence[str | int] | None
 """Names, positions from 0, or a boolean for each column."""
+ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
+"""A weight for each class that it names, or "balanced"."""
 
 
 def names_of(columns: Columns, names: Sequence[str], labels: Sequence[object] = ()) -> list[str]:
@@ -71,17 +73,26 @@ class Model:
     verbatim : columns, default=()
         Columns in which every different text is a category of its own. In other columns, letter case is
         ignored.
+    literal : columns, default=()
+        Columns in which every number counts as it is. In other columns, a number that lies far from all the
+        others, such as the code -9999, is taken as missing.
+    weights : str or int, default=None
+        A column that says how much each row counts, with numbers of 0 or more. By default all count equally.
+    class_weight : dict or "balanced", default=None
+        For a classifier, how much the rows of each class count in training. With "balanced", a rare class
+        counts as much as a common one.
     encoding : str, default="UTF-8"
         The character encoding of a text file, such as "windows-1252". It is also the default for the files
         that this object reads later.
     hidden : int or sequence of int, default=None
-        The widths of the hidden layers, or ``()`` for a linear model. By default they are (64, 64), or 32 for
-        a recurrent net.
-    activation : str or SoftLif, default="tanh"
-        The activation of the hidden layers; `Layer` lists the names.
+        The widths of the hidden layers, or ``()`` for a linear model. If this, `activation` and
+        `initialization` are all left out, the first `fit` tries several nets and averages the best. Otherwise
+        the default is (64, 64), or 32 for a recurrent net.
+    activation : str or SoftLif, default=None
+        The activation of the hidden layers; `Layer` lists the names. It is "tanh" unless the fit chooses the net.
     loss : {"squared", "absolute", "huber", "softmax", "logistic"} or Huber, default=None
         The loss to minimize. By default the model is a classifier if the target is text, or whole numbers that
-        cover 0 to K-1, and otherwise it has the squared loss.
+        behave like labels, and otherwise it has the squared loss.
     cell : {"elman", "leaky", "gru", "lstm", "none"}, default=None
         The kind of recurrent layer. By default it is "gru" if there is a `sequence` or a `horizon`, and
         otherwise the net is not recurrent.
@@ -125,9 +136,12 @@ class Model:
         ignore: Columns = (),
         categorical: Columns = (),
         verbatim: Columns = (),
+        literal: Columns = (),
+        weights: str | int | None = None,
+        class_weight: ClassWeight = None,
         encoding: str = "UTF-8",
         hidden: int | Sequence[int] | None = None,
-        activation: Activation = "tanh",
+        activation: Activation | None = None,
         loss: Loss | None = None,
         cell: Cell | None = None,
         sequence: str | None = None,
@@ -146,11 +160,18 @@ class Model:
             columns = columns_of(table)
             table = table_of(columns)
         names, labels = table.names(), [column.label for column in columns]
+        if isinstance(class_weight, str) and class_weight != "balanced":
+            raise _core.InputError(f'class_weight must be a dict or "balanced", not {class_weight!r}')
+        of_class = class_weight.items() if isinstance(class_weight, Mapping) else []
         options = {
             "targets": names_of(targets, names, labels),
             "ignore": names_of(ignore, names, labels),
             "categorical": categorical_names(categorical, names, columns),
             "verbatim": names_of(verbatim, names, labels),
+            "literal": names_of(literal, names, labels),
+            "weights": None if weights is None else names_of(weights, names, labels)[0],
+            "class_weights": [{"name": str(label), "weight": weight} for label, weight in of_class],
+            "balances_classes": class_weight == "balanced",
             "hidden": 0 if isinstance(hidden, Sequence) and not hidden else hidden,
             "activation": activation,
             "loss": loss,
@@ -200,7 +221,8 @@ class Model:
     @property
     def network(self) -> Network:
         """The Network inside the model, not a copy. It takes and gives standardised numbers."""
-        return self._network
+        # A fit that chooses the net changes its layers.
+        return self._network._adopt(self._core.network(), self._network.backend)
 
     def fit(
         self,
@@ -211,7 +233,7 @@ class Model:
         encoding: str | None = None,
         **options: Unpack[TrainOptions],
     ) -> Fit:
-        """Train the model on a table, starting from its present weights.
+        """Train the model on a table, starting from its present weights unless it chooses the net.
 
         Ctrl-C ends the run after the update under way, and is raised once the model holds its best weights.
 
@@ -221,9 +243,9 @@ class Model:
             The rows to learn from, with their targets.
         validation_fraction : float, default=None
             The fraction of the rows that is kept out of training, to stop early when their loss no longer
-            improves. 0 trains on all rows. By default it is 0.15, or 0 for fewer than 50 rows. If it is left
-            out and the weight decay is tuned, these rows only score the model, and then join the training. A
-            recurrent model holds out its last rows or sequences, and any other a random sample.
+            improves. 0 trains on all rows. By default, rows are only held out to compare and score nets, and
+            then join the training. If the weight decay is not tuned, the default is 0.15, or 0 for fewer than 50
+            rows. A recurrent model holds out its last rows or sequences, and any other a random sample.
         window : int, default=None
             For a recurrent model, cut the sequences into windows of this many scored steps, which train side
             by side. 0 keeps each sequence whole. By default it is 0 if no sequence has more than 1000 rows or
@@ -253,15 +275,25 @@ class Model:
         """`keep` gets the Fit before Ctrl-C, or the callback's exception, is raised."""
         training, callback = split_options(options, self._network._places)
         fields = {"validation_fraction": validation_fraction, "window": window, "training": training}
-        self._core.fit(table, fields, callback, lambda outcome: keep(fit_from(outcome)))
+        try:
+            self._core.fit(table, fields, callback, lambda outcome: keep(fit_from(outcome)))
+        finally:
+            self._network = self.network
 
-    def predict(self, table: Table, *, encoding: str | None = None) -> dict[str, Array]:
+    def predict(
+        self, table: Table, *, interval: float | None = None, return_std: bool = False, encoding: str | None = None
+    ) -> dict[str, Array]:
         """Predict the targets for each row of a table.
 
         Parameters
         ----------
         table : data frame, dict of columns, array-like of two dimensions, or path
             The rows. They need not have the target columns, unless the model forecasts.
+        interval : float, default=None
+            Add the columns "TARGET.low" and "TARGET.high", between which this share of the true values should
+            lie, such as 0.9. Error bars are for feed-forward models of quantities.
+        return_std : bool, default=False
+            Add the column "TARGET.std", the standard deviation of the prediction's error.
         encoding : str, default=None
             The character encoding of a text file. By default it is the one given to the constructor, or UTF-8.
 
@@ -272,7 +304,8 @@ class Model:
             each class, as "p(TARGET=CLASS)". A forecast has the columns "TARGET+1", "TARGET+2" and so on, so
             its last row looks beyond the end of the table.
         """
-        return arrays_of(self._core.predict(self._read(table, encoding)))
+        options = {"interval": interval, "has_deviation": return_std}
+        return arrays_of(self._core.predict(self._read(table, encoding), options))
 
     def evaluate(self, table: Table, *, encoding: str | None = None) -> Metrics:
         """Score the model's predictions on a table.
@@ -289,7 +322,7 @@ class Model:
         Metrics
             The loss, and the root-mean-square error or, for a classifier, the accuracy.
         """
-        return Metrics(**self._core.evaluate(self._read(table, encoding)))
+        return metrics_from(self._core.evaluate(self._read(table, encoding)))
 
     def _read(self, table: Table, encoding: str | None) -> _core.Table:
         if isinstance(table, str | PathLike):

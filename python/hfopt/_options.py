@@ -142,8 +142,9 @@ class TrainOptions(TypedDict, total=False):
 
     Parameters
     ----------
-    max_updates : int, default=200
-        Stop after this many updates at the latest.
+    max_updates : int, default=None
+        Stop after this many updates at the latest, counted over the whole training. By default each stage of
+        the training has a limit of its own, which is 200 if there is only one.
     max_seconds : float, default=None
         Stop after this many seconds, once the update under way is finished. By default there is no limit.
     target_loss : float, default=None
@@ -154,10 +155,10 @@ class TrainOptions(TypedDict, total=False):
         0.2 / n_rows, or 1 / n_rows for classes.
     tunes_weight_decay : bool, default=None
         Whether training adjusts the weight decay to the data as it goes, starting from any `weight_decay`.
-        The run then also stops once further gains cannot be told from noise, and is followed by a trial run
+        The run then also stops once further gains cannot be told from noise, and is compared with a trial run
         without decay, whose weights are kept only if they are clearly better. This needs Hessian-free training
-        of a feed-forward net. By default it is on for such training if no `weight_decay` is given and there
-        are at least 50 targets, or for a Model at least 30 rows.
+        of a feed-forward net. By default it is on for such training if no `weight_decay` is given, though for
+        a Network only if there are at least 50 targets.
     patience : int, default=20
         With validation data, stop after this many updates in a row without a new best validation loss. 0
         turns this off.
@@ -222,7 +223,7 @@ class TrainOptions(TypedDict, total=False):
     'max_updates'
     """
 
-    max_updates: int
+    max_updates: int | None
     max_seconds: float | None
     target_loss: float | None
     weight_decay: float | None

@@ -42,8 +42,10 @@ class Update:
     weight_decay : float
         The weight decay of this update.
     stage : {"first", "trial", "more_cases"}
-        The part of the run. Only a run with a tuned weight decay goes beyond "first". In "trial" it starts
-        again without decay, and in "more_cases" the held-out cases have joined the training.
+        The part of the run. Only a run with a tuned weight decay goes beyond "first". In "trial" it tries
+        other nets or no decay, and in "more_cases" the held-out cases have joined the training.
+    member : int
+        Which of the nets that the training has tried this is, counted from 0.
     """
 
     number: int
@@ -60,6 +62,7 @@ class Update:
     curvature_batch: int
     weight_decay: float
     stage: str
+    member: int = 0
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,25 @@ class Summary:
 
 
 @dataclass(frozen=True)
+class TargetScore:
+    """How well a Model predicts one target, beside the trivial model.
+
+    Attributes
+    ----------
+    name : str
+        The target's column.
+    model : float
+        The model's root-mean-square error in the target's own units or, for classes, its accuracy.
+    trivial : float
+        The same for always answering the training rows' mean, or the commonest class.
+    """
+
+    name: str
+    model: float
+    trivial: float
+
+
+@dataclass(frozen=True)
 class Metrics:
     """How well a Model predicts the targets of a table.
 
@@ -127,12 +149,15 @@ class Metrics:
         classifier.
     accuracy : float or None
         The fraction of correct answers, from 0 to 1. It is None unless the model is a classifier.
+    targets : tuple of TargetScore
+        The score of each target.
     """
 
     rows: int
     loss: float
     rmse: float | None
     accuracy: float | None
+    targets: tuple[TargetScore, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -150,12 +175,15 @@ class Fit:
         been trained on those rows.
     is_refitted : bool
         Whether the validation rows joined the training after they were scored.
+    ensemble : tuple of (str, float)
+        If the fit chose the net: the kinds of net that it is made of, each with its share of the outputs.
     """
 
     summary: Summary
     train: Metrics
     validation: Metrics | None
     is_refitted: bool
+    ensemble: tuple[tuple[str, float], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,6 +238,15 @@ def summary_from(fields: dict[str, Any]) -> Summary:
     return Summary(**{**fields, "history": tuple(Update(**update) for update in fields["history"])})
 
 
+def metrics_from(fields: dict[str, Any]) -> Metrics:
+    return Metrics(**{**fields, "targets": tuple(TargetScore(**target) for target in fields["targets"])})
+
+
 def fit_from(fields: dict[str, Any]) -> Fit:
-    validation = None if fields["validation"] is None else Metrics(**fields["validation"])
-    return Fit(summary_from(fields["summary"]), Metrics(**fields["train"]), validation, fields["is_refitted"])
+    return Fit(
+        summary_from(fields["summary"]),
+        metrics_from(fields["train"]),
+        None if fields["validation"] is None else metrics_from(fields["validation"]),
+        fields["is_refitted"],
+        tuple((part["name"], part["share"]) for part in fields["ensemble"]),
+    )

@@ -145,6 +145,16 @@ std::vector<std::string> Communicator::gather(const std::string& own) {
   return or_abort([&] { return gather_padded(*transport_, place_.size, own, longest); });
 }
 
+std::vector<double> Communicator::concatenate(std::span<const double> own) {
+  std::string bytes;
+  for (const std::string& each :
+       gather(std::string(reinterpret_cast<const char*>(own.data()), own.size_bytes())))
+    bytes += each;
+  std::vector<double> all(bytes.size() / sizeof(double));
+  std::ranges::copy(bytes, reinterpret_cast<char*>(all.data()));
+  return all;
+}
+
 void Communicator::require_same(const std::string& own, std::string_view remedy) {
   const std::vector<std::string> all = gather(own);
   for (std::size_t rank = 1; rank < all.size(); ++rank)

@@ -72,7 +72,10 @@ class Communicator {
     return all;
   }
 
-  /// The same, of only the ranks on this one's machine.
+  /// All ranks' numbers, one rank's after another's.
+  std::vector<double> concatenate(std::span<const double> own);
+
+  /// Each rank's value, of only the ranks on this one's machine.
   template <class T>
   std::vector<T> gather_on_machine(const T& own) {
     const std::vector<int> machines = gather(place_.machine);

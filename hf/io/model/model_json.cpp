@@ -6,18 +6,57 @@
 namespace hf {
 namespace {
 
+/// In the order of Feature::Kind.
+constexpr std::array<std::string_view, 5> feature_kinds{"missing", "asinh", "sine", "cosine", "weekday"};
+
+Json to_json(const Variable& variable) {
+  Json entry{{"name", variable.name}, {"index", variable.index}};
+  if (variable.classes.empty()) {
+    entry.update({{"mean", variable.mean}, {"scale", variable.scale}});
+  } else {
+    entry["classes"] = variable.classes;
+  }
+  if (!variable.shares.empty()) entry["shares"] = variable.shares;
+  if (variable.omits_rare_categories) entry["omits_rare_categories"] = true;
+  if (!variable.class_weights.empty()) entry["class_weights"] = variable.class_weights;
+  if (variable.date_format) entry["date_format"] = *variable.date_format;
+  if (!variable.missing_codes.empty()) entry["missing_codes"] = variable.missing_codes;
+  if (std::isfinite(variable.low)) entry.update({{"low", variable.low}, {"high", variable.high}});
+  if (variable.is_clipped) entry["clipped"] = true;
+  for (const auto& [kind, constant, mean, scale] : variable.features) {
+    entry["features"].push_back({{"kind", feature_kinds.at(static_cast<std::size_t>(kind))},
+                                 {"constant", constant},
+                                 {"mean", mean},
+                                 {"scale", scale}});
+  }
+  return entry;
+}
+
 Json variables_to_json(const std::vector<Variable>& variables) {
   Json list = Json::array();
-  for (const Variable& variable : variables) {
-    Json& entry = list.emplace_back(Json{{"name", variable.name}, {"index", variable.index}});
-    if (variable.classes.empty()) {
-      entry.update({{"mean", variable.mean}, {"scale", variable.scale}});
-    } else {
-      entry["classes"] = variable.classes;
-    }
-    if (!variable.shares.empty()) entry["shares"] = variable.shares;
-  }
+  for (const Variable& variable : variables) list.push_back(to_json(variable));
   return list;
+}
+
+Json to_json(const ErrorBars& bars) {
+  Json json{{"digest", bars.digest}};
+  for (const auto& [variance, slope, leverage_factor, quantiles] : bars.targets) {
+    json["targets"].push_back({{"variance", variance},
+                               {"slope", slope},
+                               {"leverage_factor", leverage_factor},
+                               {"quantiles", quantiles}});
+  }
+  return json;
+}
+
+ErrorBars parse_error_bars(const Json& json) {
+  ErrorBars bars{json.at("digest"), {}, {}};
+  for (const Json& entry : json.at("targets")) {
+    bars.targets.push_back(
+        {entry.at("variance"), entry.at("slope"), entry.at("leverage_factor"), entry.at("quantiles")});
+    require(!bars.targets.back().quantiles.empty(), "its error bars have no quantiles");
+  }
+  return bars;
 }
 
 Variable parse_column(const Json& entry, Index table_columns) {
@@ -27,18 +66,34 @@ Variable parse_column(const Json& entry, Index table_columns) {
   return variable;
 }
 
+Variable parse_variable(const Json& entry, Index table_columns) {
+  using Numbers = std::vector<double>;
+  Variable variable = parse_column(entry, table_columns);
+  if (entry.contains("classes")) {
+    entry.at("classes").get_to(variable.classes);
+    variable.shares = entry.value("shares", Numbers());
+    variable.omits_rare_categories = entry.value("omits_rare_categories", false);
+    variable.class_weights = entry.value("class_weights", Numbers());
+  } else {
+    entry.at("mean").get_to(variable.mean);
+    entry.at("scale").get_to(variable.scale);
+    if (entry.contains("date_format")) variable.date_format = entry.at("date_format").get<std::string>();
+    variable.missing_codes = entry.value("missing_codes", Numbers());
+    variable.low = entry.value("low", variable.low);
+    variable.high = entry.value("high", variable.high);
+    variable.is_clipped = entry.value("clipped", false);
+  }
+  for (const Json& feature : entry.value("features", Json::array())) {
+    variable.features.push_back(
+        {enumerator_named<Feature::Kind>("feature", feature.at("kind").get<std::string>(), feature_kinds),
+         feature.at("constant"), feature.at("mean"), feature.at("scale")});
+  }
+  return variable;
+}
+
 std::vector<Variable> parse_variables(const Json& list, Index table_columns) {
   std::vector<Variable> variables;
-  for (const Json& entry : list) {
-    Variable& variable = variables.emplace_back(parse_column(entry, table_columns));
-    if (entry.contains("classes")) {
-      entry.at("classes").get_to(variable.classes);
-      variable.shares = entry.value("shares", std::vector<double>());
-    } else {
-      entry.at("mean").get_to(variable.mean);
-      entry.at("scale").get_to(variable.scale);
-    }
-  }
+  for (const Json& entry : list) variables.push_back(parse_variable(entry, table_columns));
   return variables;
 }
 
@@ -46,7 +101,7 @@ std::vector<Variable> parse_variables(const Json& list, Index table_columns) {
 
 std::string to_json(const ModelDescription& description) {
   Json json{{"dtype", to_string(description.dtype)},
-            {"architecture", to_json(description.architecture)},
+            {"architecture", hf::to_json(description.architecture)},
             {"preprocessing", nullptr}};
   if (const auto& preprocessing = description.preprocessing) {
     json["preprocessing"] = {{"table_columns", preprocessing->table_columns},
@@ -60,7 +115,10 @@ std::string to_json(const ModelDescription& description) {
     if (preprocessing->horizon > 0) stored["horizon"] = preprocessing->horizon;
     if (preprocessing->warm_up > 0) stored["warm_up"] = preprocessing->warm_up;
     if (preprocessing->has_decimal_commas) stored["decimal_commas"] = true;
+    if (preprocessing->weights) stored["weights"] = to_json(*preprocessing->weights);
   }
+  if (description.error_bars) json["error_bars"] = to_json(*description.error_bars);
+  if (description.is_placeholder) json["placeholder"] = true;
   // A name that is not UTF-8 must not cost the user a trained model.
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -85,6 +143,10 @@ ModelDescription parse_description(const std::string& json, const CustomParts& p
                                  stored.value("horizon", Index{0}),
                                  stored.value("warm_up", Index{0}),
                                  stored.value("decimal_commas", false)};
+    if (stored.contains("weights"))
+      description.preprocessing->weights = parse_variable(stored.at("weights"), columns);
+    if (root.contains("error_bars")) description.error_bars = parse_error_bars(root.at("error_bars"));
+    description.is_placeholder = root.value("placeholder", false);
     require(description.preprocessing->fits(description.architecture), "its columns do not fit its network");
   }
   return description;

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hf/api/model_file.hpp"
-#include "hf/model/preprocessing.hpp"
+#include "hf/model/error_bars.hpp"
 
 namespace hf {
 
@@ -23,6 +23,8 @@ struct ModelDescription {
   Architecture architecture;
   DType dtype = DType::f32;
   std::optional<Preprocessing> preprocessing;
+  std::optional<ErrorBars> error_bars{};  ///< Their whitener is a tensor, and no part of the JSON.
+  bool is_placeholder = false;
 };
 
 std::string to_json(const ModelDescription& description);

@@ -44,15 +44,16 @@ std::string history_charts(const Summary& summary) {
   Chart losses{"Loss", "update", Kind::logarithmic_lines, {{"training"}, {"validation"}}};
   Chart damping{"Damping", "update", Kind::logarithmic_lines, {{"damping"}, {"weight decay"}}};
   Chart steps{"CG steps", "update", Kind::lines, {{"steps"}}};
-  Stage stage = Stage::first;
+  const Update* last = summary.history.data();
   for (const Update& update : summary.history) {
     const auto x = static_cast<double>(update.number);
     for (Chart* chart : {&losses, &damping, &steps}) {
-      if (update.stage == stage) break;
-      chart->marks.push_back({x - 0.5, update.stage == Stage::trial ? "no decay" : "all rows"});
+      if (update.stage != last->stage)
+        chart->marks.push_back({x - 0.5, update.stage == Stage::trial ? "other nets" : "all rows"});
+      if (update.stage == last->stage && update.member == last->member) break;
       for (Chart::Curve& curve : chart->curves) curve.points.push_back({x, NAN});
     }
-    stage = update.stage;
+    last = &update;
     losses.curves[0].points.push_back({x, update.loss});
     losses.curves[1].points.push_back({x, update.validation_loss.value_or(NAN)});
     damping.curves[0].points.push_back({x, update.damping});

@@ -137,7 +137,7 @@ HostCases CaseReader::read_unnamed(std::span<const Index> cases) const {
     std::iota(&rows[k * steps], &rows[k * steps] + steps, cases[k] * steps);
   MadeRows made =
       source_.make_rows ? source_.make_rows(rows) : MadeRows{read_rows(backend_, data().inputs, rows), {}};
-  const Matrix lengths = read_lengths(cases), weights = read_weights(rows, lengths);
+  const Matrix lengths = read_lengths(cases), weights = read_weights(rows, lengths, std::move(made.weights));
   Matrix states = read_rows(backend_, data().initial_states, cases);
   for (Index k = 0; k < states.rows() && states.cols() > 0; ++k)
     check_range("initial state", cases[k], row_of(states, k), -limit_, limit_);
@@ -175,10 +175,11 @@ Matrix CaseReader::read_lengths(std::span<const Index> cases) const {
 }
 
 // They are 0 in the warm-up, and beyond a case's length.
-Matrix CaseReader::read_weights(std::span<const Index> rows, const Matrix& lengths) const {
+Matrix CaseReader::read_weights(std::span<const Index> rows, const Matrix& lengths, Matrix made) const {
   constexpr double one = 1;
-  Matrix weights = is_absent(data().weights) ? to_matrix(backend_, ConstView(&one, std::ssize(rows), 1, 0))
-                                             : read_rows(backend_, data().weights, rows);
+  Matrix weights = made.cols() > 0             ? std::move(made)
+                   : is_absent(data().weights) ? to_matrix(backend_, ConstView(&one, std::ssize(rows), 1, 0))
+                                               : read_rows(backend_, data().weights, rows);
   for (Index k = 0; const double weight : weights) {
     require(weight >= 0 && weight <= limit_,
             "the weight in row {} (from 0) is {}, but must be finite and 0 or more", rows[k++], weight);

@@ -9,6 +9,7 @@ namespace hf {
 
 struct MadeRows {
   Matrix inputs, targets;
+  Matrix weights{};  ///< Optional. They take the place of the data set's.
 };
 
 /// A data set whose inputs and targets may be computed when they are needed.
@@ -20,6 +21,8 @@ struct CaseSource {
   bool has_only_inputs = false;
   /// If not, the cases are copied whatever the memory budget.
   bool outlives_use = true;
+  /// Optional: only these cases count. Their numbers run through the shards of all ranks.
+  std::optional<Selection> chosen{};
 };
 
 /// Some cases on the host.
@@ -55,7 +58,7 @@ class CaseReader {
   void validate_layer_targets() const;
   TermReader reader_of(const Term& term) const;
   Matrix read_lengths(std::span<const Index> cases) const;
-  Matrix read_weights(std::span<const Index> rows, const Matrix& lengths) const;
+  Matrix read_weights(std::span<const Index> rows, const Matrix& lengths, Matrix made) const;
   void prepare_inputs(std::span<const Index> rows, const Matrix& lengths, const std::vector<bool>& counts,
                       Matrix& inputs) const;
   HostCases read_unnamed(std::span<const Index> cases) const;

@@ -20,6 +20,7 @@ Shard::Shard(const BackendHandle& backend, const Layout& layout, const CaseSourc
              const std::string& name, MemoryPlan& plan)
     : CaseSet(std::make_shared<CaseOrigin>(CaseOrigin{
           BackendAccess::backend(backend), Communicator::of(source.data.group), plan.most_chunk_rows()})),
+      chosen_(source.chosen),
       terms_(source.has_only_inputs ? 0 : layout.terms().size()),
       threads_(BackendAccess::allowance(backend).host_threads) {
   ranks().join(backend);
@@ -39,7 +40,7 @@ Shard::Shard(const BackendHandle& backend, const Layout& layout, const CaseSourc
   for (TermTally& tally : tallies) {
     for (const TermTally& each : ranks().gather(std::exchange(tally, {}))) tally += each;
   }
-  CaseReader::require_targets(layout, source.data, name, tallies);
+  if (!chosen_) CaseReader::require_targets(layout, source.data, name, tallies);
   adopt(tallies);
   // Below these, the weighted errors or the squares of their sums would be rounded to 0.
   const double least_weight = layout.dtype() == DType::f32 ? 1e-30 : 1e-100;
@@ -55,6 +56,11 @@ void Shard::agree_on_form(const std::string& name) {
     count_ += count;
   }
   require(count_ > 0, "{}: there are no cases", name);
+  if (chosen_) {
+    first_case_ = own_.first;
+    own_ = chosen_->positions_in(own_);
+    count_ = chosen_->count();
+  }
   origin_->cases = count_;
   origin_->own_cases = capacity_ = own_.count;
   const auto model = std::ranges::find_if(counts, [](Index count) { return count > 0; }) - counts.begin();
@@ -91,7 +97,7 @@ void Shard::adopt(const std::vector<TermTally>& tallies) {
     form.parts[BatchForm::weights(term)].cols = 0;
     if (kept() != nullptr) kept_.drop(BatchForm::weights(term));
   }
-  if (terms_ == 0) return;
+  if (terms_ == 0 || tallies.front().targets == 0) return;
   const TermTally& first = tallies.front();
   origin_->targets = first.targets;
   origin_->mean_weight = first.weights / static_cast<double>(first.rows);
@@ -110,7 +116,13 @@ std::vector<TermTally> Shard::read(std::span<const Index> cases, const std::vect
   std::vector<std::vector<TermTally>> tallies(blocks.size());
   run_on_host(threads_, std::ssize(blocks), [&](Index number) {
     const Interval block = blocks[number];
-    HostCases host = reader_->read(cases.subspan(block.first, block.count));
+    std::vector<Index> numbers(cases.begin() + block.first, cases.begin() + block.end());
+    if (chosen_) {
+      for (Index& each : numbers) each += own_.first;
+      chosen_->look_up(numbers);
+      for (Index& each : numbers) each -= first_case_;
+    }
+    HostCases host = reader_->read(numbers);
     for (std::size_t k = 0; k < parts.size(); ++k) {
       const Index rows = form.parts[k].rows_of_case;
       if (parts[k])

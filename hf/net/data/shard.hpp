@@ -23,6 +23,8 @@ class Shard final : public CaseSet {
   void load(std::vector<Index> positions, const std::vector<Tensor>& parts) const override;
 
   std::optional<CaseReader> reader_;  ///< Unless this rank has no cases.
+  std::optional<Selection> chosen_;
+  Index first_case_ = 0;  ///< The number of the reader's first, among those of all ranks.
   std::size_t terms_;
   int threads_;
 };

@@ -80,6 +80,8 @@ class Layout {
   std::vector<ParameterRange> fixed_biases() const;
 
   Index stored_size() const { return layers_.back()->stored_end(); }
+  /// A stored vector without memory, for counting.
+  Tensor vector_shape() const { return {nullptr, dtype_, 1, stored_size(), stored_size()}; }
   /// A stored vector of zeros.
   Buffer make_vector(Backend& backend) const { return {backend, dtype_, 1, stored_size()}; }
 

@@ -21,6 +21,18 @@ double loss_on(const Layout& layout, const Tensor& parameters, const CaseSet& ca
       .gradient(parameters, cases, gradient, {});
 }
 
+void sweep_forward(const Layout& layout, const Tensor& parameters, const CaseSet& cases,
+                   const std::function<void(const Rows&, Index, const Activations&)>& visit) {
+  Backend& backend = cases.origin()->backend;
+  const Index chunk_rows = chunk_rows_for(layout, cases);
+  const Trace buffers(backend, layout, chunk_rows, cases.steps(), Slopes::dropped);
+  cases.for_each_chunk(chunk_rows, [&](const Rows& rows, Index first_row) {
+    const TraceView trace = buffers.over(rows.inputs);
+    Sweeps{backend, layout, parameters, trace}.forward(Keep::all_outputs);
+    visit(rows, first_row, trace.values);
+  });
+}
+
 void require_same_weights(const CaseSet& cases, const Tensor& parameters) {
   if (cases.ranks().is_alone()) return;
   const double digest = Vectors(cases.origin()->backend).squared_norm(parameters);

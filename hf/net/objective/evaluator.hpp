@@ -14,6 +14,10 @@ Index chunk_rows_for(const Layout& layout, const CaseSet& cases, std::optional<I
 double loss_on(const Layout& layout, const Tensor& parameters, const CaseSet& cases,
                const Tensor& gradient = {});
 
+/// Calls `visit(rows, the number of their first, the net's values on them)` down this rank's cases.
+void sweep_forward(const Layout& layout, const Tensor& parameters, const CaseSet& cases,
+                   const std::function<void(const Rows&, Index, const Activations&)>& visit);
+
 /// Throws InputError unless all ranks of the cases hold the same parameters.
 void require_same_weights(const CaseSet& cases, const Tensor& parameters);
 

@@ -216,16 +216,18 @@ std::unique_ptr<Objective> make_objective(const Layout& layout, const CaseSet& t
 }
 
 // The data has yet to be checked, and is taken to have all its targets.
-MemoryPlan::Needs solver_needs(const Layout& layout, const Dataset& data, const TrainOptions& options) {
+MemoryPlan::Needs solver_needs(const Layout& layout, const CaseSource& source, const TrainOptions& options) {
+  const Dataset& data = source.data;
   Communicator& communicator = Communicator::of(data.group);
   const Index steps = std::ranges::max(
       communicator.gather(std::clamp<Index>(data.steps, 1, std::max<Index>(data.inputs.rows, 1))));
-  const auto rows = static_cast<Index>(communicator.sum(static_cast<double>(data.inputs.rows)));
+  const Index rows = source.chosen
+                         ? source.chosen->count() * steps
+                         : static_cast<Index>(communicator.sum(static_cast<double>(data.inputs.rows)));
   ProblemShape shape = shape_of(layout, std::max<Index>(rows / steps, 1), steps, rows * layout.outputs());
   shape.has_validation = true;
-  const Tensor parameters{nullptr, layout.dtype(), 1, layout.stored_size(), layout.stored_size()};
   return {
-      .bytes = Run::bytes_needed(shape, parameters, options),
+      .bytes = Run::bytes_needed(shape, layout.vector_shape(), options),
       .sampled_rows = is_first_order(options.method) ? 0 : resolve(shape, options).sampled_cases * steps,
       .steps = steps,
       .chunk_cases = std::min(options.chunk_size.value_or(1), std::max<Index>(data.inputs.rows / steps, 1))};

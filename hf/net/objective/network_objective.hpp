@@ -1,7 +1,7 @@
 #pragma once
 
-#include "hf/api/dataset.hpp"
 #include "hf/api/options.hpp"
+#include "hf/net/data/case_reader.hpp"
 #include "hf/net/data/case_set.hpp"
 #include "hf/solver/objective/objective.hpp"
 
@@ -14,6 +14,6 @@ std::unique_ptr<Objective> make_objective(const Layout& layout, const CaseSet& t
                                           const TrainOptions& options);
 
 /// The memory that the solver needs for this data and these options. Every rank of its group calls this.
-MemoryPlan::Needs solver_needs(const Layout& layout, const Dataset& data, const TrainOptions& options);
+MemoryPlan::Needs solver_needs(const Layout& layout, const CaseSource& source, const TrainOptions& options);
 
 }  // namespace hf

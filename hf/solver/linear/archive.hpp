@@ -20,6 +20,10 @@ struct SavedArray {
   bool operator==(const SavedArray&) const = default;
 };
 
+SavedArray save_array(Backend& backend, const Tensor& values);
+/// Throws InputError unless both have one type and shape.
+void restore(Backend& backend, const SavedArray& saved, const Tensor& values);
+
 /// Its names and shapes are part of the model file's format.
 using SavedState = std::map<std::string, SavedArray>;
 
@@ -38,6 +42,7 @@ class Archive {
 
   /// Nothing happens to one that is left out.
   void tensor(const std::string& name, const Tensor& values) const;
+  void array(const std::string& name, SavedArray& values) const;
   void numbers(const std::string& name, std::vector<double>& values) const;
 
   /// Any arithmetic type or enumeration, which may be optional.

@@ -69,7 +69,7 @@ bool Run::is_first_order(Index update) const {
 
 Optimizer& Run::optimizer_for(Index update) {
   if (is_first_order(update)) {
-    const Index updates = settings_ ? options_.first_order.pretraining : options_.max_updates;
+    const Index updates = settings_ ? options_.first_order.pretraining : max_updates();
     if (!first_order_) first_order_ = std::make_unique<FirstOrder>(objective_, variables_, options_, updates);
     return *first_order_;
   }
@@ -111,7 +111,7 @@ std::optional<StopReason> Run::reached_goal(const Update& record) const {
 }
 
 std::optional<StopReason> Run::reached_limit() const {
-  if (summary_.updates >= options_.max_updates) return StopReason::max_updates;
+  if (summary_.updates >= max_updates()) return StopReason::max_updates;
   if (ranks_.any(options_.max_seconds && seconds() >= *options_.max_seconds)) return StopReason::max_seconds;
   return std::nullopt;
 }

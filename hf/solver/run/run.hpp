@@ -56,6 +56,7 @@ class Run {
     Index update = 0;
   };
 
+  Index max_updates() const { return options_.max_updates.value_or(usual_max_updates); }
   bool is_first_order(Index update) const;
   Optimizer& optimizer_for(Index update);
   double validate();

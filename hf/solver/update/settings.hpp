@@ -8,6 +8,9 @@
 
 namespace hf {
 
+/// The limit of a run whose options give none.
+inline constexpr Index usual_max_updates = 200;
+
 /// Throw an InputError that names the field and its value.
 void validate(const CgOptions& options);
 void validate(const TrainOptions& options);

@@ -52,6 +52,12 @@ void WeightDecay::postpone_stop() {
   updates_to_review_ = 0;
 }
 
+void WeightDecay::archive_start(const Archive& state, double decay) {
+  const ProblemShape shape;
+  const SolverSettings settings{.weight_decay = decay, .tunes_weight_decay = true};
+  WeightDecay(shape, settings).archive(state);
+}
+
 void WeightDecay::archive(const Archive& state) {
   if (!settings_.tunes_weight_decay) return;
   state("decay", value_);

@@ -50,9 +50,13 @@ class WeightDecay {
   void postpone_stop();
 
   void archive(const Archive& state);
+  /// Writes the state of a tuning that begins at that decay.
+  static void archive_start(const Archive& state, double decay);
+
+  static constexpr Index updates_between_reviews = 6;
 
  private:
-  static constexpr Index updates_between_reviews = 6, most_postponed_stops = 10;
+  static constexpr Index most_postponed_stops = 10;
 
   const ProblemShape& shape_;
   const SolverSettings& settings_;

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "hf/model/calibration.hpp"
+#include "hf/model/split.hpp"
+#include "hf/plan/held_out.hpp"
+
+namespace hf {
+
+/// The Laplace approximation in a net's last layer (MacKay, "Bayesian interpolation", 1992; Kristiadi et al.,
+/// "Being Bayesian, even just a bit, fixes overconfidence in ReLU networks", ICML 2020).
+///
+/// A row's *features* f are what the last layer takes, and the net's inputs, which do not saturate far from
+/// the data. With F the training rows' features, F'F is the curvature by that layer's weights, and a row has
+/// the leverage f' (F'F + decay I)^-1 f.
+struct ErrorBars {
+  std::string digest;  ///< Of the weights that they were made for.
+  Matrix whitener;     ///< W, with W'W that inverse.
+  std::vector<Calibration> targets;
+
+  /// Whether they are those of the net as it is.
+  bool fit(const Network& network) const;
+  std::vector<double> leverages(const Network& network, const Matrix& inputs) const;
+};
+
+/// For a feed-forward model of quantities that was trained on `training`. The held-out cases are positions
+/// among the rows of `scored`, and may be none. Nothing if the net's answers are not finite.
+std::optional<ErrorBars> make_error_bars(const Network& network, const TableRows& training,
+                                         const TableRows& scored, const HeldOut& held_out,
+                                         bool has_seen_those);
+
+}  // namespace hf

@@ -1,0 +1,365 @@
+#include "hf/plan/trainer.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+
+#include "hf/core/backend/backend_access.hpp"
+#include "hf/core/base/require.hpp"
+#include "hf/plan/join.hpp"
+#include "hf/plan/saved_plan.hpp"
+#include "hf/plan/stage_run.hpp"
+
+namespace hf {
+namespace {
+
+Index count_cases(const Dataset& data) {
+  const Index own = data.inputs.rows / std::max<Index>(data.steps, 1);
+  return static_cast<Index>(Communicator::of(data.group).sum(static_cast<double>(own)));
+}
+
+Folds folds_for(const TrainingTask& task, bool chooses_net, std::uint64_t seed) {
+  const Index cases = count_cases(task.cases.data);
+  if (task.holdout == Holdout::given) {
+    const Index more = count_cases(task.validation.data);
+    return {cases + more, std::max<Index>(more, 1), seed};
+  }
+  const Index size =
+      task.holdout == Holdout::as_needed ? ceil_div(cases, 7) : share_of(cases, usual_validation_share);
+  return {cases, std::clamp<Index>(size, 1, chooses_net ? HeldOut::most_cases : size + 1), seed};
+}
+
+/// Drives a plan's stages on one Network, which holds each member in turn and in the end the result.
+class Trainer : Immovable {
+ public:
+  Trainer(Network& network, const TrainingTask& task, const TrainOptions& options)
+      : network_(network),
+        task_(task),
+        options_(options),
+        ranks_(Communicator::of(task.cases.data.group)),
+        dtype_(network.dtype()),
+        plan_{options, task.holdout, {}, network.architecture()} {}
+  ~Trainer() { net().checkpoint = {}; }
+
+  TrainingOutcome train() {
+    options_.resumes ? restore_state() : begin_state();
+    const Index earlier_updates = updates();
+    const SavedArray before =
+        options_.resumes && !state_.chooses_net ? saved(net().parameters) : SavedArray();
+    try {
+      prepare();
+      return conclude(run_stages());
+    } catch (...) {
+      cases_.reset();
+      if (updates() > earlier_updates) {
+        net().saved_run.reset();
+      } else if (first_net_) {
+        network_ = std::move(*first_net_);
+      } else if (before.cols > 0) {
+        restore(net().backend, before, net().parameters);
+      }
+      throw;
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Mode = Archive::Mode;
+
+  NetworkState& net() const { return state_of(network_); }
+  SavedArray saved(const Tensor& tensor) const { return save_array(net().backend, tensor); }
+  bool is_resumable() const { return options_.is_resumable || options_.resumes; }
+  Index updates() const { return std::ssize(state_.history); }
+  double seconds_of_call() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  double seconds() const { return earlier_seconds_ + seconds_of_call(); }
+  bool is_time_up() const {
+    return options_.max_seconds && ranks_.any(seconds_of_call() >= *options_.max_seconds);
+  }
+
+  void begin_state() {
+    state_.chooses_net = task_.may_choose_net && net().is_placeholder;
+    if (state_.chooses_net) {
+      // The placeholder's weights came from the user's seed, and so must those of its replacements.
+      state_.net_seed = static_cast<double>(std::bit_cast<std::uint64_t>(network_.parameters()[0]) >> 11);
+    } else if (tunes_weight_decay(options_, true)) {
+      state_.start = saved(net().parameters);
+    }
+  }
+
+  void restore_state() {
+    require(net().saved_run != nullptr,
+            "there is no run to resume: the net's last training was not resumable, or its weights were set "
+            "since");
+    SavedState all = *net().saved_run;
+    state_.archive(Archive(net().backend, all, Mode::read, "plan."));
+    earlier_seconds_ = state_.seconds;
+    require(options_.max_updates.value_or(updates()) >= updates(),
+            "`max_updates` counts the whole run, which has had {} updates, so it cannot be {}", updates(),
+            options_.max_updates.value_or(0));
+    call_ = all;
+    std::erase_if(all, [](const auto& entry) { return !entry.first.starts_with("run."); });
+    unfinished_ = std::move(all);
+  }
+
+  /// Whatever can be refused is refused here, before any work is done.
+  void prepare() {
+    const SavedState earlier_call = std::exchange(call_, record_of_options(net().backend, options_));
+    require_same_options(earlier_call, call_);
+    plan_.folds = folds_for(task_, state_.chooses_net, options_.seed);
+    if (options_.resumes) state_.require_sound(plan_.folds, plan_.ends);
+    check_budget();
+
+    // The first stage has all the cases, on one side or the other.
+    const Member first =
+        state_.members.empty() ? plan_.next_stage(state_).value().member : state_.members.front();
+    load(plan_.stage_for(state_, first, Stage::first));
+    plan_.mean_weight = cases_->training.origin()->mean_weight;
+    if (is_resumable()) record_cases(net().backend, cases_->fingerprint(), earlier_call, call_);
+    net().is_placeholder = false;
+    for (Member& member : state_.members) {
+      if (member.is_trained() && member.fold != no_fold && member.held_out.count() == 0 && wants_outputs()) {
+        load(plan_.stage_for(state_, member, Stage::trial));
+        member.held_out = held_out_outputs(member.fold);
+      }
+    }
+  }
+
+  void check_budget() {
+    const PlanState blank{.chooses_net = state_.chooses_net};
+    const auto least_for = [&](const Member& member, Stage kind) {
+      return least_budget_for(net().handle, layout_of(member), task_, plan_.stage_for(blank, member, kind));
+    };
+    double least = least_for({}, Stage::first);
+    // Without decay, a refit may take another preconditioner.
+    if (!state_.chooses_net && task_.holdout == Holdout::folds)
+      least = std::max(least, least_for({.parameters = {.cols = 1}}, Stage::more_cases));
+    require_memory_to_train(net().backend, net().layout, options_);
+    require_budget(net().handle, least);
+    for (Index candidate = 0; state_.chooses_net && candidate < std::ssize(net_candidates()); ++candidate) {
+      const bool fits =
+          least_for({candidate}, Stage::trial) <= BackendAccess::allowance(net().handle).memory();
+      plan_.is_affordable.push_back(!ranks_.any(!fits));
+    }
+  }
+
+  Architecture architecture_of(const Member& member) const {
+    return state_.chooses_net ? hf::architecture_of(net_candidates()[member.candidate], plan_.ends)
+                              : plan_.ends;
+  }
+  DType dtype_of(const Member& member) const {
+    return state_.chooses_net && net_candidates()[member.candidate].is_precise ? DType::f64 : dtype_;
+  }
+  Layout layout_of(const Member& member) const { return {architecture_of(member), dtype_of(member)}; }
+
+  void replace_net(const Architecture& architecture, const NetworkOptions& options) {
+    Network last = std::exchange(network_, Network(net().handle, architecture, options));
+    if (!first_net_) first_net_ = std::move(last);
+  }
+
+  /// Puts the stage's member into the net, and its cases on the backend.
+  void load(const PlannedStage& stage) {
+    const Member& member = stage.member;
+    if (!cases_ || !cases_->suit(stage)) {
+      cases_.reset();
+      if (state_.chooses_net) {
+        const auto seed = static_cast<std::uint64_t>(state_.net_seed) + stage.number;
+        replace_net(architecture_of(member), {.dtype = dtype_of(member), .seed = seed});
+        shape_first_layer(net_candidates()[member.candidate], seed, network_);
+      }
+      cases_.emplace(net(), task_, plan_.folds, stage);
+    }
+    if (member.is_trained()) {
+      restore(net().backend, member.parameters, net().parameters);
+    } else if (!state_.chooses_net && stage.number > 0) {
+      restore(net().backend, state_.start, net().parameters);
+    }
+  }
+
+  /// Returns the reason if the plan was cut short.
+  std::optional<StopReason> run_stages() {
+    while (true) {
+      const std::optional<PlannedStage> stage = plan_.next_stage(state_);
+      if (!stage && state_.has_shares()) return std::nullopt;
+      if (!stage) {
+        plan_.assign_shares(state_);
+        continue;
+      }
+      if (unfinished_.empty() && !state_.members.empty()) {
+        if (updates() == options_.max_updates) return StopReason::max_updates;
+        if (is_time_up()) return StopReason::max_seconds;
+      }
+      if (const std::optional<StopReason> cut = run_stage(*stage)) return cut;
+    }
+  }
+
+  /// The stage's options, within the user's limits, and with a callback that sees one long run.
+  TrainOptions options_of(const PlannedStage& stage) {
+    TrainOptions options = stage.options;
+    if (options_.max_updates) {
+      const Index left = *options_.max_updates - state_.finished_updates;
+      options.max_updates = stage.is_open_ended ? left : std::min(left, options.max_updates.value());
+    }
+    options.max_seconds = {};
+    if (!unfinished_.empty())
+      Archive(net().backend, unfinished_, Mode::read)("run.summary.preconditioner", options.preconditioner);
+    const Index products =
+        state_.finished_updates > 0 ? state_.history[state_.finished_updates - 1].products : 0;
+    options.callback = [this, &stage, products](Update update) {
+      update.number += state_.finished_updates;
+      update.products += products;
+      update.seconds = seconds();
+      update.stage = stage.kind;
+      update.member = stage.number;
+      state_.history.push_back(update);
+      return options_.callback ? options_.callback(update) : Next::proceed;
+    };
+    return options;
+  }
+
+  std::optional<StopReason> run_stage(const PlannedStage& stage) {
+    load(stage);
+    if (stage.number == std::ssize(state_.members)) state_.members.push_back(stage.member);
+    StageRun stage_run(net(), *cases_, stage.member.gains, options_of(stage));
+    Run& run = stage_run.run();
+    if (!unfinished_.empty()) run.archive(Archive(net().backend, unfinished_, Mode::read, "run."));
+    Archive(net().backend, unfinished_, Mode::read)
+        .require_sound("updates", state_.finished_updates + run.updates() == updates());
+    const auto saved_run = [&] {
+      SavedState state;
+      run.archive(Archive(net().backend, state, Mode::write, "run."));
+      return state;
+    };
+    if (is_resumable()) {
+      net().checkpoint = [&] {
+        PlanState now = state_;
+        if (stage.kind != Stage::trial)
+          now.members[stage.number].parameters = saved(stage_run.best_parameters());
+        if (!now.has_shares()) plan_.assign_shares(now);
+        WeightedNet best = result_net(now);
+        return Checkpoint{std::move(best.architecture), dtype_, std::move(best.parameters),
+                          with_plan(saved_run())};
+      };
+    }
+    while (!run.stop() && !is_time_up()) run.step();
+    net().checkpoint = {};
+
+    const StopReason stop = run.stop().value_or(StopReason::max_seconds);
+    const bool has_ended = stop == StopReason::converged || stop == StopReason::stalled ||
+                           stop == StopReason::early_stopping ||
+                           (stop == StopReason::max_updates && !stage.is_open_ended &&
+                            run.updates() >= stage.options.max_updates);
+    unfinished_ = has_ended || !is_resumable() ? SavedState() : saved_run();
+    Member result = plan_.judge(state_, stage, result_of(stage, stage_run.finish()), stop);
+    if (!has_ended) {
+      provisional_ = {stage.number, std::move(result)};
+      return stop;
+    }
+    state_.members[stage.number] = std::move(result);
+    state_.finished_updates = updates();
+    return std::nullopt;
+  }
+
+  bool wants_outputs() const { return state_.chooses_net || task_.wants_outputs; }
+
+  HeldOut held_out_outputs(Index fold) const {
+    HeldOut held_out = predict_held_out(net(), *cases_->held_out());
+    if (task_.holdout == Holdout::given) return held_out;
+    std::vector<Index> cases(held_out.cases.begin(), held_out.cases.end());
+    plan_.folds[fold].look_up(cases);
+    held_out.cases.assign(cases.begin(), cases.end());
+    return held_out;
+  }
+
+  Member result_of(const PlannedStage& stage, const Summary& summary) const {
+    Member member = stage.member;
+    member.parameters = saved(net().parameters);
+    member.weight_decay = summary.weight_decay;
+    member.preconditioner = summary.preconditioner;
+    member.updates += summary.updates;
+    if (summary.kept_update > 0) {
+      member.damping = summary.history[summary.kept_update - 1].damping;
+      member.kept_update = state_.finished_updates + summary.kept_update;
+    }
+    member.loss = summary.loss;
+    if (!stage.holds_out()) return member;
+    member.held_out_loss = summary.validation_loss.value();
+    if (wants_outputs()) member.held_out = held_out_outputs(member.fold);
+    if (state_.chooses_net && net_candidates()[member.candidate].tunes_gains)
+      member.gains = gains_by_relevance(member.gains, network_);
+    return member;
+  }
+
+  /// Of a state whose members have their shares.
+  WeightedNet result_net(const PlanState& state) const {
+    std::vector<WeightedNet> nets;
+    for (const Member& member : state.members) {
+      if (member.share == 0) continue;
+      const Layout layout = layout_of(member);
+      const Buffer stored = layout.make_vector(net().backend);
+      restore(net().backend, member.parameters, stored);
+      const std::string name = fmt::format("{}{}", net_candidates()[member.candidate].name, member.fold + 1);
+      nets.push_back({architecture_of(member), layout.read(net().backend, stored), name, member.share});
+    }
+    return join(nets);
+  }
+
+  SavedState with_plan(SavedState run) {
+    state_.seconds = seconds();
+    state_.archive(Archive(net().backend, run, Mode::write, "plan."));
+    run.insert(call_.begin(), call_.end());
+    return run;
+  }
+
+  TrainingOutcome conclude(std::optional<StopReason> cut) {
+    cases_.reset();
+    const auto run =
+        is_resumable() ? std::make_shared<const SavedState>(with_plan(std::move(unfinished_))) : nullptr;
+    if (provisional_) state_.members[provisional_->first] = std::move(provisional_->second);
+    if (cut == StopReason::target_loss) {
+      for (Index k = 0; Member & member : state_.members)
+        member.share = k++ == provisional_.value().first ? 1 : 0;
+    }
+    if (!state_.has_shares()) plan_.assign_shares(state_);
+    TrainingOutcome outcome = plan_.outcome(state_);
+    if (state_.chooses_net) {
+      const WeightedNet result = result_net(state_);
+      replace_net(result.architecture, {.dtype = dtype_});
+      network_.set_parameters(result.parameters);
+    } else {
+      restore(net().backend, std::ranges::max_element(state_.members, {}, &Member::share)->parameters,
+              net().parameters);
+    }
+    net().saved_run = run;
+    outcome.summary.stop = cut.value_or(outcome.summary.stop);
+    outcome.summary.seconds = seconds();
+    return outcome;
+  }
+
+  Clock::time_point start_ = Clock::now();
+  double earlier_seconds_ = 0;
+  Network& network_;
+  const TrainingTask& task_;
+  const TrainOptions& options_;
+  Communicator& ranks_;
+  const DType dtype_;
+  TrainingPlan plan_;
+  PlanState state_;
+  SavedState call_;
+  /// The run of a stage that has not reached its end. The members are then as they were before that stage.
+  SavedState unfinished_;
+  /// What such a stage has made of its member, and that member's number.
+  std::optional<std::pair<Index, Member>> provisional_;
+  std::optional<Network> first_net_;  ///< Once it has been replaced.
+  std::optional<StageCases> cases_;
+};
+
+}  // namespace
+
+TrainingOutcome carry_out(Network& network, const TrainingTask& task, const TrainOptions& options) {
+  return Communicator::of(task.cases.data.group).together([&] {
+    validate(options);
+    return Trainer(network, task, options).train();
+  });
+}
+
+}  // namespace hf

@@ -1,0 +1,65 @@
+#include "hf/table/dates.hpp"
+
+#include <array>
+#include <chrono>
+#include <ctime>
+
+namespace hf {
+namespace {
+
+constexpr const char* iso_format = "%Y-%m-%d";
+
+/// As a fraction of the day.
+std::optional<double> parse_time(const char* text) {
+  for (const char* format : {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M", "%H%M%S"}) {
+    std::tm time{};
+    const char* rest = strptime(text, format, &time);
+    if (rest != nullptr &&
+        std::string_view(rest).find_first_not_of("0123456789.:+- UTCZ") == std::string_view::npos)
+      return (time.tm_hour * 3600 + time.tm_min * 60 + time.tm_sec) / 86400.0;
+  }
+  return std::nullopt;
+}
+
+std::optional<double> parse_in(const std::string& text, const char* format) {
+  using namespace std::chrono;
+  if (*format == 0) return text.find(':') != std::string::npos ? parse_time(text.c_str()) : std::nullopt;
+  std::tm parts{};
+  parts.tm_mday = 1;
+  const char* rest = strptime(text.c_str(), format, &parts);
+  if (rest == nullptr) return std::nullopt;
+  const year_month_day date(year(parts.tm_year + 1900), month(parts.tm_mon + 1), day(parts.tm_mday));
+  // %Y also takes a year of two digits.
+  if (!date.ok() || date.year() < year(1000)) return std::nullopt;
+  const std::optional<double> time = *rest == 0                     ? 0
+                                     : *rest == 'T' || *rest == ' ' ? parse_time(rest + 1)
+                                                                    : std::nullopt;
+  return time ? std::optional(static_cast<double>(sys_days(date).time_since_epoch().count()) + *time)
+              : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<double> parse_date(std::string_view text, const std::string& format) {
+  const std::string whole(text);
+  const std::optional<double> days = parse_in(whole, format.c_str());
+  return days || format.empty() ? days : parse_in(whole, iso_format);
+}
+
+std::vector<std::string> date_formats_of(const Column& column) {
+  constexpr std::array formats{iso_format, "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d",    "%d.%m.%Y",  "%d.%m.%y",
+                               "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y",  "%d-%m-%Y",  "%m-%d-%Y",
+                               "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d. %b %Y", "%b %d, %Y", "%b %d %Y",
+                               "%Y-%m",    "%Y/%m",    "%m/%Y",    "%b %Y",     "%b-%Y",     ""};
+  std::vector<std::string> found;
+  if (!column.has_words() || column.facts().present > 0) return found;
+  for (const char* format : formats) {
+    Index read = 0;
+    while (read < column.words.distinct() && parse_in(std::string(column.words.distinct(read)), format))
+      ++read;
+    if (read == column.words.distinct()) found.emplace_back(format);
+  }
+  return found;
+}
+
+}  // namespace hf
