@@ -11,13 +11,21 @@ namespace hf {
 // Piecewise-linear encodings of the inputs were tried too, and gained nothing on the whole.
 std::span<const NetCandidate> net_candidates() {
   using enum NetCandidate::Need;
+  // No table has the rows to pin down a sharp function of very many inputs.
+  constexpr Interval few{0, 128}, many{few.count, Index{1} << 40};
   static const std::vector<NetCandidate> all{
       // With few units, it finds the inputs that matter before it can fit the noise.
-      {.name = "small", .hidden = {16, 16}, .gain = 0.5},
+      {.name = "small",
+       .hidden = {16, 16},
+       .activation = "gelu",
+       .gain = 0.5,
+       .first_noise = 0.02,
+       .grace_updates = 28},
       {.name = "linear"},
       // A decay that suits noise would shrink a sharp function away before it is learned. So this one begins
       // with next to none, and only gets more if the noise stays.
       {.name = "sharp",
+       .inputs = few,
        .hidden = {32, 32},
        .activation = "sine",
        .gain = 2,
@@ -26,9 +34,13 @@ std::span<const NetCandidate> net_candidates() {
        .is_precise = true},
       {.name = "wide",
        .need = if_nets_disagree,
+       .inputs = few,
        .hidden = {64, 64},
-       .bias_spread = 0.5,
+       .activation = "tanh",
+       .gain = 2,
+       .bias_spread = 1,
        .tunes_gains = false},
+      {.name = "broad", .inputs = many, .hidden = {96, 64}, .tunes_gains = false},
       // Its kinks suit the thresholds and steps of measured tables.
       {.name = "deep",
        .need = if_nets_disagree,
@@ -38,6 +50,7 @@ std::span<const NetCandidate> net_candidates() {
        .bias_spread = 1},
       {.name = "precise",
        .need = if_noise_is_low,
+       .inputs = few,
        .hidden = {32, 32},
        .gain = 0.4,
        .first_noise = 1e-6,

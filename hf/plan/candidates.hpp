@@ -2,9 +2,11 @@
 
 // The nets that a plan may try when the user has left the net to it.
 
+#include <limits>
 #include <span>
 
 #include "hf/api/network.hpp"
+#include "hf/core/base/selection.hpp"
 
 namespace hf {
 
@@ -16,6 +18,7 @@ struct NetCandidate {
 
   std::string_view name;
   Need need = Need::always;
+  Interval inputs{0, std::numeric_limits<Index>::max()};  ///< How many it suits.
   std::vector<Index> hidden{};
   std::string_view activation = "silu";
   /// Multiplies the inputs. A larger gain makes sharp functions more likely, and smooth ones less.
@@ -23,7 +26,10 @@ struct NetCandidate {
   /// The deviation of the first layer's biases, which spreads its units' bends over the inputs' range.
   double bias_spread = 0;
   /// The noise variance that sets the first weight decay, as a share of the targets' variance.
-  double first_noise = 0.1;
+  double first_noise = 0.03;
+  /// It goes on for this many updates even if it does worse on held-out cases, as it will while the decay and
+  /// the gains find their level.
+  Index grace_updates = 0;
   /// Whether each input's gain follows its relevance (MacKay's automatic relevance determination).
   bool tunes_gains = true;
   /// Whether it trains in f64 with the low-rank preconditioner, which reaches the smallest errors.

@@ -17,6 +17,28 @@ double cross_entropy(std::span<const double> logits, double label) {
   return std::log(sum) + largest - logits[static_cast<std::size_t>(label)];
 }
 
+/// Weighted, for each case.
+std::vector<double> losses_of(const HeldOut& held_out, const LossRule& loss, bool takes_root) {
+  const std::size_t width = held_out.outputs.size() / held_out.cases.size();
+  std::vector<double> losses(held_out.count());
+  if (loss.kind == LossKind::softmax) {
+    for (std::size_t k = 0; k < losses.size(); ++k)
+      losses[k] = cross_entropy(std::span(held_out.outputs).subspan(k * width, width), held_out.targets[k]);
+  } else {
+    formula::with_formula<double>(PointwiseLossRule{loss.formula, loss.delta}, [&](const auto& terms) {
+      for (std::size_t k = 0; k < held_out.outputs.size(); ++k)
+        losses[k / width] += formula::masked_terms(terms, held_out.outputs[k], held_out.targets[k]).value;
+    });
+  }
+  for (std::size_t k = 0; k < losses.size(); ++k)
+    losses[k] = held_out.weights[k] * (takes_root ? std::sqrt(losses[k]) : losses[k]);
+  return losses;
+}
+
+double mean_of(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
 }  // namespace
 
 Selection Folds::operator[](Index fold) const {
@@ -60,25 +82,47 @@ HeldOut predict_held_out(const NetworkState& net, const CaseSet& cases) {
   return own;
 }
 
-std::vector<double> losses_of(const HeldOut& held_out, const LossRule& loss) {
-  const std::size_t width = held_out.outputs.size() / held_out.cases.size();
-  std::vector<double> losses(held_out.count());
-  if (loss.kind == LossKind::softmax) {
-    for (std::size_t k = 0; k < losses.size(); ++k)
-      losses[k] = cross_entropy(std::span(held_out.outputs).subspan(k * width, width), held_out.targets[k]);
-  } else {
-    formula::with_formula<double>(PointwiseLossRule{loss.formula, loss.delta}, [&](const auto& terms) {
-      for (std::size_t k = 0; k < held_out.outputs.size(); ++k)
-        losses[k / width] += formula::masked_terms(terms, held_out.outputs[k], held_out.targets[k]).value;
-    });
-  }
-  std::ranges::transform(losses, held_out.weights, losses.begin(), std::multiplies());
-  return losses;
+double mean_loss_of(const HeldOut& held_out, const LossRule& loss) {
+  return mean_of(losses_of(held_out, loss, false));
 }
 
-double mean_loss_of(const HeldOut& held_out, const LossRule& loss) {
-  const std::vector<double> losses = losses_of(held_out, loss);
-  return std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
+double score_of(const HeldOut& held_out, const LossRule& loss) {
+  const bool takes_root = !loss.takes_logits();
+  return std::pow(mean_of(losses_of(held_out, loss, takes_root)), takes_root ? 2 : 1);
+}
+
+Gain gain_between(const HeldOut& before, const HeldOut& after, const LossRule& loss) {
+  const bool takes_root = !loss.takes_logits();
+  std::vector<double> gains = losses_of(before, loss, takes_root);
+  const std::vector<double> later = losses_of(after, loss, takes_root);
+  std::ranges::transform(gains, later, gains.begin(), std::minus());
+  const double gain = mean_of(gains);
+  for (double& each : gains) each = std::pow(each - gain, 2);
+  const double error = std::sqrt(mean_of(gains) / static_cast<double>(gains.size()));
+  const double factor = (takes_root ? 2 : 1) / mean_of(later);
+  return {factor * gain, factor * error};
+}
+
+// The factor's logarithm has a standard normal prior, so that a few cases do not move it far.
+double calibrate_logits(HeldOut& held_out, const LossRule& loss) {
+  const auto scaled = [&](double log_factor) {
+    HeldOut copy = held_out;
+    for (double& logit : copy.outputs) logit *= std::exp(log_factor);
+    return copy;
+  };
+  const double mean_weight = mean_of(held_out.weights);
+  const auto cost = [&](double log_factor) {
+    return static_cast<double>(held_out.count()) * mean_loss_of(scaled(log_factor), loss) / mean_weight +
+           log_factor * log_factor / 2;
+  };
+  double best = 0, least = cost(0);
+  for (const double step : {1.0, 0.25, 0.0625}) {
+    for (const double direction : {-step, step}) {
+      for (double next = 0; (next = cost(best + direction)) < least; best += direction) least = next;
+    }
+  }
+  held_out = scaled(best);
+  return std::exp(best);
 }
 
 HeldOut mix(std::span<const HeldOut> nets, std::span<const double> shares) {
@@ -94,11 +138,13 @@ HeldOut mix(std::span<const HeldOut> nets, std::span<const double> shares) {
 
 std::vector<double> select_ensemble(std::span<const HeldOut> nets, const LossRule& loss, Index places) {
   if (nets.size() == 1) return {static_cast<double>(places)};
-  std::vector<double> counts(nets.size()), losses(nets.size());
-  for (Index place = 0; place < places; ++place) {
+  constexpr Index fewest_to_exclude = 1000;
+  const Index first_places = nets.front().count() < fewest_to_exclude ? 1 : 0;
+  std::vector<double> counts(nets.size(), static_cast<double>(first_places)), losses(nets.size());
+  for (Index place = first_places * std::ssize(nets); place < places; ++place) {
     for (std::size_t net = 0; net < nets.size(); ++net) {
       ++counts[net];
-      losses[net] = mean_loss_of(mix(nets, counts), loss);
+      losses[net] = score_of(mix(nets, counts), loss);
       --counts[net];
     }
     ++counts[std::ranges::min_element(losses) - losses.begin()];

@@ -38,16 +38,33 @@ struct HeldOut {
 /// On evenly spaced cases if there are too many. Their numbers are positions in the set.
 HeldOut predict_held_out(const NetworkState& net, const CaseSet& cases);
 
-/// Each case's weighted loss, which must be a built-in one.
-std::vector<double> losses_of(const HeldOut& held_out, const LossRule& loss);
+// The losses below must be built-in ones.
+
 double mean_loss_of(const HeldOut& held_out, const LossRule& loss);
+
+/// What nets are compared by, on the scale of their loss. For classes it is the loss. For quantities it is
+/// the square of the mean of each case's root: a few cases with huge errors would otherwise decide
+/// everything, by their luck.
+double score_of(const HeldOut& held_out, const LossRule& loss);
+
+/// The share by which a score has fallen on the same cases, and the standard error of that.
+struct Gain {
+  double share = 0, error = 0;
+};
+
+Gain gain_between(const HeldOut& before, const HeldOut& after, const LossRule& loss);
+
+/// Multiplies a classifier's logits by the factor that suits these cases best, and returns that (Guo et al.,
+/// "On calibration of modern neural networks", ICML 2017). A net without decay may rank the classes well, and
+/// yet be far too sure.
+double calibrate_logits(HeldOut& held_out, const LossRule& loss);
 
 /// The weighted mean of several nets' outputs on the same cases.
 HeldOut mix(std::span<const HeldOut> nets, std::span<const double> shares);
 
-/// Fills that many places in an ensemble, one after another, each with the net that lowers the loss of their
+/// Fills that many places in an ensemble, one after another, each with the net that lowers the score of their
 /// mean the most (Caruana et al., "Ensemble selection from libraries of models", ICML 2004). Returns how many
-/// places each net got.
+/// places each net got. A choice on few cases is noisy, so each net then has one place to begin with.
 std::vector<double> select_ensemble(std::span<const HeldOut> nets, const LossRule& loss, Index places);
 
 }  // namespace hf

@@ -12,7 +12,7 @@ constexpr std::string_view joining_layer = "ensemble";
 }  // namespace
 
 WeightedNet join(const std::vector<WeightedNet>& nets) {
-  if (nets.size() == 1) return nets.front();
+  if (nets.size() == 1 && nets.front().share == 1) return nets.front();
   const Architecture& ends = nets.front().architecture;
   const Index outputs = ends.layers.back().width;
   WeightedNet all{{.inputs = ends.inputs, .loss = ends.loss}, {}};
@@ -45,8 +45,8 @@ WeightedNet join(const std::vector<WeightedNet>& nets) {
       std::copy_n(&weights(row, 0), weights.cols(), std::back_inserter(all.parameters));
   }
   std::ranges::copy(last_bias, std::back_inserter(all.parameters));
-  if (all.architecture.layers.empty()) last = ends.layers.back();
   all.architecture.layers.push_back(std::move(last));
+  if (last_weights.size() == 1) all.architecture = ends;
   return all;
 }
 

@@ -24,6 +24,7 @@ void archive_member(const Archive& state, Member& member) {
   state.numbers("held_out.weights", member.held_out.weights);
   state.numbers("held_out.outputs", member.held_out.outputs);
   state.numbers("held_out.targets", member.held_out.targets);
+  state("output_factor", member.output_factor);
   state("stop", member.stop);
   state("share", member.share);
   state("is_refitted", member.is_refitted);

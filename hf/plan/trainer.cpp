@@ -284,7 +284,11 @@ class Trainer : Immovable {
     if (!stage.holds_out()) return member;
     member.held_out_loss = summary.validation_loss.value();
     if (wants_outputs()) member.held_out = held_out_outputs(member.fold);
-    if (state_.chooses_net && net_candidates()[member.candidate].tunes_gains)
+    if (!state_.chooses_net) return member;
+    const LossRule& loss = net().layout.loss();
+    if (loss.takes_logits()) member.output_factor = calibrate_logits(member.held_out, loss);
+    member.held_out_loss = score_of(member.held_out, loss);
+    if (net_candidates()[member.candidate].tunes_gains)
       member.gains = gains_by_relevance(member.gains, network_);
     return member;
   }
@@ -298,7 +302,8 @@ class Trainer : Immovable {
       const Buffer stored = layout.make_vector(net().backend);
       restore(net().backend, member.parameters, stored);
       const std::string name = fmt::format("{}{}", net_candidates()[member.candidate].name, member.fold + 1);
-      nets.push_back({architecture_of(member), layout.read(net().backend, stored), name, member.share});
+      nets.push_back({architecture_of(member), layout.read(net().backend, stored), name,
+                      member.share * member.output_factor});
     }
     return join(nets);
   }

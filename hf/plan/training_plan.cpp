@@ -18,19 +18,29 @@ constexpr Index as_given = 0, without_decay = 1;
 /// On fewer held-out cases, a choice between nets is mostly luck, and so are error bars.
 constexpr Index fewest_held_out = 50;
 
-Index most_updates_of(const NetCandidate& candidate) { return candidate.is_precise ? 400 : 200; }
-
-/// The work on the first fold, in multiplications by one parameter in one case, with f64 and the low-rank
-/// preconditioner at three times the price. An update also has a cost of its own, whatever its size.
-double work_of(const TrainingPlan& plan, const Member& member) {
-  constexpr double work_of_update = 1e5;
-  const NetCandidate& candidate = net_candidates()[member.candidate];
+/// In multiplications by one parameter in one case, with f64 and the low-rank preconditioner at three times
+/// the price. An update also has a cost of its own, whatever its size. Two cores do about 6e8 in a second.
+double work_of_update(const TrainingPlan& plan, const NetCandidate& candidate) {
+  constexpr double overhead = 1e5;
   const Index parameters = Layout(architecture_of(candidate, plan.ends), DType::f32).flat_size();
-  return static_cast<double>(member.updates) * (candidate.is_precise ? 3 : 1) *
-         (static_cast<double>(parameters) * static_cast<double>(plan.folds.cases) + work_of_update);
+  return (candidate.is_precise ? 3 : 1) *
+         (static_cast<double>(parameters) * static_cast<double>(plan.folds.cases) + overhead);
 }
 
-/// Small problems are cheap, so they get more folds: up to a second or two of work on two cores.
+double work_of(const TrainingPlan& plan, const Member& member) {
+  return static_cast<double>(member.updates) * work_of_update(plan, net_candidates()[member.candidate]);
+}
+
+/// Data without noise never stops a member by itself.
+bool is_at_limit(const TrainingPlan& plan, const Member& member) {
+  constexpr Index fewest_updates = 90, most_updates = 200, most_precise_updates = 400;
+  constexpr double most_work = 2e9;
+  return member.updates >=
+             (net_candidates()[member.candidate].is_precise ? most_precise_updates : most_updates) ||
+         (member.updates >= fewest_updates && work_of(plan, member) > most_work);
+}
+
+/// Small problems are cheap, so they get more folds: up to about two seconds of work on two cores.
 bool wants_another_fold(const TrainingPlan& plan, const PlanState& state, const Standings& standings) {
   constexpr double most_work = 1.2e9;
   const Index done = standings.folds();
@@ -44,6 +54,7 @@ bool wants_another_fold(const TrainingPlan& plan, const PlanState& state, const 
 }
 
 bool is_worth_trying(const TrainingPlan& plan, const Standings& standings, Index candidate) {
+  if (!net_candidates()[candidate].inputs.contains(plan.ends.inputs)) return false;
   const LossRule& loss = rule_of(plan.ends.loss);
   std::vector<HeldOut> nets;
   for (Index earlier = 0; earlier < candidate; ++earlier) {
@@ -56,17 +67,17 @@ bool is_worth_trying(const TrainingPlan& plan, const Standings& standings, Index
       // If unlike nets give the same answers, their loss is the noise. Their mean then gains nothing.
       constexpr double least_gain = 0.01;
       double apart = 0;
-      for (const HeldOut& net : nets) apart += mean_loss_of(net, loss) / static_cast<double>(nets.size());
+      for (const HeldOut& net : nets) apart += score_of(net, loss) / static_cast<double>(nets.size());
       return nets.size() < 2 ||
-             mean_loss_of(mix(nets, std::vector<double>(nets.size(), 1)), loss) < (1 - least_gain) * apart;
+             score_of(mix(nets, std::vector<double>(nets.size(), 1)), loss) < (1 - least_gain) * apart;
     }
     case NetCandidate::Need::if_noise_is_low: {
       // The targets are standardised, so outputs of 0 are the trivial model.
-      constexpr double low_share = 0.01;
+      constexpr double low_share = 0.003;
       HeldOut trivial = nets.front();
       std::ranges::fill(trivial.outputs, 0);
-      return !loss.takes_logits() && standings.held_out_loss(standings.contenders().front(), 1) <
-                                         low_share * mean_loss_of(trivial, loss);
+      return !loss.takes_logits() && mean_loss_of(standings.held_out(standings.contenders().front(), 1),
+                                                  loss) < low_share * mean_loss_of(trivial, loss);
     }
   }
   return true;
@@ -148,9 +159,9 @@ void plan_candidate(const TrainingPlan& plan, const PlanState& state, PlannedSta
         candidate.first_noise * static_cast<double>(plan.ends.inputs) / static_cast<double>(plan.folds.cases);
     member.gains.assign(plan.ends.inputs, candidate.gain);
   }
-  constexpr Index most_low_rank_outputs = 4, most_low_rank_inputs = 500;
+  constexpr Index most_low_rank_outputs = 4;
   if (candidate.is_precise && options.preconditioner == Preconditioner::automatic &&
-      plan.ends.layers.back().width <= most_low_rank_outputs && plan.ends.inputs <= most_low_rank_inputs)
+      plan.ends.layers.back().width <= most_low_rank_outputs)
     options.preconditioner = Preconditioner::low_rank;
 
   // A round adds about a third to the member's updates, and ends with a review of the weight decay.
@@ -158,26 +169,42 @@ void plan_candidate(const TrainingPlan& plan, const PlanState& state, PlannedSta
   options.max_updates = 1 + period * std::max<Index>((member.updates + period) / (3 * period), 1);
   options.tunes_weight_decay = stage.kind != Stage::more_cases;
   if (stage.kind != Stage::more_cases) return;
+  // A member that was stopped early must not go much further.
+  options.max_updates = std::max<Index>(member.updates / 4, 2);
   const auto waits = [](const Member& each) { return each.share > 0 && !each.is_refitted; };
   stage.is_open_ended =
       member.stop == StopReason::max_updates && std::ranges::count_if(state.members, waits) == 1;
 }
 
-/// Whether the last round may have gained a noticeable share of the held-out loss. It is the paired
-/// difference, and one standard error. A handful of cases cannot tell.
-bool may_have_gained(const HeldOut& before, const HeldOut& after, const LossRule& rule) {
-  constexpr Index fewest_cases = 8;
-  constexpr double noticeable_share = 0.007;
-  if (after.count() < fewest_cases) return true;
-  const std::vector<double> earlier = losses_of(before, rule), later = losses_of(after, rule);
-  const auto count = static_cast<double>(after.count());
-  double loss = 0, gain = 0, squares = 0;
-  for (std::size_t k = 0; k < later.size(); ++k) {
-    loss += later[k] / count;
-    gain += (earlier[k] - later[k]) / count;
+/// Whether another round is worth its time. The fewer cases are held out, the more it takes to believe them:
+/// a handful tell nothing, and a hundred would stop a net at a lucky moment, before its decay has found its
+/// level.
+bool may_still_gain(const TrainingPlan& plan, const PlanState& state, const Member& before,
+                    const Member& after) {
+  constexpr Index fewest_cases = 8, fewest_to_overrule_decay = 200;
+  constexpr double noticeable_share = 0.007, rounds_to_catch_up = 4, near_ratio = 1.2, steady_ratio = 1.2;
+  const NetCandidate& candidate = net_candidates()[after.candidate];
+  if (after.updates <= candidate.grace_updates || after.held_out.count() < fewest_cases) return true;
+
+  // A member that lags behind another on its fold must be on course to come near it within a few rounds.
+  double lowest = after.held_out_loss;
+  for (const Member& other : state.members) {
+    if (other.fold == after.fold && other.stop) lowest = std::min(lowest, other.held_out_loss);
   }
-  for (std::size_t k = 0; k < later.size(); ++k) squares += std::pow(earlier[k] - later[k] - gain, 2);
-  return gain + std::sqrt(squares) / count > noticeable_share * loss;
+  const double needed_share =
+      std::pow(after.held_out_loss / (near_ratio * lowest), 1 / rounds_to_catch_up) - 1;
+  // A member that has cost little so far gets the benefit of the doubt.
+  constexpr double little_work = 1e9;
+  const Gain gain = gain_between(before.held_out, after.held_out, rule_of(plan.ends.loss));
+  if (gain.share + (work_of(plan, after) < little_work ? gain.error : 0) >
+      std::max(noticeable_share, needed_share))
+    return true;
+
+  // From next to no decay, the way to its level is too long for a member that lags.
+  const bool is_decay_rising =
+      after.weight_decay > steady_ratio * before.weight_decay && after.weight_decay < 1;
+  return is_decay_rising && after.held_out.count() < fewest_to_overrule_decay &&
+         (!candidate.is_precise || needed_share < 0);
 }
 
 bool have_settled(const std::vector<double>& gains, const std::vector<double>& next) {
@@ -220,12 +247,12 @@ Member TrainingPlan::judge(const PlanState& state, const PlannedStage& stage, Me
     if (!state.chooses_net && stop != StopReason::max_updates) result.stop = stop;
   } else if (!state.chooses_net) {
     result.stop = stop;
-  } else if (before.is_trained() && !may_have_gained(before.held_out, result.held_out, rule_of(ends.loss))) {
+  } else if (before.is_trained() && !may_still_gain(*this, state, before, result)) {
     if (!(result.held_out_loss < before.held_out_loss)) result = before;
     result.stop = StopReason::converged;
   } else if (stop != StopReason::max_updates && have_settled(before.gains, result.gains)) {
     result.stop = stop;
-  } else if (result.updates >= most_updates_of(net_candidates()[result.candidate])) {
+  } else if (is_at_limit(*this, result)) {
     result.stop = StopReason::max_updates;
   }
   return result;
