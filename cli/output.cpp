@@ -15,11 +15,15 @@ Json as_json(const Metrics& metrics) {
   Json json{{"loss", metrics.loss}};
   if (metrics.rmse) json["rmse"] = *metrics.rmse;
   if (metrics.accuracy) json["accuracy"] = *metrics.accuracy;
-  const std::string score = metrics.accuracy ? "accuracy" : "rmse";
-  for (const TargetScore& target : metrics.targets)
-    json["targets"].push_back(
-        {{"name", target.name}, {score, target.model}, {"trivial_" + score, target.trivial}});
   return json;
+}
+
+Json targets_as_json(const Metrics& metrics) {
+  const std::string score = metrics.accuracy ? "accuracy" : "rmse";
+  Json list = Json::array();
+  for (const TargetScore& target : metrics.targets)
+    list.push_back({{"name", target.name}, {score, target.model}, {"trivial_" + score, target.trivial}});
+  return list;
 }
 
 std::string as_line(const Json& json) {
@@ -72,6 +76,8 @@ void print_result(const TrainResult& result, bool json) {
   const Summary& summary = result.fit.summary;
   const std::array<std::pair<const char*, std::optional<Metrics>>, 3> splits{
       {{"train", result.fit.train}, {"validation", result.fit.validation}, {"test", result.test}}};
+  // The last of them says the most about new rows.
+  const auto& [telling_name, telling] = splits[result.test ? 2 : result.fit.validation ? 1 : 0];
   if (json) {
     Json object{{"backend", to_string(result.device)},
                 {"rows", result.rows},
@@ -87,6 +93,7 @@ void print_result(const TrainResult& result, bool json) {
     for (const auto& [name, metrics] : splits) {
       if (metrics) object[name] = as_json(*metrics);
     }
+    object["targets"] = targets_as_json(telling.value());
     if (result.model_path) object["model"] = *result.model_path;
     return fmt::print("{}", as_line(object));
   }
@@ -103,15 +110,13 @@ void print_result(const TrainResult& result, bool json) {
   for (const auto& [name, metrics] : splits) {
     if (metrics) fmt::print("{:<11} {}\n", name, as_text(*metrics));
   }
-  // The last of them says the most about new rows.
-  const auto& [name, metrics] = *std::find_if(splits.rbegin(), splits.rend(),
-                                              [](const auto& split) { return split.second.has_value(); });
-  fmt::print("{}", target_lines(metrics.value(), fmt::format("{} ", name)));
+  fmt::print("{}", target_lines(telling.value(), fmt::format("{} ", telling_name)));
 }
 
 void print_metrics(const Metrics& metrics, bool json) {
   Json object{{"rows", metrics.rows}};
   object.update(as_json(metrics));
+  object["targets"] = targets_as_json(metrics);
   fmt::print("{}", json ? as_line(object) : as_text(metrics) + "\n" + target_lines(metrics, ""));
 }
 

@@ -205,8 +205,8 @@ std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
                 "hfopt train houses.csv --target price --out houses.safetensors"},
                {"Choose the layers, score a second table, and write a report.",
                 "hfopt train houses.csv --hidden 128,128 --test held-out.csv --report run.html"},
-               {"Continue a run that was interrupted, or that reached its limit of updates.",
-                "hfopt train houses.csv --resume houses.safetensors --updates 400 --out houses.safetensors"},
+               {"Continue a run that was interrupted.",
+                "hfopt train houses.csv --resume houses.safetensors --out houses.safetensors"},
                {"Forecast the next 7 rows of a series.",
                 "hfopt train sales.csv --target units --horizon 7 --out sales.safetensors"}});
   add_data_flags(flags, request);

@@ -15,7 +15,8 @@ hfopt_add_program(hfopt_tests hfopt-tests
   net/weight_decay_test.cpp net/first_order_test.cpp net/fused_test.cpp net/preconditioner_test.cpp
   net/random_graph_test.cpp net/random_problem.cpp net/sampling_test.cpp net/train_test.cpp
   net/budget_test.cpp net/ranks_test.cpp core/cpu_mlp_test.cpp
-  model/column_kind_test.cpp model/model_test.cpp model/series_test.cpp
+  plan/parts_test.cpp model/awkward_columns_test.cpp model/column_kind_test.cpp model/default_fit_test.cpp
+  model/error_bars_test.cpp model/model_test.cpp model/series_test.cpp model/weights_test.cpp
   io/array_file_test.cpp io/checkpoint_test.cpp io/model_file_test.cpp io/mutation_test.cpp io/table_file_test.cpp
   io/mapped_test.cpp cli/command_test.cpp cli/files_test.cpp cli/machine_test.cpp cli/released_test.cpp
   cli/saving_test.cpp cli/scaling_test.cpp cli/untidy_test.cpp)
@@ -41,7 +42,7 @@ function(hfopt_add_tests device name)
 endfunction()
 
 foreach(device cpu gpu)
-  foreach(folder core solver net model io cli)
+  foreach(folder core solver net plan model io cli)
     hfopt_add_tests(${device} ${folder} --source-file=*tests/${folder}/* --test-suite-exclude=data,slow,huge,mpirun)
   endforeach()
   foreach(suite data slow huge)

@@ -53,7 +53,8 @@ DistinctRows rows_to_fit(const Model& model, const TableRows& all, const TrainOp
   const std::shared_ptr<const SavedState>& run = state_of(model.network()).saved_run;
   if (options.resumes && run && run->contains(std::string(rows_as_given_key))) return {all};
   DistinctRows distinct = distinct_rows(all, ModelAccess::preprocessing(model));
-  if (const Index copies = all.rows.count() - distinct.rows.rows.count(); copies > 0)
+  const Index copies = all.rows.count() - distinct.rows.rows.count();
+  if (10 * copies >= all.rows.count())
     all.encoder.log(fmt::format("{} of {} rows repeat an earlier one, and only add to its weight", copies,
                                 all.rows.count()));
   return distinct;
@@ -74,7 +75,8 @@ Fit fit_rows(Model& model, const TableData& table, const FitOptions& options) {
   training = with_decay(model, options.training, split.training.rows.count(), true);
   if (must_be_fitted && !split.validation && training.tunes_weight_decay == true &&
       !options.training.weight_decay) {
-    training.weight_decay = 0;
+    constexpr double slight_prior = 1e-3;  // Without any, a classifier would become sure without limit.
+    training.weight_decay = slight_prior / static_cast<double>(count);
     training.tunes_weight_decay = false;
   }
   TrainingTask task{.cases = split.training.cases(), .wants_outputs = true};

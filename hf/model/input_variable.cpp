@@ -51,17 +51,16 @@ void set_scale(Variable& variable, const ColumnFacts& facts) {
 }
 
 /// A column that nearly always has one value has a tiny deviation, by which its other values would become
-/// huge. So the deviation only counts the rows that differ from the median.
-void widen_scale(Variable& variable, const std::vector<double>& sample) {
-  if (variable.scale == 0 || sample.empty()) return;
+/// huge. So the scale is the deviation of as many rows as differ from the median.
+double widened(double deviation, double range, const std::vector<double>& sample) {
+  if (deviation == 0 || sample.empty()) return deviation;
   const auto usual = static_cast<double>(std::ranges::count(sample, quantile_of(sample, 0.5)) - 1);
-  const double share = 1 - usual / static_cast<double>(sample.size());
-  variable.scale = std::min(variable.scale / std::sqrt(share), variable.high - variable.low);
+  return std::min(deviation / std::sqrt(1 - usual / static_cast<double>(sample.size())), range);
 }
 
 /// Adds a logarithm's smooth stand-in, which also takes 0 and negative numbers, if that differs much from the
 /// numbers themselves.
-void compress_any_tail(Variable& variable, std::vector<double> sample) {
+void compress_any_tail(Variable& variable, const std::vector<double>& sample) {
   constexpr std::size_t fewest_values = 20;
   constexpr double most_correlation = 0.9;
   std::vector<double> others = sample;
@@ -80,10 +79,10 @@ void compress_any_tail(Variable& variable, std::vector<double> sample) {
   if (!(correlation < most_correlation * static_cast<double>(others.size()))) return;
 
   if (variable.low > 0) feature.constant = variable.low / 4;  // That makes it the logarithm itself.
-  const ColumnFacts facts = facts_of(transformed(feature, std::move(sample)));
+  const ColumnFacts facts = facts_of(transformed(feature, sample));
   if (!std::isfinite(facts.deviation)) return;
   feature.mean = facts.mean;
-  feature.scale = facts.deviation;
+  feature.scale = widened(facts.deviation, facts.high - facts.low, sample);
   variable.features.push_back(feature);
   variable.is_clipped = true;
 }
@@ -137,8 +136,8 @@ Variable ColumnSurvey::input(Index col) {
   if (variable.date_format) {
     add_calendar(variable, values);
   } else {
-    widen_scale(variable, values);
-    if (encoding_ == Encoding::with_tails) compress_any_tail(variable, std::move(values));
+    variable.scale = widened(variable.scale, variable.high - variable.low, values);
+    if (encoding_ == Encoding::with_tails) compress_any_tail(variable, values);
   }
   mark_any_gaps(variable, present, table_.rows());
   return variable;

@@ -64,9 +64,11 @@ bool are_labels(const TableData& table, Index col, const std::vector<double>& va
   const Index count = std::ssize(values);
   const bool counts_up = (values.front() == 0 || values.front() == 1) &&
                          values.back() - values.front() == static_cast<double>(count - 1);
-  if (count == 2) return counts_up || column.rows() > count;
-  if (count < 2 || count > (counts_up ? most_labels : most_odd_labels) || 2 * count > column.facts().present)
-    return false;
+  // Few rows may have few values by chance, unless those are the usual labels.
+  const bool are_usual = counts_up || values == std::vector<double>{-1, 1};
+  const Index rows = column.facts().present,
+              fewest_rows = values.front() == 0 && counts_up ? count + 1 : count * (are_usual ? 2 : 5);
+  if (count < 2 || count > (counts_up ? most_labels : most_odd_labels) || rows < fewest_rows) return false;
   if (count < fewest_to_show_order) return true;
 
   const std::vector<Centroid> centroids = centroids_of(table, col, values, inputs, survey);

@@ -32,10 +32,10 @@ SavedState record_of_options(Backend& backend, TrainOptions options) {
 void require_same_options(const SavedState& earlier, const SavedState& call) {
   for (const auto& [key, value] : call) {
     const auto known = earlier.find(key);
-    require(known == earlier.end() || known->second == value,
+    require(!key.starts_with(options_prefix) || known == earlier.end() || known->second == value,
             "the run to resume had another `{}`; only the limits can change, unless you begin a new run from "
             "its weights",
-            key.substr(options_prefix.size()));
+            key.substr(std::min(options_prefix.size(), key.size())));
   }
 }
 

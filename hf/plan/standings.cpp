@@ -38,14 +38,15 @@ HeldOut Standings::held_out(Index candidate, Index folds) const {
 }
 
 // With Gaussian noise of the best variance, a case's log-likelihood is -log(loss) / 2 and a constant. A
-// cross-entropy is one as it stands.
+// cross-entropy is one as it stands. Two cases are left out of the count, since the variances are estimates.
 bool Standings::clearly_beats(Index candidate, Index other, Index folds) const {
   constexpr double least_ratio = 1.3, least_log_likelihood = 3;
   const double lower = held_out_loss(candidate, folds), higher = held_out_loss(other, folds);
   const double gain_of_case = rule_of(plan_.ends.loss).takes_logits() ? (higher - lower) / plan_.mean_weight
                                                                       : std::log(higher / lower) / 2;
   return higher > least_ratio * lower &&
-         static_cast<double>(folds * plan_.folds.size) * gain_of_case > least_log_likelihood;
+         static_cast<double>(std::max<Index>(folds * plan_.folds.size - 2, 0)) * gain_of_case >
+             least_log_likelihood;
 }
 
 std::vector<const Member*> Standings::best_members(Index candidate) const {

@@ -104,7 +104,6 @@ class Trainer : Immovable {
   /// Whatever can be refused is refused here, before any work is done.
   void prepare() {
     const SavedState earlier_call = std::exchange(call_, record_of_options(net().backend, options_));
-    require_same_options(earlier_call, call_);
     plan_.folds = folds_for(task_, state_.chooses_net, options_.seed);
     if (options_.resumes) state_.require_sound(plan_.folds, plan_.ends);
     check_budget();
@@ -115,6 +114,7 @@ class Trainer : Immovable {
     load(plan_.stage_for(state_, first, Stage::first));
     plan_.mean_weight = cases_->training.origin()->mean_weight;
     if (is_resumable()) record_cases(net().backend, cases_->fingerprint(), earlier_call, call_);
+    require_same_options(earlier_call, call_);
     net().is_placeholder = false;
     for (Member& member : state_.members) {
       if (member.is_trained() && member.fold != no_fold && member.held_out.count() == 0 && wants_outputs()) {

@@ -3,6 +3,8 @@
 #include <functional>
 #include <sstream>
 
+#include <fmt/core.h>
+
 #include "tests/cli/shell.hpp"
 
 namespace hf::test {
@@ -143,8 +145,27 @@ TEST_CASE("progress goes to standard error, a line for each update") {
 
 TEST_CASE("a default run names its stages") {
   const Outcome outcome = hfopt("train " + bundled_table + " --hidden 4");
-  check_contains(outcome.err, {"starting again without weight decay", "going on with the validation rows"});
+  check_contains(outcome.err, {"trying other nets, or no weight decay", "going on with the validation rows"});
   check_contains(outcome.out, {"joined the training"});
+}
+
+TEST_CASE("the command scores each target beside the trivial model, and states a guess even when quiet") {
+  const Folder folder;
+  std::string text = "x,w,grade\n";
+  for (int row = 0; row < 30; ++row) text += fmt::format("{},{},{}\n", row, 1 + row % 2, row < 18 ? 2 : 4);
+  const std::string train = "train " + folder.write("t.csv", text) + " --weights w --hidden none --quiet";
+  const Outcome guessed = hfopt(train + " --class-weights balanced --validation 0");
+  check_contains(guessed.err, {"taken as classes", "--loss squared"});
+  check_contains(guessed.out,
+                 {"grade: train accuracy", "against 60.00% for always answering the commonest class"});
+  check_contains(hfopt(train + " --class-weights 3=2").err, {"--class-weights names '3'"});
+
+  const Json result = result_of(train + " --loss squared --out " + folder.path("model"));
+  CHECK(number(result, "/targets/0/rmse") == number(result, "/validation/rmse"));
+  CHECK(number(result, "/targets/0/trivial_rmse") == near(0.98, 0.1));
+  const std::string predict = "predict " + folder.path("model") + " " + folder.path("t.csv") + " --interval ";
+  CHECK(hfopt(predict + "0.9").out.starts_with("grade,grade.low,grade.high\n"));
+  check_contains(hfopt(predict + "90").err, {"--interval must be above 0 and below 1"});
 }
 
 TEST_CASE("each flag sets its option") {
@@ -290,7 +311,7 @@ TEST_SUITE("host") {
 
   TEST_CASE("help, version and info") {
     check_contains(shell("hfopt --help").out, {"train DATA", "predict MODEL DATA"});
-    check_contains(shell("hfopt train --help").out, {"--target", "--cg-steps", "Default: 200."});
+    check_contains(shell("hfopt train --help").out, {"--target", "--cg-steps", "Default: 20."});
     CHECK(shell("hfopt --version").out == "hfopt " + std::string(version()) + "\n");
     check_contains(shell("hfopt info").out, {"cpu:", "gpu"});
     CHECK(shell("hfopt").status == 2);
@@ -344,8 +365,8 @@ TEST_SUITE("data") {
              {"iris.csv", 15},
              {"energy.txt", 9},
              {"concrete.csv", 9},
-             {"penguins.csv --target species", 33},
-             {"california_housing.csv --target median_house_value", 14},
+             {"penguins.csv --target species", 48},
+             {"california_housing.csv --target median_house_value", 15},
              {"ENB2012_data.csv --target Y1,Y2", 18}}) {
       CHECK(number(result_of("train " + data_file("tables/") + arguments + " --hidden none --updates 2"),
                    "/parameters") == parameters);

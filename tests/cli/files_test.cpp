@@ -34,7 +34,8 @@ TEST_CASE("10 updates, a resume and 10 more give the same bits as 20, with or wi
 
   result_of("train " + bundled_table + " --from " + half + " --updates 0 --weights-only --out " + resumed);
   CHECK(weights_in(resumed) == weights_in(half));
-  CHECK(5 * folder.read("resumed").size() < folder.read("half").size());
+  CHECK(folder.read("resumed").find("hfopt.run.") == std::string::npos);
+  CHECK(3 * folder.read("resumed").size() < folder.read("half").size());
   check_contains(hfopt("train " + bundled_table + " --resume " + resumed).err, {"no run to resume"});
 }
 
@@ -118,9 +119,8 @@ TEST_SUITE("host") {
                                            "1\n2020-01-03,5,b,<b>\n2020-01-04,6,b,<b>\n");
     const Outcome trained = hfopt("train " + table + " --updates 9 --out " + folder.path("model") +
                                   " --report " + folder.path("report"));
-    check_contains(trained.err,
-                   {"4 rows", "line 1 is skipped", "'day') is left out", "size, <i> (2 categories)",
-                    "target:   kind", "classification into 2", "training mean: 1 in size"});
+    check_contains(trained.err, {"4 rows", "line 1 is skipped", "day (dates), size, <i> (2 categories)",
+                                 "target:   kind", "classification into 2", "training mean: 1 in size"});
     check_contains(hfopt("predict " + folder.path("model") + " - <" + table).out,
                    {"kind,p(kind=<b>),p(kind==1+1)\n'=1+1,0.", "\n<b>,0."});
     const std::string page = folder.read("report");

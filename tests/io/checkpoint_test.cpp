@@ -66,7 +66,34 @@ TEST_CASE("a default run gives the same bits however it is broken up, through al
   CHECK(stages.size() == 3);
 }
 
-TEST_CASE("so does every method, preconditioner and kind of net") {
+TEST_CASE("so does a fit that chooses its net" * doctest::test_suite("slow")) {
+  const Summary summary = check_pieces_give_the_same(noisy_wave(40), {}, {}, 97);
+  CHECK(std::ranges::max(summary.history, {}, &Update::member).member > 5);
+  CHECK(summary.history.back().stage == Stage::more_cases);
+}
+
+TEST_CASE("the checkpoints of a fit that chooses its net hold the best net so far, in the model's type") {
+  const Table table = noisy_wave(100);
+  const BackendHandle handle = backend();
+  Model model(handle, table);
+  std::string file;
+  const auto save_in_third_net = [&](const Update& update) {
+    if (update.member == 2) file = to_bytes(model);
+    return update.member == 2 ? Next::stop : Next::proceed;
+  };
+  fit(model, table, {.training = {.callback = save_in_third_net, .is_resumable = true}});
+  Model saved = model_from_bytes(handle, file);
+  CHECK(saved.network().dtype() == DType::f32);
+  CHECK(saved.describe().find("sine") == std::string::npos);
+  const TargetScore score = saved.evaluate(table).targets.at(0);
+  CHECK(score.model < 0.7 * score.trivial);
+
+  const std::vector<double> weights = saved.network().parameters();
+  check_rejected([&] { fit(saved, noisy_wave(101), {.training = {.resumes = true}}); }, {"other data"});
+  CHECK(saved.network().parameters() == weights);
+}
+
+TEST_CASE("every method, preconditioner and kind of net gives the same bits however it is broken up") {
   const Table table = noisy_wave(150);
   for (const TrainOptions& training : std::vector<TrainOptions>{
            {.weight_decay = 0},

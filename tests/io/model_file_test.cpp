@@ -121,8 +121,8 @@ TEST_SUITE("host") {
       return [&, bytes] { load_model(handle, folder.write("bad", bytes)); };
     };
     check_rejected(open("a,b\n1,2\n3,4\n"), {"bad", "not a safetensors file"});
-    check_rejected(open(replaced(good, R"("hfopt.version":"1")", R"("hfopt.version":"2")")),
-                   {"version 2", "newer"});
+    check_rejected(open(replaced(good, R"("hfopt.version":"2")", R"("hfopt.version":"3")")),
+                   {"version 3", "newer"});
     check_rejected(open(replaced(good, "hfopt.version", "other.version")), {"not an hfopt model"});
     check_rejected(open(replaced(good, "linear", "relu  ")), {"checksum"});
     check_rejected(open(good.substr(0, good.size() - 1) + "x"), {"checksum"});

@@ -50,7 +50,7 @@ TEST_CASE("a table made from columns takes each cell's text, or else its number"
   check_rejected([&] { Table({{.numbers = sizes, .text = {"oak"}}}); }, {"3 numbers", "1 texts"});
 }
 
-TEST_CASE("dates and identifiers are left out with a notice, unless they are asked for") {
+TEST_CASE("identifiers, and the dates of a series, are left out with a notice, unless they are asked for") {
   const auto number = [](int row) { return std::to_string(10 + row); };
   const std::vector<std::tuple<std::string, std::function<std::string(int)>, std::string>> columns{
       {"day", [&](int row) { return "2020-01-" + number(row % 3); }, "dates"},
@@ -62,7 +62,8 @@ TEST_CASE("dates and identifiers are left out with a notice, unless they are ask
   for (const auto& [name, cell, reason] : columns) {
     Listening listening;
     const Table table = beside_numbers(name, cell);
-    CHECK(Model(listening.handle, table).network().architecture().inputs == 1);
+    const ModelOptions options{.cell = reason == "dates" || reason == "times" ? Cell::gru : Cell::none};
+    CHECK(Model(listening.handle, table, options).network().architecture().inputs == 1);
     check_contains(listening.log, {name + "') is left out", reason});
     CHECK(Model(listening.handle, table, {.categorical = {name}}).network().architecture().inputs > 3);
   }

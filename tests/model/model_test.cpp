@@ -165,7 +165,7 @@ TEST_CASE("by default the held-out rows measure the model, and then join the tra
   const Index first_part =
       std::ranges::count_if(history, [](const Update& update) { return update.validation_loss.has_value(); });
   CHECK(whole.train.rows == 100);
-  CHECK(whole.validation.value().rows == 15);
+  CHECK(whole.validation.value().rows == 60);  // Four folds, since one has too few rows to go by.
   CHECK(whole.validation.value().loss == whole.summary.validation_loss);
   CHECK(whole.is_refitted);
   REQUIRE(first_part < whole.summary.updates);
@@ -186,7 +186,7 @@ TEST_CASE("a model of pure noise says that it is constant") {
   Model model(make_backend({.device = device(), .log = [&](std::string_view line) { log += line; }}), table,
               {.hidden = {8}});
   CHECK(fit(model, table).train.loss == near(0.5, 0.01));
-  check_contains(log, {"about constant"});
+  check_contains(log, {"no pattern held on unseen rows", "the mean"});
 }
 
 TEST_CASE("a table that cannot be learned as it is gets a message with the place and the cause") {

@@ -115,6 +115,21 @@ TEST_CASE("ranks fit a table as one process does, and each resumes the other's r
   });
 }
 
+TEST_CASE("ranks choose the net that one process chooses") {
+  on_ranks([](const Group& group) {
+    const Table table = wave_table(120);
+    const auto outcome_on = [&](const Group& ranks) {
+      Model model(backend_of(group), table, {.network = {.dtype = DType::f64}});
+      const Fit outcome =
+          fit(model, table, {.training = {.max_updates = 16, .cg = {.max_steps = 3}}, .group = ranks});
+      const Table answers = model.predict(table, {.has_deviation = true});
+      return std::vector{outcome.validation.value().rmse.value(), outcome.train.targets.at(0).trivial,
+                         answers.number(5, 0), answers.number(5, 1)};
+    };
+    CHECK(relative_distance(outcome_on(group), outcome_on({})) < 1e-6);
+  });
+}
+
 TEST_CASE("one rank's callback or clock stops all ranks after the same update") {
   on_ranks([](const Group& group) {
     const Wave wave(100);

@@ -95,7 +95,7 @@ TEST_CASE("with one set of options, all 54 NIST runs match the certified paramet
       CHECK(regression.digits(x) >= 4);
       CHECK(summary.stop == StopReason::converged);
       matches += regression.digits(x) >= 4 ? 1 : 0;
-      within_default_updates += summary.updates <= TrainOptions().max_updates ? 1 : 0;
+      within_default_updates += summary.updates <= 200 ? 1 : 0;
     }
   }
   CHECK(matches == 54);

@@ -146,12 +146,14 @@ std::vector<std::string> Communicator::gather(const std::string& own) {
 }
 
 std::vector<double> Communicator::concatenate(std::span<const double> own) {
-  std::string bytes;
-  for (const std::string& each :
-       gather(std::string(reinterpret_cast<const char*>(own.data()), own.size_bytes())))
-    bytes += each;
-  std::vector<double> all(bytes.size() / sizeof(double));
-  std::ranges::copy(bytes, reinterpret_cast<char*>(all.data()));
+  std::vector<double> padded(own.begin(), own.end());
+  if (is_alone()) return padded;
+  const std::vector<std::size_t> sizes = gather(own.size());
+  padded.resize(std::ranges::max(sizes));
+  std::vector<double> each(padded.size() * sizes.size()), all;
+  gather_bytes(std::as_bytes(std::span(padded)), std::as_writable_bytes(std::span(each)));
+  for (std::size_t rank = 0; rank < sizes.size(); ++rank)
+    std::copy_n(each.data() + rank * padded.size(), sizes[rank], std::back_inserter(all));
   return all;
 }
 

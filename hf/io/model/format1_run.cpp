@@ -106,6 +106,7 @@ SavedState migrate_run_of_format_1(Backend& backend, SavedState old, bool is_mod
   if (tuned == true) {
     next.erase("options.patience");
     next.erase("options.keeps_best");
+    next.erase("options.weight_decay");
   } else if (plan.members.front().fold == no_fold) {
     // A table of a few rows had a fixed decay, which the tuning now starts from.
     double decay = 0;

@@ -25,10 +25,12 @@ WeightDecay::Verdict WeightDecay::review(const Fit& fit) {
   // missed.
   constexpr double caution = 3;
   constexpr double steady_change = 0.25, largest_change = 4;
-  constexpr double least_gain = 5;  // In the logarithm of the posterior, between reviews.
 
   updates_to_review_ = updates_between_reviews - 1;
   const auto cases = static_cast<double>(shape_.cases), targets = static_cast<double>(shape_.targets);
+  // The log-likelihood of T targets has a standard deviation of sqrt(T / 2) from one sample to another. A
+  // gain of less than half of that between two reviews is lost in it.
+  const double least_gain = std::max(std::sqrt(targets / 8), 5.0);
   const double gamma = std::max(fit.effective_parameters, 0.5);
   const double spare_targets = std::max({targets - gamma, targets / 50, 1.0});
   const double noise = shape_.likelihood == Likelihood::up_to_noise
