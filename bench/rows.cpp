@@ -53,7 +53,7 @@ Results time_rows(const Settings& settings) {
     const double seconds = seconds_of([&, &handle = backend] {
       const Table table = read_table(path, {.maps = true});
       std::filesystem::remove(path);
-      Model model(handle, table, {.network = {.dtype = settings.dtype}});
+      Model model(handle, table, {.hidden = {64, 64}, .network = {.dtype = settings.dtype}});
       outcome = fit(model, table, options);
     });
     if (rows < 1'000'000) continue;

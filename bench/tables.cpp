@@ -1,9 +1,11 @@
 // hf::fit with its defaults on tables of numbers, beside scikit-learn with its own. Line k of splits/NAME.txt
 // lists the test rows of split k of tables/NAME.txt.
 
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <numbers>
 #include <sstream>
 
 #include "bench/python.hpp"
@@ -45,19 +47,36 @@ Table select(const Table& table, const Rows& listed, bool wants_listed) {
   return Table({cells.data(), std::ssize(cells) / table.cols(), table.cols()});
 }
 
+/// The Gaussian negative log-likelihood of the last column, and its share within the 90% interval.
+Results score_error_bars(const Model& model, const Table& table) {
+  const Table answers = model.predict(table, {.interval = 0.9, .has_deviation = true});
+  double nll = 0, covered = 0;
+  for (Index row = 0; row < table.rows(); ++row) {
+    const double target = table.number(row, table.cols() - 1), deviation = answers.number(row, 3);
+    nll += std::log(deviation * std::sqrt(2 * std::numbers::pi)) +
+           std::pow((target - answers.number(row, 0)) / deviation, 2) / 2;
+    covered += answers.number(row, 1) <= target && target <= answers.number(row, 2) ? 1 : 0;
+  }
+  const auto rows = static_cast<double>(table.rows());
+  return {{"nll", nll / rows}, {"coverage", covered / rows}};
+}
+
 Results score(const BackendHandle& backend, const Table& table, const Rows& test_rows,
               const Settings& settings) {
   const Table training = select(table, test_rows, false);
   Model model(backend, training);
   Fit outcome;
   const double seconds = seconds_of([&] { outcome = fit(model, training, {.training = settings.training}); });
-  const Metrics test = model.evaluate(select(table, test_rows, true));
-  return {{"method", "hfopt"},
-          {"error", test.rmse ? *test.rmse : 1 - test.accuracy.value_or(0)},
-          {"loss", test.loss},
-          {"seconds", seconds},
-          {"updates", outcome.summary.updates},
-          {"products", outcome.summary.products}};
+  const Table fresh = select(table, test_rows, true);
+  const Metrics test = model.evaluate(fresh);
+  Results row{{"method", "hfopt"},
+              {"error", test.rmse ? *test.rmse : 1 - test.accuracy.value_or(0)},
+              {"loss", test.loss},
+              {"seconds", seconds},
+              {"updates", outcome.summary.updates},
+              {"products", outcome.summary.products}};
+  if (test.rmse) row.update(score_error_bars(model, fresh));
+  return row;
 }
 
 /// The rows of one method on one table.
@@ -70,9 +89,9 @@ void print_means(const std::string& name, const Results& rows) {
   const auto ours = [&](const char* field) {
     return rows[0].contains(field) ? fmt::format("{:.4g}", mean(field)) : "-";
   };
-  fmt::print("{:<14} {:<14} {:>6} {:>10.4g} {:>10} {:>8.2f} {:>8} {:>9}\n", name,
-             rows[0]["method"].get<std::string>(), rows.size(), mean("error"), ours("loss"), mean("seconds"),
-             ours("updates"), ours("products"));
+  fmt::print("{:<14} {:<14} {:>6} {:>10.4g} {:>10} {:>8} {:>8} {:>8.2f} {:>8} {:>9}\n", name,
+             rows[0]["method"].get<std::string>(), rows.size(), mean("error"), ours("loss"), ours("nll"),
+             ours("coverage"), mean("seconds"), ours("updates"), ours("products"));
   std::fflush(stdout);
 }
 
@@ -87,8 +106,8 @@ Results score_on_tables(const Settings& settings) {
   const BackendHandle backend = make_backend(settings.backend);
 
   fmt::print("means over splits; the error is the test RMSE, or a classifier's share of mistakes\n");
-  fmt::print("{:<14} {:<14} {:>6} {:>10} {:>10} {:>8} {:>8} {:>9}\n", "table", "method", "splits", "error",
-             "test loss", "seconds", "updates", "products");
+  fmt::print("{:<14} {:<14} {:>6} {:>10} {:>10} {:>8} {:>8} {:>8} {:>8} {:>9}\n", "table", "method", "splits",
+             "error", "test loss", "test nll", "in 90%", "seconds", "updates", "products");
   Results all = Results::array();
   for (const std::string& name : names) {
     if (!settings.wants(name)) continue;

@@ -1,13 +1,10 @@
 #include "hf/plan/training_plan.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
-#include "hf/net/layer/layout.hpp"
+#include "hf/plan/rounds.hpp"
 #include "hf/plan/standings.hpp"
 #include "hf/solver/update/settings.hpp"
-#include "hf/solver/update/weight_decay.hpp"
 
 namespace hf {
 namespace {
@@ -17,28 +14,6 @@ constexpr Index as_given = 0, without_decay = 1;
 
 /// On fewer held-out cases, a choice between nets is mostly luck, and so are error bars.
 constexpr Index fewest_held_out = 50;
-
-/// In multiplications by one parameter in one case, with f64 and the low-rank preconditioner at three times
-/// the price. An update also has a cost of its own, whatever its size. Two cores do about 6e8 in a second.
-double work_of_update(const TrainingPlan& plan, const NetCandidate& candidate) {
-  constexpr double overhead = 1e5;
-  const Index parameters = Layout(architecture_of(candidate, plan.ends), DType::f32).flat_size();
-  return (candidate.is_precise ? 3 : 1) *
-         (static_cast<double>(parameters) * static_cast<double>(plan.folds.cases) + overhead);
-}
-
-double work_of(const TrainingPlan& plan, const Member& member) {
-  return static_cast<double>(member.updates) * work_of_update(plan, net_candidates()[member.candidate]);
-}
-
-/// Data without noise never stops a member by itself.
-bool is_at_limit(const TrainingPlan& plan, const Member& member) {
-  constexpr Index fewest_updates = 90, most_updates = 200, most_precise_updates = 400;
-  constexpr double most_work = 2e9;
-  return member.updates >=
-             (net_candidates()[member.candidate].is_precise ? most_precise_updates : most_updates) ||
-         (member.updates >= fewest_updates && work_of(plan, member) > most_work);
-}
 
 /// Small problems are cheap, so they get more folds: up to about two seconds of work on two cores.
 bool wants_another_fold(const TrainingPlan& plan, const PlanState& state, const Standings& standings) {
@@ -146,74 +121,6 @@ void plan_own_net(const TrainingPlan& plan, const PlanState& state, PlannedStage
   }
 }
 
-void plan_candidate(const TrainingPlan& plan, const PlanState& state, PlannedStage& stage) {
-  TrainOptions& options = stage.options;
-  Member& member = stage.member;
-  const NetCandidate& candidate = net_candidates()[member.candidate];
-  options.patience = 0;
-  options.keeps_best = false;
-  options.seed += member.updates;  // Otherwise each round would draw the batches of the first.
-  // The first weights have a variance of 1 / inputs, and the decay is the noise variance over that, per case.
-  if (!member.is_trained()) {
-    options.weight_decay =
-        candidate.first_noise * static_cast<double>(plan.ends.inputs) / static_cast<double>(plan.folds.cases);
-    member.gains.assign(plan.ends.inputs, candidate.gain);
-  }
-  constexpr Index most_low_rank_outputs = 4;
-  if (candidate.is_precise && options.preconditioner == Preconditioner::automatic &&
-      plan.ends.layers.back().width <= most_low_rank_outputs)
-    options.preconditioner = Preconditioner::low_rank;
-
-  // A round adds about a third to the member's updates, and ends with a review of the weight decay.
-  constexpr Index period = WeightDecay::updates_between_reviews;
-  options.max_updates = 1 + period * std::max<Index>((member.updates + period) / (3 * period), 1);
-  options.tunes_weight_decay = stage.kind != Stage::more_cases;
-  if (stage.kind != Stage::more_cases) return;
-  // A member that was stopped early must not go much further.
-  options.max_updates = std::max<Index>(member.updates / 4, 2);
-  const auto waits = [](const Member& each) { return each.share > 0 && !each.is_refitted; };
-  stage.is_open_ended =
-      member.stop == StopReason::max_updates && std::ranges::count_if(state.members, waits) == 1;
-}
-
-/// Whether another round is worth its time. The fewer cases are held out, the more it takes to believe them:
-/// a handful tell nothing, and a hundred would stop a net at a lucky moment, before its decay has found its
-/// level.
-bool may_still_gain(const TrainingPlan& plan, const PlanState& state, const Member& before,
-                    const Member& after) {
-  constexpr Index fewest_cases = 8, fewest_to_overrule_decay = 200;
-  constexpr double noticeable_share = 0.007, rounds_to_catch_up = 4, near_ratio = 1.2, steady_ratio = 1.2;
-  const NetCandidate& candidate = net_candidates()[after.candidate];
-  if (after.updates <= candidate.grace_updates || after.held_out.count() < fewest_cases) return true;
-
-  // A member that lags behind another on its fold must be on course to come near it within a few rounds.
-  double lowest = after.held_out_loss;
-  for (const Member& other : state.members) {
-    if (other.fold == after.fold && other.stop) lowest = std::min(lowest, other.held_out_loss);
-  }
-  const double needed_share =
-      std::pow(after.held_out_loss / (near_ratio * lowest), 1 / rounds_to_catch_up) - 1;
-  // A member that has cost little so far gets the benefit of the doubt.
-  constexpr double little_work = 1e9;
-  const Gain gain = gain_between(before.held_out, after.held_out, rule_of(plan.ends.loss));
-  if (gain.share + (work_of(plan, after) < little_work ? gain.error : 0) >
-      std::max(noticeable_share, needed_share))
-    return true;
-
-  // From next to no decay, the way to its level is too long for a member that lags.
-  const bool is_decay_rising =
-      after.weight_decay > steady_ratio * before.weight_decay && after.weight_decay < 1;
-  return is_decay_rising && after.held_out.count() < fewest_to_overrule_decay &&
-         (!candidate.is_precise || needed_share < 0);
-}
-
-bool have_settled(const std::vector<double>& gains, const std::vector<double>& next) {
-  constexpr double small_change = 0.05;
-  const double largest = std::ranges::max(gains);
-  return std::ranges::equal(gains, next,
-                            [&](double a, double b) { return std::abs(a - b) < small_change * largest; });
-}
-
 }  // namespace
 
 std::optional<PlannedStage> TrainingPlan::next_stage(const PlanState& state) const {
@@ -235,26 +142,19 @@ PlannedStage TrainingPlan::stage_for(const PlanState& state, Member member, Stag
     if (stage.member.damping > 0) stage.options.damping.initial = stage.member.damping;
     stage.options.first_order.pretraining = 0;
   }
-  (state.chooses_net ? plan_candidate : plan_own_net)(*this, state, stage);
+  (state.chooses_net ? plan_round : plan_own_net)(*this, state, stage);
   return stage;
 }
 
 Member TrainingPlan::judge(const PlanState& state, const PlannedStage& stage, Member result,
                            StopReason stop) const {
-  const Member& before = stage.member;
   if (stage.kind == Stage::more_cases) {
     result.is_refitted = true;
     if (!state.chooses_net && stop != StopReason::max_updates) result.stop = stop;
-  } else if (!state.chooses_net) {
-    result.stop = stop;
-  } else if (before.is_trained() && !may_still_gain(*this, state, before, result)) {
-    if (!(result.held_out_loss < before.held_out_loss)) result = before;
-    result.stop = StopReason::converged;
-  } else if (stop != StopReason::max_updates && have_settled(before.gains, result.gains)) {
-    result.stop = stop;
-  } else if (is_at_limit(*this, result)) {
-    result.stop = StopReason::max_updates;
+    return result;
   }
+  if (state.chooses_net) return judge_round(*this, state, stage.member, std::move(result), stop);
+  result.stop = stop;
   return result;
 }
 
@@ -270,6 +170,8 @@ void TrainingPlan::assign_shares(PlanState& state) const {
     const std::vector<double> counts = select_ensemble(nets, rule_of(ends.loss), places);
     for (std::size_t k = 0; k < counts.size(); ++k) {
       std::vector<const Member*> best = standings.best_members(contenders[k]);
+      // Without noise, further updates of one member gain more than further members do.
+      if (best.front()->stop == StopReason::max_updates) best.resize(1);
       best.resize(std::min(best.size(), static_cast<std::size_t>(counts[k])));
       for (const Member* member : best)
         shares.emplace_back(member, counts[k] / places / static_cast<double>(best.size()));

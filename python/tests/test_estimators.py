@@ -31,7 +31,9 @@ def trees(rng):
 
 @pytest.mark.parametrize("estimator", [hfopt.HFRegressor, hfopt.HFClassifier])
 def test_scikit_learn_s_checks(estimator, device):
-    results = check_estimator(estimator(backend=device), on_skip=None)
+    # Which rows are held out follows their order, and so differs between weighted and repeated rows.
+    unequal = {"check_sample_weight_equivalence_on_dense_data": "the fit is randomised"}
+    results = check_estimator(estimator(backend=device), on_skip=None, expected_failed_checks=unequal)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
@@ -46,7 +48,7 @@ def test_a_raw_frame_trains_and_survives_pickling(trees, device, caplog):
     frame, height = trees
     model = hfopt.HFRegressor(8, loss=hfopt.Huber(2), backend=device).fit(frame, height)
     assert np.abs(model.predict(frame) - height).max() < 0.2
-    assert "('seen') is left out" in caplog.text
+    assert "seen (dates)" in repr(model.model_)
     assert "plot (3 categories)" in repr(model.model_)
     frame.loc[0, ["kind", "age"]] = ["elm", pd.NA]
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(frame), model.predict(frame))
@@ -82,3 +84,34 @@ def test_whole_numbers_are_quantities_to_a_regressor(device):
     np.testing.assert_allclose(
         predictions[:, 1], np.polyval(np.polyfit(inputs[:, 0], targets[:, 1], 1), inputs[:, 0]), atol=1e-3
     )
+
+
+def test_a_default_regressor_has_error_bars_that_survive_pickling(rng, device):
+    inputs = rng.uniform(-1, 1, (1400, 2))
+    targets = np.sin(3 * inputs[:, 0]) + rng.normal(0, 0.1, 1400)
+    regressor = hfopt.HFRegressor(backend=device).fit(inputs[:400], targets[:400])
+    assert sum(share for _, share in regressor.fit_.ensemble) == pytest.approx(1)
+    assert regressor.model_.network.parameters.size == sum(map(np.size, regressor.model_.network.state_dict().values()))
+    means, deviations = pickle.loads(pickle.dumps(regressor)).predict(inputs[400:], return_std=True)
+    np.testing.assert_array_equal(means, regressor.predict(inputs[400:]))
+    assert np.std((targets[400:] - means) / deviations) == pytest.approx(1, abs=0.15)
+    bounds = regressor.model_.predict(inputs[400:], interval=0.8)
+    low, high = bounds["column3.low"], bounds["column3.high"]
+    assert np.mean((low < targets[400:]) & (targets[400:] < high)) == pytest.approx(0.8, abs=0.07)
+
+
+def test_weights_of_rows_and_of_classes(device):
+    frame = pd.DataFrame({"sample_weight": [0, 0, 1, 1]})
+    exact = {"hidden": (), "weight_decay": 0, "backend": device}
+    regressor = hfopt.HFRegressor(**exact).fit(frame, [1.0, 5, 2, 100], sample_weight=[3, 1, 2, 0])
+    np.testing.assert_allclose(regressor.predict(frame), 2, rtol=1e-3)
+    classifier = hfopt.HFClassifier(class_weight={True: 3, False: 1, "spare": 9}, **exact)
+    assert classifier.fit(frame, [True, False] * 2).predict_proba(frame)[0, 1] == pytest.approx(0.75, abs=1e-3)
+    with pytest.raises(ValueError, match="names 'yes'"):
+        classifier.set_params(class_weight={"yes": 3}).fit(frame, [True, False] * 2)
+
+
+def test_a_pickle_without_the_newer_parameters_can_be_fitted_again(device):
+    old = hfopt.HFClassifier((), backend=device)
+    del old.literal, old.verbatim, old.class_weight
+    assert pickle.loads(pickle.dumps(old)).fit([[0], [1]], ["a", "b"]).predict([[1]]) == ["b"]
