@@ -34,9 +34,9 @@ target_sources(hfopt PRIVATE
   table/wild_values.cpp)
 
 target_sources(hfopt PRIVATE
-  model/calibration.cpp model/columns.cpp model/distinct_rows.cpp model/encoder.cpp model/error_bars.cpp model/fit.cpp
-  model/fit_in_time.cpp model/input_variable.cpp model/labels.cpp model/measure.cpp model/model.cpp
-  model/preprocessing.cpp model/series.cpp model/split.cpp model/task.cpp model/time_column.cpp)
+  model/calibration.cpp model/columns.cpp model/distinct_rows.cpp model/encoder.cpp model/error_bars.cpp
+  model/extrapolation.cpp model/fit.cpp model/fit_in_time.cpp model/input_variable.cpp model/labels.cpp model/measure.cpp
+  model/model.cpp model/preprocessing.cpp model/series.cpp model/split.cpp model/task.cpp model/time_column.cpp)
 
 target_sources(hfopt PRIVATE
   io/array/array_file.cpp io/array/idx_file.cpp io/array/mapped_array.cpp io/array/npy_file.cpp

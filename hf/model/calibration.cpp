@@ -45,22 +45,28 @@ double Calibration::half_width(double share) const {
 // The two constants are searched on a grid. Their priors favour even noise and the Laplace approximation as
 // it stands, which matters if there are few errors.
 Calibration calibrate(std::span<const HeldOutError> errors) {
-  constexpr std::size_t most_quantiles = 199;
+  constexpr double most_quantiles = 199;
   constexpr double slope_deviation = 0.3;
-  const auto count = static_cast<double>(errors.size());
+  double total = 0, squared_weights = 0;
+  for (const HeldOutError& each : errors) {
+    total += each.weight;
+    squared_weights += each.weight * each.weight;
+  }
+  // This is Kish's effective number of rows, which is their number if all weigh the same.
+  const double count = total * total / squared_weights;
   Calibration best;
   double least_cost = std::numeric_limits<double>::infinity();
   for (int step = -6; step <= 6; ++step) {
     for (const double factor : {1, 3, 10, 30, 100}) {
       Calibration guess{1, step / 4.0, factor};
       double squares = 0, log_deviations = 0;
-      for (const auto& [prediction, error, leverage] : errors) {
+      for (const auto& [prediction, error, leverage, weight] : errors) {
         const double deviation = guess.deviation(prediction, leverage);
-        squares += std::pow(error / deviation, 2);
-        log_deviations += std::log(deviation);
+        squares += weight / total * std::pow(error / deviation, 2);
+        log_deviations += weight / total * std::log(deviation);
       }
-      guess.variance = std::max(squares / count, std::numeric_limits<double>::min());
-      const double cost = count * std::log(guess.variance) / 2 + log_deviations + std::log(factor) +
+      guess.variance = std::max(squares, std::numeric_limits<double>::min());
+      const double cost = count * (std::log(guess.variance) / 2 + log_deviations) + std::log(factor) +
                           std::pow(guess.slope / slope_deviation, 2) / 2;
       if (!(cost < least_cost)) continue;
       least_cost = cost;
@@ -68,15 +74,19 @@ Calibration calibrate(std::span<const HeldOutError> errors) {
     }
   }
 
-  std::vector<double> sizes;
+  std::vector<std::pair<double, double>> sizes;
   sizes.reserve(errors.size());
-  for (const auto& [prediction, error, leverage] : errors)
-    sizes.push_back(std::abs(error) / best.deviation(prediction, leverage));
+  for (const auto& [prediction, error, leverage, weight] : errors)
+    sizes.emplace_back(std::abs(error) / best.deviation(prediction, leverage), weight * count / total);
   std::ranges::sort(sizes);
-  const std::size_t kept = std::min(sizes.size(), most_quantiles);
-  for (std::size_t k = 1; k <= kept; ++k)
-    best.quantiles.push_back(
-        interpolate(sizes, static_cast<double>(k) * (count + 1) / static_cast<double>(kept + 1) - 1));
+  // The kth smallest of n errors is exceeded with a chance of 1 - k / (n + 1).
+  const double kept = std::min(std::round(count), most_quantiles);
+  for (double rank = 0; const auto& [size, rows] : sizes) {
+    rank += rows;
+    const double wanted = std::min(std::floor((rank + 0.5) * (kept + 1) / (count + 1)), kept);
+    best.quantiles.resize(static_cast<std::size_t>(wanted), size);
+  }
+  best.quantiles.resize(static_cast<std::size_t>(kept), sizes.back().first);
   return best;
 }
 

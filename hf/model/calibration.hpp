@@ -10,6 +10,7 @@ struct HeldOutError {
   double prediction = 0;
   double error = 0;
   double leverage = 0;  ///< The variance that the weights' uncertainty gives it, over that of the noise.
+  double weight = 1;
 };
 
 /// How far one target's predictions miss. For a prediction y with the leverage h, the variance is

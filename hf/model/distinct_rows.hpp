@@ -14,6 +14,9 @@ struct DistinctRows {
   /// Whether no row can be spared, or predicted from the others, so that the rows must simply be fitted. That
   /// is so of a handful, and of a truth table, which lists every input that there can be.
   bool must_be_fitted = false;
+  /// Rows whose inputs are all but equal, as those of a rounded copy or a repeated measurement are. One would
+  /// give away the other's target, so they are held out together.
+  CaseGroups groups{};
 };
 
 DistinctRows distinct_rows(const TableRows& all, const Preprocessing& preprocessing);

@@ -107,15 +107,25 @@ void Encoder::check_numbers(Coded& coded) const {
 ColumnFacts Encoder::check_dates(const Coded& coded) const {
   const Column& column = table_.columns[coded.col];
   std::vector<double> days(rows());
+  std::vector<Index> misfits;
   for (Index row = 0; row < rows(); ++row) {
     days[row] = value_in(coded, row, NAN);
-    if (std::isnan(days[row]) && !column.is_missing(row)) {
-      reject("{}: '{}' is not a date like those in the training data, or like 2020-03-31",
-             table_.locate(row, coded.col), excerpt(column.text(row)));
-    }
+    if (std::isnan(days[row]) && !column.is_missing(row) &&
+        !parse_date(column.words[row], coded.variable.date_format.value()))
+      misfits.push_back(row);
   }
   ColumnFacts facts;
   facts.add(days);
+  if (misfits.empty()) return facts;
+  const std::string fault =
+      fmt::format("{}: '{}' is not a date like those in the training data, or like 2020-03-31",
+                  table_.locate(misfits.front(), coded.col), excerpt(column.text(misfits.front())));
+  // One word among dates marks a missing one, but many words mean another format.
+  const auto is_first_word = [&](Index row) { return column.text(row) == column.text(misfits.front()); };
+  require(facts.present > std::ssize(misfits) ||
+              (facts.present > 0 && std::ranges::all_of(misfits, is_first_word)),
+          "{}", fault);
+  log(fault + ", so it counts as missing");
   return facts;
 }
 
@@ -143,7 +153,7 @@ void Encoder::note_far_inputs() const {
     });
     log(fmt::format("{}: {} is far outside the training data{}, so the prediction may be poor ({} row{})",
                     table_.locate(first, input.col), excerpt(column.text(first)),
-                    input.variable.date_format ? "" : fmt::format(", which lay from {} to {}", low, high),
+                    input.variable.date_format ? "" : fmt::format(", which lay from {:g} to {:g}", low, high),
                     count, count == 1 ? "" : "s"));
     if (++notes == most_notes) return;
   }
@@ -152,7 +162,8 @@ void Encoder::note_far_inputs() const {
 double Encoder::value_in(const Coded& coded, Index row, double number) const {
   const Variable& variable = coded.variable;
   if (!variable.date_format) return variable.unless_code(number);
-  return parse_date(table_.columns[coded.col].words[row], *variable.date_format).value_or(NAN);
+  return variable.unless_code(
+      parse_date(table_.columns[coded.col].words[row], *variable.date_format).value_or(NAN));
 }
 
 // Only an input's categories have shares, and only they may be unseen.

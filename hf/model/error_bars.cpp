@@ -71,7 +71,11 @@ Matrix last_layer_curvature(const Network& network, const TableRows& training) {
   Matrix curvature(order, order);
   for (const Interval block : feature_blocks(training, std::ssize(positions))) {
     const Encoded rows = training.encode({positions.begin() + block.first, positions.begin() + block.end()});
-    add_gram_matrix(features_of(network, rows.inputs),
+    Matrix features = features_of(network, rows.inputs);
+    for (Index row = 0; row < block.count; ++row) {
+      for (double& feature : row_of(features, row)) feature *= std::sqrt(rows.training_weight(row));
+    }
+    add_gram_matrix(features,
                     static_cast<double>(training.rows.count()) / static_cast<double>(positions.size()),
                     curvature);
   }
@@ -85,6 +89,7 @@ HeldOut own_outputs(const Network& network, const TableRows& training) {
   const Encoded rows = training.encode(positions);
   const Matrix outputs = network.predict(rows.inputs);
   own.cases.assign(positions.begin(), positions.end());
+  for (Index row = 0; row < outputs.rows(); ++row) own.weights.push_back(rows.training_weight(row));
   own.outputs.assign(outputs.begin(), outputs.end());
   own.targets.assign(rows.targets.begin(), rows.targets.end());
   return own;
@@ -97,8 +102,9 @@ Matrix whitener_for(Matrix curvature, const HeldOut& errors, Index rows) {
   for (Index k = 0; k < curvature.rows(); ++k) trace += curvature(k, k);
   for (std::size_t k = 0; k < errors.outputs.size(); ++k) {
     if (std::isnan(errors.targets[k])) continue;
-    squares += std::pow(errors.outputs[k] - errors.targets[k], 2);
-    ++count;
+    const double weight = errors.weights[k * errors.weights.size() / errors.outputs.size()];
+    squares += weight * std::pow(errors.outputs[k] - errors.targets[k], 2);
+    count += weight;
   }
   constexpr double rounding = 1e-12;
   const double decay = trace * std::max(squares / count / static_cast<double>(rows), rounding);
@@ -110,8 +116,13 @@ Matrix whitener_for(Matrix curvature, const HeldOut& errors, Index rows) {
 
 bool ErrorBars::fit(const Network& network) const {
   const Layout& layout = state_of(network).layout;
+  const auto suits = [&](const Extrapolation& each) {
+    return each.input >= 0 && each.input < layout.inputs() && each.edges.size() >= 2 &&
+           each.slope_deviations.size() == targets.size();
+  };
   return digest == digest_of(network) && whitener.rows() == feature_count(feature_sources(layout)) &&
-         whitener.cols() == whitener.rows() && std::ssize(targets) == layout.outputs();
+         whitener.cols() == whitener.rows() && std::ssize(targets) == layout.outputs() &&
+         std::ranges::all_of(extrapolations, suits);
 }
 
 std::vector<double> ErrorBars::leverages(const Network& network, const Matrix& inputs) const {
@@ -123,10 +134,26 @@ std::vector<double> ErrorBars::leverages(const Network& network, const Matrix& i
   return all;
 }
 
+void ErrorBars::write_deviations(const Network& network, const Matrix& inputs, const double* predictions,
+                                 double* deviations) const {
+  for (Index row = 0; const double leverage : leverages(network, inputs)) {
+    for (std::size_t k = 0; k < targets.size(); ++k)
+      deviations[k] = targets[k].deviation(*predictions++, leverage);
+    for (const Extrapolation& each : extrapolations) {
+      const double distance = each.distance(inputs(row, each.input));
+      for (std::size_t k = 0; distance > 0 && k < targets.size(); ++k)
+        deviations[k] = std::hypot(deviations[k], distance * each.slope_deviations[k]);
+    }
+    deviations += targets.size();
+    ++row;
+  }
+}
+
 std::optional<ErrorBars> make_error_bars(const Network& network, const TableRows& training,
                                          const TableRows& scored, const HeldOut& held_out,
                                          bool has_seen_those) {
   const bool is_held_out = held_out.count() > 0;
+  if (!is_held_out && 2 * network.parameter_count() > training.rows.count()) return std::nullopt;
   const HeldOut errors = is_held_out ? held_out : own_outputs(network, training);
   ErrorBars bars{digest_of(network),
                  whitener_for(last_layer_curvature(network, training), errors, training.rows.count()),
@@ -146,16 +173,21 @@ std::optional<ErrorBars> make_error_bars(const Network& network, const TableRows
     std::vector<HeldOutError> known;
     for (Index row = 0; row < errors.count(); ++row) {
       // Leaving a training row out would divide both its error and its leverage h by 1 - h.
-      const double left = is_held_out && !has_seen_those ? 1 : std::max(1 - leverages[row], 1e-3);
+      const double left =
+          is_held_out && !has_seen_those ? 1 : std::max(1 - errors.weights[row] * leverages[row], 1e-3);
       const double prediction = errors.outputs[row * outputs + target],
                    error = errors.targets[row * outputs + target] - prediction;
-      if (std::isfinite(error))
-        known.push_back({prediction, is_held_out ? error : error / left, leverages[row] / left});
+      if (std::isfinite(error) && errors.weights[row] > 0)
+        known.push_back(
+            {prediction, is_held_out ? error : error / left, leverages[row] / left, errors.weights[row]});
     }
     // Of a target that was never scored, only its own spread is known.
     if (known.empty()) known.push_back({.error = 1});
     bars.targets.push_back(calibrate(known));
   }
+  const Index most_rows = std::max<Index>((Index{1} << 19) / training.encoder.input_cols(), 100);
+  bars.extrapolations =
+      extrapolations_of(network, training.encode(training.sample_positions(most_rows)).inputs);
   return bars;
 }
 

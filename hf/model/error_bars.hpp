@@ -1,8 +1,8 @@
 #pragma once
 
 #include "hf/model/calibration.hpp"
+#include "hf/model/extrapolation.hpp"
 #include "hf/model/split.hpp"
-#include "hf/plan/held_out.hpp"
 
 namespace hf {
 
@@ -16,14 +16,19 @@ struct ErrorBars {
   std::string digest;  ///< Of the weights that they were made for.
   Matrix whitener;     ///< W, with W'W that inverse.
   std::vector<Calibration> targets;
+  std::vector<Extrapolation> extrapolations{};
 
   /// Whether they are those of the net as it is.
   bool fit(const Network& network) const;
   std::vector<double> leverages(const Network& network, const Matrix& inputs) const;
+  /// Writes the standard deviation of each prediction's error, in standardised units.
+  void write_deviations(const Network& network, const Matrix& inputs, const double* predictions,
+                        double* deviations) const;
 };
 
 /// For a feed-forward model of quantities that was trained on `training`. The held-out cases are positions
-/// among the rows of `scored`, and may be none. Nothing if the net's answers are not finite.
+/// among the rows of `scored`, and may be none. Nothing if the net's answers are not finite, or if
+/// nothing was held out from a net that could learn its rows by heart.
 std::optional<ErrorBars> make_error_bars(const Network& network, const TableRows& training,
                                          const TableRows& scored, const HeldOut& held_out,
                                          bool has_seen_those);

@@ -17,10 +17,14 @@ namespace {
 
 void warn_if_nothing_is_learned(const Model& model, const Fit& fit) {
   const Summary& summary = fit.summary;
+  // A classifier may never name a rare class, and yet know its odds. Then its loss is below their entropy.
   const auto is_trivial = [&](const TargetScore& target) {
-    constexpr double least_gain = 0.01;
-    return fit.train.accuracy ? target.model <= target.trivial
-                              : target.model > (1 - least_gain) * target.trivial;
+    constexpr double share_left = 0.99;
+    if (!fit.train.accuracy) return target.model > share_left * target.trivial;
+    const double usual = target.trivial,
+                 entropy = -usual * std::log(usual) - (1 - usual) * std::log1p(-usual);
+    return target.model <= usual && fit.validation.value().loss > share_left * entropy &&
+           ModelAccess::preprocessing(model).targets.front().class_weights.empty();
   };
   if (summary.kept_update == 0 && summary.updates > 0) {
     BackendAccess::log(model.network().backend(),
@@ -65,13 +69,13 @@ Fit fit_rows(Model& model, const TableData& table, const FitOptions& options) {
   const Encoder encoder(model, table, Targets::needed);
   encoder.require_weights();
   const TableRows all{encoder, encoder.rows_with_a_target(), options.group};
-  const auto [rows, must_be_fitted] = rows_to_fit(model, all, options.training);
+  const auto [rows, must_be_fitted, groups] = rows_to_fit(model, all, options.training);
   const Index count = rows.rows.count();
 
   // A tuned decay needs no early stopping, so the plan holds rows out itself, and trains on them in the end.
   TrainOptions training = with_decay(model, options.training, count, true);
   const bool is_planned = training.tunes_weight_decay == true && !options.validation_fraction;
-  const RowSplit split = is_planned ? RowSplit{rows, {}} : split_at_random(rows, options);
+  const RowSplit split = is_planned ? RowSplit{rows, {}} : split_at_random(rows, groups, options);
   training = with_decay(model, options.training, split.training.rows.count(), true);
   if (must_be_fitted && !split.validation && training.tunes_weight_decay == true &&
       !options.training.weight_decay) {
@@ -79,7 +83,7 @@ Fit fit_rows(Model& model, const TableData& table, const FitOptions& options) {
     training.weight_decay = slight_prior / static_cast<double>(count);
     training.tunes_weight_decay = false;
   }
-  TrainingTask task{.cases = split.training.cases(), .wants_outputs = true};
+  TrainingTask task{.cases = split.training.cases(), .groups = groups, .wants_outputs = true};
   if (split.validation) {
     task.holdout = Holdout::given;
     task.validation = split.validation->cases();

@@ -8,9 +8,9 @@
 
 #include "hf/core/base/random.hpp"
 #include "hf/core/base/require.hpp"
+#include "hf/core/base/tensor.hpp"
 #include "hf/table/column_kind.hpp"
 #include "hf/table/dates.hpp"
-#include "hf/table/wild_values.hpp"
 
 namespace hf {
 namespace {
@@ -131,7 +131,8 @@ Variable ColumnSurvey::input(Index col) {
     if (!is_asked) require_deliberate_text(table_, col);
     return categories(col);
   }
-  auto [variable, values, present] = formats.empty() ? numbers(col) : dates(col, formats.front());
+  if (formats.empty()) require_numbers(table_, col);
+  auto [variable, values, present] = formats.empty() ? numbers(col, column) : dates(col, formats.front());
   if (encoding_ == Encoding::plain) return variable;
   if (variable.date_format) {
     add_calendar(variable, values);
@@ -145,7 +146,8 @@ Variable ColumnSurvey::input(Index col) {
 
 // The median distance from the median, times 1.4826, is a normal distribution's deviation.
 Variable ColumnSurvey::numeric_target(Index col, bool is_robust) {
-  auto [variable, values, present] = numbers(col);
+  require_numbers(table_, col);
+  auto [variable, values, present] = numbers(col, table_.columns[col]);
   if (!is_robust || values.empty()) return variable;
   const double middle = quantile_of(values, 0.5);
   for (double& value : values) value = std::abs(value - middle);
@@ -156,54 +158,59 @@ Variable ColumnSurvey::numeric_target(Index col, bool is_robust) {
   return variable;
 }
 
-ColumnSurvey::Numbers ColumnSurvey::numbers(Index col) {
-  require_numbers(table_, col);
-  const Column& column = table_.columns[col];
-  Numbers found{{column.name, col}, sample(col)};
+ColumnSurvey::Numbers ColumnSurvey::numbers(Index col, const Column& cells) {
+  constexpr int most_searches = 3;
+  Numbers found{{table_.columns[col].name, col}, sample(col)};
+  for (std::size_t k = 0; !cells.mapped && k < rows_.size(); ++k) found.sample[k] = cells.numbers[rows_[k]];
+  std::vector<double>& codes = found.variable.missing_codes;
   const auto is_missing = [&](double x) { return std::isnan(found.variable.unless_code(x)); };
   std::erase_if(found.sample, is_missing);
-  ColumnFacts facts = column.facts();
-  found.variable.missing_codes = missing_codes(col, facts, found.sample);
-  if (!found.variable.missing_codes.empty()) {
+  for (int search = 0; search < most_searches && std::ranges::count(roles_.literal, col) == 0; ++search) {
+    const WildValues wild = wild_values(cells, found.sample, codes);
+    if (wild.values.empty() || !drops(col, cells, wild, codes)) break;
+    codes.insert(codes.end(), wild.values.begin(), wild.values.end());
     std::erase_if(found.sample, is_missing);
-    facts = facts_without(column, found.variable.missing_codes);
   }
+  const ColumnFacts facts = facts_without(cells, codes);
   set_scale(found.variable, facts);
   found.present = facts.present;
   return found;
 }
 
-// In a series, a spike may be just what the net is to respond to.
-std::vector<double> ColumnSurvey::missing_codes(Index col, const ColumnFacts& facts,
-                                                const std::vector<double>& sample) {
+// A far target that the inputs explain is a rare event, which is just what a model should learn. So may a
+// spike in a series be.
+bool ColumnSurvey::drops(Index col, const Column& cells, const WildValues& wild,
+                         const std::vector<double>& known) {
+  const bool is_target = std::ranges::count(roles_.targets, col) > 0;
+  if (is_target && !wild.are_codes && are_explained(table_, col, wild.values, roles_.inputs, rows_))
+    return false;
+  std::vector<double> all = known;
+  all.insert(all.end(), wild.values.begin(), wild.values.end());
+  const ColumnFacts rest = facts_without(cells, all);
+  const Index count = facts_without(cells, known).present - rest.present,
+              row = cells.find([&](double x) { return std::ranges::count(wild.values, x) > 0; }).value();
   const Column& column = table_.columns[col];
-  if (std::ranges::count(roles_.literal, col) > 0) return {};
-  std::vector<double> wild = wild_values(column, facts, sample);
-  if (wild.empty()) return {};
-  const ColumnFacts rest = facts_without(column, wild);
-  const Index row = column.find([&](double x) { return std::ranges::count(wild, x) > 0; }).value();
-  const bool are_dropped = encoding_ != Encoding::plain || std::ranges::all_of(wild, looks_like_code);
-  const Index count = facts.present - rest.present;
-  notes_.push_back(
-      fmt::format("{}: {} is far from the other values, which lie from {} to {}{}", table_.locate(row, col),
-                  column.number(row), rest.low, rest.high,
-                  !are_dropped ? "; is it a slip?"
-                               : fmt::format(", so {} taken as missing, unless you ask (`literal = \"{}\"`)",
-                                             count == 1 ? "it is" : fmt::format("{} such cells are", count),
-                                             as_argument(table_, col))));
-  return are_dropped ? wild : std::vector<double>();
+  std::string note =
+      fmt::format("{}: {} is far from the other values", table_.locate(row, col), excerpt(column.text(row)));
+  if (!column.has_words()) note += fmt::format(", which lie from {:g} to {:g}", rest.low, rest.high);
+  const bool is_dropped = wild.are_codes || encoding_ != Encoding::plain;
+  if (is_dropped) {
+    notes_.push_back(fmt::format("{}, so {} taken as missing, unless you ask (`literal = \"{}\"`)", note,
+                                 count == 1 ? "it is" : fmt::format("{} such cells are", count),
+                                 as_argument(table_, col)));
+  } else if (count == 1) {
+    notes_.push_back(note + "; is it a slip?");
+  }
+  return is_dropped;
 }
 
-ColumnSurvey::Numbers ColumnSurvey::dates(Index col, const std::string& format) const {
+ColumnSurvey::Numbers ColumnSurvey::dates(Index col, const std::string& format) {
   const Column& column = table_.columns[col];
-  Numbers found{{.name = column.name, .index = col, .date_format = format}, {}, column.words.count()};
-  std::vector<double> days(table_.rows());
+  Column days;
   for (Index row = 0; row < table_.rows(); ++row)
-    days[row] = parse_date(column.words[row], format).value_or(NAN);
-  set_scale(found.variable, facts_of(days));
-  for (const Index row : rows_) {
-    if (!std::isnan(days[row])) found.sample.push_back(days[row]);
-  }
+    days.numbers.push_back(parse_date(column.words[row], format).value_or(NAN));
+  Numbers found = numbers(col, days);
+  found.variable.date_format = format;
   return found;
 }
 

@@ -3,6 +3,7 @@
 // How a column of the training table becomes a net's inputs, or its target.
 
 #include "hf/model/columns.hpp"
+#include "hf/table/wild_values.hpp"
 
 namespace hf {
 
@@ -35,10 +36,12 @@ class ColumnSurvey {
     Index present = 0;
   };
 
-  Numbers numbers(Index col);
-  Numbers dates(Index col, const std::string& format) const;
+  /// `cells` are the column's own, or the days of its dates.
+  Numbers numbers(Index col, const Column& cells);
+  Numbers dates(Index col, const std::string& format);
   Variable categories(Index col) const;
-  std::vector<double> missing_codes(Index col, const ColumnFacts& facts, const std::vector<double>& sample);
+  /// Whether they count as missing. Either way it may leave a note.
+  bool drops(Index col, const Column& cells, const WildValues& wild, const std::vector<double>& known);
 
   const TableData& table_;
   const ColumnRoles& roles_;

@@ -83,19 +83,19 @@ const ErrorBars& error_bars_for(const Model& model, const PredictOptions& option
   require(!is_recurrent(model.network()), "error bars are for feed-forward models");
   const ErrorBars* bars = ModelAccess::error_bars(model);
   require(bars != nullptr,
-          "this model has no error bars, which it gets when a fit on a table ends; fit it again");
+          "this model has no error bars, which it gets at the end of a fit that holds some rows out; fit it "
+          "again");
   return *bars;
 }
 
 void add_error_bars(const Preprocessing& preprocessing, const ErrorBars& bars, const Matrix& predictions,
-                    const std::vector<double>& leverages, const PredictOptions& options, TableData& answers) {
+                    const Matrix& errors, const PredictOptions& options, TableData& answers) {
   for (Index k = 0; k < predictions.cols(); ++k) {
     const Variable& target = preprocessing.targets[k];
     const auto add_column = [&](std::string_view suffix, bool is_bound, double deviations) {
       Column column = Column::named(fmt::format("{}.{}", target.name, suffix), std::ssize(answers.columns));
       for (Index row = 0; row < predictions.rows(); ++row) {
-        const double distance =
-            deviations * target.scale * bars.targets[k].deviation(predictions(row, k), leverages[row]);
+        const double distance = deviations * target.scale * errors(row, k);
         column.numbers.push_back(distance + (is_bound ? target.restore(predictions(row, k)) : 0));
       }
       answers.columns.push_back(std::move(column));
@@ -126,10 +126,10 @@ Table Model::predict(const Table& table, const PredictOptions& options) const {
   const TableData& cells = TableData::of(table);
   const ErrorBars* bars =
       options.interval || options.has_deviation ? &error_bars_for(*this, options) : nullptr;
-  std::vector<double> leverages;
+  Matrix deviations(bars != nullptr ? cells.rows() : 0, std::ssize(preprocessing_->targets));
   const auto answers_of = [&](const Matrix& predictions) {
     TableData answers = decode(*this, predictions);
-    if (bars != nullptr) add_error_bars(*preprocessing_, *bars, predictions, leverages, options, answers);
+    if (bars != nullptr) add_error_bars(*preprocessing_, *bars, predictions, deviations, options, answers);
     answers.empty_rows = cells.empty_rows;
     return std::move(answers).share();
   };
@@ -143,7 +143,8 @@ Table Model::predict(const Table& table, const PredictOptions& options) const {
   for (const Interval block : encoder.blocks({0, cells.rows()})) {
     const Matrix inputs = encoder.encode(block.numbers()).inputs;
     network_.predict(inputs, slice_rows(View(predictions), block.first, block.count));
-    if (bars != nullptr) std::ranges::copy(bars->leverages(network_, inputs), std::back_inserter(leverages));
+    if (bars != nullptr)
+      bars->write_deviations(network_, inputs, &predictions(block.first, 0), &deviations(block.first, 0));
   }
   return answers_of(predictions);
 }

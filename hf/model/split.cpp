@@ -8,7 +8,6 @@
 #include "hf/core/base/random.hpp"
 #include "hf/core/base/require.hpp"
 #include "hf/core/ranks/communicator.hpp"
-#include "hf/plan/held_out.hpp"
 
 namespace hf {
 namespace {
@@ -100,12 +99,12 @@ CaseSource TableRows::cases() const {
           }};
 }
 
-RowSplit split_at_random(const TableRows& all, const FitOptions& options) {
+RowSplit split_at_random(const TableRows& all, const CaseGroups& groups, const FitOptions& options) {
   const Index rows = all.rows.count();
   const double share = validation_share(rows, options);
   if (share == 0) return {all, {}};
   require_training_rows(share_of(rows, share) < rows, share, rows);
-  const Selection held_out = Folds{rows, share_of(rows, share), options.training.seed}[0];
+  const Selection held_out = Folds{rows, share_of(rows, share), options.training.seed, groups}[0];
   return {all.at(held_out.others()), all.at(held_out)};
 }
 

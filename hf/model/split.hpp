@@ -3,6 +3,7 @@
 #include "hf/api/fit.hpp"
 #include "hf/model/encoder.hpp"
 #include "hf/net/data/case_reader.hpp"
+#include "hf/plan/held_out.hpp"
 
 namespace hf {
 
@@ -38,7 +39,7 @@ struct RowSplit {
   std::optional<TableRows> validation;
 };
 
-RowSplit split_at_random(const TableRows& all, const FitOptions& options);
+RowSplit split_at_random(const TableRows& all, const CaseGroups& groups, const FitOptions& options);
 
 /// Both parts keep all rows, so that each has its past, and differ in their targets. No training target lies
 /// later in its sequence than a validation target, however far ahead the model forecasts.

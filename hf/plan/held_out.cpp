@@ -10,6 +10,14 @@
 namespace hf {
 namespace {
 
+/// The same folds, with each group as one case.
+Folds of_groups(const Folds& folds) {
+  if (!folds.groups) return folds;
+  const Index count = std::ranges::max(*folds.groups) + 1;
+  return {count, std::min(share_of(count, static_cast<double>(folds.size) / static_cast<double>(folds.cases)),
+                          count - 1)};
+}
+
 double cross_entropy(std::span<const double> logits, double label) {
   const double largest = std::ranges::max(logits);
   double sum = 0;
@@ -41,13 +49,25 @@ double mean_of(const std::vector<double>& values) {
 
 }  // namespace
 
+Index Folds::count() const {
+  const Folds dealt = of_groups(*this);
+  return dealt.cases / dealt.size;
+}
+
 Selection Folds::operator[](Index fold) const {
-  Selection rest(cases);
-  for (Index earlier = 0;; ++earlier) {
-    const Selection drawn = Random(seed, Random::Use::validation_split, earlier).select(size, rest.count());
-    if (earlier == fold) return rest.at(drawn);
-    rest = rest.at(drawn.others());
+  const Folds dealt = of_groups(*this);
+  Selection rest(dealt.cases), drawn;
+  for (Index earlier = 0; earlier <= fold; ++earlier) {
+    if (earlier > 0) rest = rest.at(drawn.others());
+    drawn = Random(seed, Random::Use::validation_split, earlier).select(dealt.size, rest.count());
   }
+  drawn = rest.at(drawn);
+  if (!groups) return drawn;
+  std::vector<std::uint64_t> marks = Selection::blank_marks(cases);
+  for (Index k = 0; k < cases; ++k) {
+    if (drawn.positions_in({(*groups)[k], 1}).count > 0) Selection::mark(marks, k);
+  }
+  return {std::move(marks), cases};
 }
 
 void HeldOut::append(const HeldOut& more) {

@@ -14,12 +14,17 @@ inline Index share_of(Index count, double share) {
   return std::max<Index>(std::llround(share * static_cast<double>(count)), 1);
 }
 
-/// The numbers below a count, dealt at random into folds of one size. Any that are left over are in no fold.
-struct Folds {
-  Index cases = 0, size = 1;
-  std::uint64_t seed = 0;
+/// For each case, the number of its group, from 0 and without gaps. Null if each case is a group of its own.
+using CaseGroups = std::shared_ptr<const std::vector<Index>>;
 
-  Index count() const { return cases / size; }
+/// The numbers below a count, dealt at random into folds. Any that are left over are in no fold.
+struct Folds {
+  Index cases = 0;
+  Index size = 1;  ///< Of a fold. With groups, that is only its mean size.
+  std::uint64_t seed = 0;
+  CaseGroups groups{};  ///< A fold has all of a group, or none of it.
+
+  Index count() const;
   Selection operator[](Index fold) const;
 };
 

@@ -26,7 +26,7 @@ Folds folds_for(const TrainingTask& task, bool chooses_net, std::uint64_t seed) 
   }
   const Index size =
       task.holdout == Holdout::as_needed ? ceil_div(cases, 7) : share_of(cases, usual_validation_share);
-  return {cases, std::clamp<Index>(size, 1, chooses_net ? HeldOut::most_cases : size + 1), seed};
+  return {cases, std::clamp<Index>(size, 1, chooses_net ? HeldOut::most_cases : size + 1), seed, task.groups};
 }
 
 /// Drives a plan's stages on one Network, which holds each member in turn and in the end the result.
@@ -38,7 +38,7 @@ class Trainer : Immovable {
         options_(options),
         ranks_(Communicator::of(task.cases.data.group)),
         dtype_(network.dtype()),
-        plan_{options, task.holdout, {}, network.architecture()} {}
+        plan_{options, task.holdout, Folds(), network.architecture()} {}
   ~Trainer() { net().checkpoint = {}; }
 
   TrainingOutcome train() {
@@ -139,6 +139,11 @@ class Trainer : Immovable {
       const bool fits =
           least_for({candidate}, Stage::trial) <= BackendAccess::allowance(net().handle).memory();
       plan_.is_affordable.push_back(!ranks_.any(!fits));
+      const NetCandidate& kind = net_candidates()[candidate];
+      if (!plan_.is_affordable.back() && kind.inputs.contains(plan_.ends.inputs))
+        BackendAccess::log(
+            net().handle,
+            fmt::format("the {} net will not be tried, as it does not fit the memory budget", kind.name));
     }
   }
 

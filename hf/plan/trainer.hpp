@@ -10,6 +10,7 @@ struct TrainingTask {
   CaseSource cases;
   Holdout holdout = Holdout::as_needed;
   CaseSource validation{};  ///< For Holdout::given.
+  CaseGroups groups{};      ///< Of cases that must not be parted by a fold.
   /// Whether a net that only holds a place may be replaced by the best of net_candidates().
   bool may_choose_net = false;
   /// Whether the outcome should have the held-out outputs. Each case must then be one row.

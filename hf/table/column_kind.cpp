@@ -230,7 +230,8 @@ std::string reason_to_leave_out(const TableData& table, Index col) {
   const Column& column = table.columns[col];
   if (numbers_the_rows(table, col)) return "it only numbers the rows";
   const bool is_mostly_words = column.has_words() && column.words.count() > column.facts().present;
-  if (is_mostly_words && most_words_are(column, is_date_or_time)) return "it holds dates or times";
+  if (is_mostly_words && most_words_are(column, is_date_or_time))
+    return "it holds dates or times; as an input of a feed-forward model, write them like 2020-03-31 14:30";
   const bool has_codes = holds_codes(column);
   if (!is_mostly_words && !has_codes) return {};
   const Index distinct = column.words.distinct() + (has_codes ? std::ssize(distinct_numbers(column)) : 0);

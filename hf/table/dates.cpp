@@ -1,7 +1,9 @@
 #include "hf/table/dates.hpp"
 
 #include <array>
+#include <charconv>
 #include <chrono>
+#include <cstring>
 #include <ctime>
 
 namespace hf {
@@ -14,9 +16,12 @@ std::optional<double> parse_time(const char* text) {
   for (const char* format : {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M", "%H%M%S"}) {
     std::tm time{};
     const char* rest = strptime(text, format, &time);
-    if (rest != nullptr &&
-        std::string_view(rest).find_first_not_of("0123456789.:+- UTCZ") == std::string_view::npos)
-      return (time.tm_hour * 3600 + time.tm_min * 60 + time.tm_sec) / 86400.0;
+    if (rest == nullptr ||
+        std::string_view(rest).find_first_not_of("0123456789.:+- UTCZ") != std::string_view::npos)
+      continue;
+    double fraction = 0;
+    if (*rest == '.') std::from_chars(rest, rest + std::strlen(rest), fraction);
+    return (time.tm_hour * 3600 + time.tm_min * 60 + time.tm_sec + fraction) / 86400;
   }
   return std::nullopt;
 }
@@ -53,11 +58,15 @@ std::vector<std::string> date_formats_of(const Column& column) {
                                "%Y-%m",    "%Y/%m",    "%m/%Y",    "%b %Y",     "%b-%Y",     ""};
   std::vector<std::string> found;
   if (!column.has_words() || column.facts().present > 0) return found;
+  // A few other words, such as "unknown" or 0000-00-00, stand for a missing date.
+  Index fewest_misfits = std::min<Index>(column.words.distinct() / 10, 3);
   for (const char* format : formats) {
-    Index read = 0;
-    while (read < column.words.distinct() && parse_in(std::string(column.words.distinct(read)), format))
-      ++read;
-    if (read == column.words.distinct()) found.emplace_back(format);
+    Index misfits = 0;
+    for (Index k = 0; k < column.words.distinct() && misfits <= fewest_misfits; ++k)
+      misfits += parse_in(std::string(column.words.distinct(k)), format) ? 0 : 1;
+    if (misfits < fewest_misfits) found.clear();
+    if (misfits <= fewest_misfits) found.emplace_back(format);
+    fewest_misfits = std::min(fewest_misfits, misfits);
   }
   return found;
 }

@@ -9,8 +9,8 @@ namespace hf {
 /// follows their own clock. With an empty format, the text is a time alone.
 std::optional<double> parse_date(std::string_view text, const std::string& format);
 
-/// The formats that read all of a column's cells, each in its own way. Several mean that the day cannot be
-/// told from the month.
+/// The formats that read all of a column's cells, or all but a few, each in its own way. Several mean that
+/// the day cannot be told from the month.
 std::vector<std::string> date_formats_of(const Column& column);
 
 }  // namespace hf

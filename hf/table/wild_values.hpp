@@ -4,11 +4,20 @@
 
 namespace hf {
 
-/// Such as -9999 or 999.9, which stand for a missing value in many a file.
-bool looks_like_code(double number);
+/// Values that lie too far from a column's others to belong with them.
+struct WildValues {
+  std::vector<double> values{};
+  /// Whether they can only be codes for a missing value, as -9999 is. Others may be slips, or rare events.
+  bool are_codes = false;
+};
 
-/// The values that cannot belong with a column's others, in rising order: codes for a missing value, and
-/// slips of the hand. `sample` is some or all of the column's numbers, without the missing ones.
-std::vector<double> wild_values(const Column& column, const ColumnFacts& facts, std::vector<double> sample);
+/// `sample` is some or all of the column's numbers, without the missing ones. Values that are known to be
+/// wild are ignored, since they may hide others.
+WildValues wild_values(const Column& column, std::vector<double> sample, const std::vector<double>& known);
+
+/// Whether the rows that have those values are more alike in one of the inputs than chance allows. `sample`
+/// lists some rows of the table.
+bool are_explained(const TableData& table, Index col, const std::vector<double>& values,
+                   const std::vector<Index>& inputs, const std::vector<Index>& sample);
 
 }  // namespace hf

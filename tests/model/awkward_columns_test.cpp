@@ -49,6 +49,42 @@ TEST_CASE("codes for a missing value and slips count as missing, in inputs and i
   }
 }
 
+TEST_CASE("one code does not hide another, and a sure one needs few rows") {
+  Matrix numbers = rows_of(plane_truth, 200, 2, 0.01, 1), few = rows_of(plane_truth, 12, 2, 0.01, 1);
+  for (Index row = 0; row < 16; ++row) numbers(row, 0) = row % 2 == 0 ? -3.4e38 : 1e30;
+  few(3, 0) = -9999;
+  CHECK(input_of(LoggedModel(Table(numbers)), 0).missing_codes == std::vector{-3.4e38, 1e30});
+  CHECK(input_of(LoggedModel(Table(few)), 0).missing_codes == std::vector{-9999.0});
+}
+
+TEST_CASE("far targets that the inputs explain are learned") {
+  Random random(1, Random::Use::probes);
+  const Table prices = table_from("plan,x,y", 200, [&](Index row) {
+    return fmt::format("p{},{},{}", row % 4, random.normal(),
+                       std::array{4.99, 9.99, 14.99, 99.99}.at(row % 4));
+  });
+  const Table promotions = table_from("promo,y", 600, [&](Index row) {
+    return fmt::format("{},{}", row % 120 == 7 ? 1 : 0, (row % 120 == 7 ? 70 : 10) + random.normal() / 5);
+  });
+  for (const Table& table : {prices, promotions}) {
+    const FittedModel fitted(table, linear_model);
+    CHECK(fitted.model.predict(table).number(7, 0) == near(table.number(7, table.cols() - 1), 0.01));
+  }
+}
+
+TEST_CASE("a word or an impossible year among dates is a missing date") {
+  const Table table = table_from("day,y", 100, [](Index day) {
+    return fmt::format("{},{}.5",
+                       day == 5   ? "unknown"
+                       : day == 9 ? "9999-12-31"
+                                  : date_text("{0}-{1:02}-{2:02}", day),
+                       day);
+  });
+  const FittedModel fitted(table, linear_model);
+  CHECK(fitted.model.predict(table).number(60, 0) == near(60.5, 0.01));
+  check_contains(fitted.log, {"'unknown' is not a date", "9999-12-31 is far from"});
+}
+
 TEST_CASE("a heavy tail, a rare flag and a second mode are no slips") {
   Random random(1, Random::Use::probes);
   const LoggedModel logged(table_from("tail,flag,modes,y", 600, [&](Index row) {
@@ -109,6 +145,7 @@ TEST_CASE("a time of day is a fraction of its date") {
   CHECK(parse_date("1970-01-03 6:00 PM", "%Y-%m-%d") == 2.75);
   CHECK(parse_date("02-Jan-1970 06:00:00.000+01:00", "%d-%b-%Y") == 1.25);
   CHECK(parse_date("12:00", "") == 0.5);
+  CHECK(parse_date("00:00:00.25", "") == 0.25 / 86400);
   CHECK(parse_date("1969-12", "%Y-%m") == -31);
   CHECK_FALSE(parse_date("1970-01-03 or so", "%Y-%m-%d"));
 }

@@ -81,6 +81,16 @@ TEST_CASE("rows that are given several times give the model of the rows given on
   check_contains(thrice.log, {"160 of 240 rows repeat"});
 }
 
+TEST_CASE("rows that are all but equal are held out together, so the validation score is honest") {
+  const Matrix rows = rows_of(smooth_truth, 100, 3, 0.5, 1), jitter = random_matrix(300, 4, 2);
+  Matrix copies(300, 4);
+  for (Index k = 0; k < 1200; ++k) copies.data()[k] = rows.data()[k % 400] + 1e-5 * jitter.data()[k];
+  for (const std::optional<double> fraction : {std::optional<double>(), {0.3}}) {
+    const FittedModel fitted(Table(copies), {.hidden = {32, 32}}, {fraction, {.max_updates = 40}});
+    CHECK(fitted.outcome.validation.value().rmse.value() > 0.45);
+  }
+}
+
 TEST_CASE("rows that are equal by chance each count") {
   // One in five of the first kind say yes, and four in five of the second.
   const Table table = table_from("kind,answer", 400, [](Index row) {

@@ -53,6 +53,29 @@ TEST_CASE("error bars widen away from the data, where there is also a notice") {
   }
 }
 
+TEST_CASE("just beyond the data and in a gap within it, the bars are as large as the errors") {
+  const Truth wave = [](const double* x) { return std::sin(8 * x[0]); };
+  Matrix numbers = rows_of(wave, 400, 1, 0.05, 1);
+  for (Index row = 0; row < numbers.rows(); ++row)
+    numbers(row, 1) = std::abs(numbers(row, 0)) < 0.3 ? NAN : numbers(row, 1);
+  const FittedModel fitted(Table(numbers), {.hidden = {16}});
+  CHECK(deviation_at(fitted.model, {{0.6}}) < 0.08);
+  for (const double x : {-1.3, -0.1, 0.15, 1.2, 1.5})
+    CHECK(std::abs(fitted.model.predict(Table(Matrix{{x}})).number(0, 0) - wave(&x)) <
+          2.5 * deviation_at(fitted.model, {{x}}));
+}
+
+TEST_CASE("rows of next to no weight do not widen the bars") {
+  Matrix numbers = rows_of([](const double* x) { return x[0]; }, 600, 2, 0.1, 1);
+  for (Index row = 0; row < numbers.rows(); ++row) {
+    numbers(row, 1) = row % 3 == 0 ? 1e-6 : 1;
+    if (row % 3 == 0) numbers(row, 2) *= -3;
+  }
+  const FittedModel fitted(Table(numbers), {.hidden = {0}, .weights = "2"});
+  const Table answers = fitted.model.predict(Table(Matrix{{0.5}}), {.interval = 0.9});
+  CHECK(answers.number(0, 2) - answers.number(0, 1) == near(0.33, 0.25));
+}
+
 TEST_CASE("noise that grows with the target gets wider bars there") {
   Matrix numbers = rows_of([](const double* /*x*/) { return 0.0; }, 3000, 1, 1, 1);
   for (Index row = 0; row < numbers.rows(); ++row)
@@ -86,6 +109,8 @@ TEST_CASE("error bars are saved for each target, and lapse with the weights that
 TEST_CASE("models that cannot have error bars say why") {
   const Table pets = table_of("x,pet\n1,cat\n2,dog\n"), series(rows_of(smooth_truth, 30, 3, 0, 1));
   check_rejected([&] { LoggedModel(pets).model.predict(pets, {.interval = 0.9}); }, {"probabilities"});
+  const FittedModel by_heart(series, {.hidden = {16}}, {0, {.max_updates = 5, .weight_decay = 0}});
+  check_rejected([&] { by_heart.model.predict(series, {.interval = 0.9}); }, {"holds some rows out"});
   check_rejected([&] { LoggedModel(series, {.cell = Cell::gru}).model.predict(series, {.interval = 0.9}); },
                  {"feed-forward"});
 }

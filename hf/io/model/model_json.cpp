@@ -46,6 +46,9 @@ Json to_json(const ErrorBars& bars) {
                                {"leverage_factor", leverage_factor},
                                {"quantiles", quantiles}});
   }
+  for (const auto& [input, edges, slope_deviations] : bars.extrapolations)
+    json["extrapolations"].push_back(
+        {{"input", input}, {"edges", edges}, {"slope_deviations", slope_deviations}});
   return json;
 }
 
@@ -56,6 +59,8 @@ ErrorBars parse_error_bars(const Json& json) {
         {entry.at("variance"), entry.at("slope"), entry.at("leverage_factor"), entry.at("quantiles")});
     require(!bars.targets.back().quantiles.empty(), "its error bars have no quantiles");
   }
+  for (const Json& entry : json.value("extrapolations", Json::array()))
+    bars.extrapolations.push_back({entry.at("input"), entry.at("edges"), entry.at("slope_deviations")});
   return bars;
 }
 
