@@ -156,6 +156,8 @@ HeldOut mix(std::span<const HeldOut> nets, std::span<const double> shares) {
   return mean;
 }
 
+// Falling back on the linear net unless the ensemble wins by a standard error gained as much on small noisy
+// lines as it lost on small noisy curves.
 std::vector<double> select_ensemble(std::span<const HeldOut> nets, const LossRule& loss, Index places) {
   if (nets.size() == 1) return {static_cast<double>(places)};
   constexpr Index fewest_to_exclude = 1000;
