@@ -54,6 +54,7 @@ std::span<const NetCandidate> net_candidates() {
        .hidden = {32, 32},
        .gain = 0.4,
        .first_noise = 1e-6,
+       .grace_updates = 60,
        .is_precise = true}};
   return all;
 }
