@@ -25,9 +25,9 @@ target_sources(hfopt PRIVATE
   net/sweep/sweeps.cpp net/sweep/trace.cpp)
 
 target_sources(hfopt PRIVATE
-  plan/candidates.cpp plan/held_out.cpp plan/join.cpp plan/plan_state.cpp plan/rounds.cpp plan/saved_plan.cpp
-  plan/stage_cases.cpp plan/stage_run.cpp plan/standings.cpp plan/train.cpp plan/trainer.cpp
-  plan/training_plan.cpp)
+  plan/candidates.cpp plan/held_out.cpp plan/join.cpp plan/member_net.cpp plan/plan_state.cpp plan/rounds.cpp
+  plan/saved_plan.cpp plan/stage_cases.cpp plan/stage_run.cpp plan/standings.cpp plan/train.cpp
+  plan/trainer.cpp plan/training_plan.cpp)
 
 target_sources(hfopt PRIVATE
   table/column_facts.cpp table/column_kind.cpp table/dates.cpp table/table.cpp table/table_data.cpp

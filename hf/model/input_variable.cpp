@@ -34,13 +34,15 @@ std::vector<double> transformed(const Feature& feature, std::vector<double> valu
   return values;
 }
 
-/// 0.3 and 0.1 + 0.2 differ by rounding alone, and so does a number that has once been through f32.
+/// 0.3 and 0.1 + 0.2 differ by rounding alone, and so does a number that has once been through f32. No
+/// measurement has ten digits, but whole numbers such as a clock's may.
 bool is_constant(const ColumnFacts& facts) {
-  const double size = std::max(std::abs(facts.low), std::abs(facts.high));
-  const bool is_rounded =
-      size < largest_finite(DType::f32) && facts.low != std::floor(facts.low) &&
-      (static_cast<float>(facts.low) == facts.high || static_cast<float>(facts.high) == facts.low);
-  return is_rounded || facts.high - facts.low <= 4 * epsilon(DType::f64) * size;
+  constexpr double rounding = 1e-10;
+  const double size = std::max(std::abs(facts.low), std::abs(facts.high)), range = facts.high - facts.low;
+  if (facts.low == std::floor(facts.low) && facts.high == std::floor(facts.high)) return range == 0;
+  return range <= rounding * size ||
+         (size < largest_finite(DType::f32) &&
+          (static_cast<float>(facts.low) == facts.high || static_cast<float>(facts.high) == facts.low));
 }
 
 void set_scale(Variable& variable, const ColumnFacts& facts) {

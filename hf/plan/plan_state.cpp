@@ -19,7 +19,7 @@ void archive_member(const Archive& state, Member& member) {
   state("updates", member.updates);
   state("kept_update", member.kept_update);
   state("loss", member.loss);
-  state("held_out_loss", member.held_out_loss);
+  state("score", member.score);
   state.numbers("held_out.cases", member.held_out.cases);
   state.numbers("held_out.weights", member.held_out.weights);
   state.numbers("held_out.outputs", member.held_out.outputs);

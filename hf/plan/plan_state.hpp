@@ -20,9 +20,10 @@ struct Member {
   double weight_decay = 0, damping = 0;
   Preconditioner preconditioner = Preconditioner::automatic;
   Index updates = 0;
-  Index kept_update = 0;     ///< Among those of the whole plan.
-  double loss = 0;           ///< On the cases that it trained on.
-  double held_out_loss = 0;  ///< Of one of net_candidates(), this is its score_of.
+  Index kept_update = 0;  ///< Among those of the whole plan.
+  double loss = 0;        ///< On the cases that it trained on.
+  /// On its fold: score_of for one of net_candidates(), and the loss for the user's own net.
+  double score = 0;
   HeldOut held_out{};
   double output_factor = 1;  ///< As calibrate_logits has applied it to those outputs.
   /// Why it got no further stage on its fold. Empty while it may.

@@ -29,12 +29,11 @@ bool may_still_gain(const TrainingPlan& plan, const PlanState& state, const Memb
   if (after.updates <= candidate.grace_updates || after.held_out.count() < fewest_cases) return true;
 
   // A member that lags behind another on its fold must be on course to come near it within a few rounds.
-  double lowest = after.held_out_loss;
+  double lowest = after.score;
   for (const Member& other : state.members) {
-    if (other.fold == after.fold && other.stop) lowest = std::min(lowest, other.held_out_loss);
+    if (other.fold == after.fold && other.stop) lowest = std::min(lowest, other.score);
   }
-  const double needed_share =
-      std::pow(after.held_out_loss / (near_ratio * lowest), 1 / rounds_to_catch_up) - 1;
+  const double needed_share = std::pow(after.score / (near_ratio * lowest), 1 / rounds_to_catch_up) - 1;
   // A member that has cost little so far gets the benefit of the doubt.
   constexpr double little_work = 1e9;
   const Gain gain = gain_between(before.held_out, after.held_out, rule_of(plan.ends.loss));
@@ -102,7 +101,7 @@ void plan_round(const TrainingPlan& plan, const PlanState& state, PlannedStage& 
 Member judge_round(const TrainingPlan& plan, const PlanState& state, const Member& before, Member after,
                    StopReason stop) {
   if (before.is_trained() && !may_still_gain(plan, state, before, after)) {
-    if (!(after.held_out_loss < before.held_out_loss)) after = before;
+    if (!(after.score < before.score)) after = before;
     after.stop = StopReason::converged;
   } else if (stop != StopReason::max_updates && have_settled(before.gains, after.gains)) {
     after.stop = stop;

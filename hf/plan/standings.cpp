@@ -13,7 +13,7 @@ Standings::Standings(const TrainingPlan& plan, const PlanState& state) : plan_(p
   while (!contenders_.empty() && std::ranges::all_of(contenders_, has_next_fold)) {
     ++folds_;
     const Index leader =
-        std::ranges::min(contenders_, {}, [&](Index candidate) { return held_out_loss(candidate, folds_); });
+        std::ranges::min(contenders_, {}, [&](Index candidate) { return score(candidate, folds_); });
     std::erase_if(contenders_, [&](Index candidate) { return clearly_beats(leader, candidate, folds_); });
   }
 }
@@ -25,10 +25,13 @@ const Member* Standings::member(Index candidate, Index fold) const {
   return found != state_.members.end() ? &*found : nullptr;
 }
 
-double Standings::held_out_loss(Index candidate, Index folds) const {
+double Standings::score(Index candidate, Index folds) const {
   double sum = 0;
-  for (Index fold = 0; fold < folds; ++fold) sum += member(candidate, fold)->held_out_loss;
-  return std::isnan(sum) ? INFINITY : sum / static_cast<double>(folds);
+  for (Index fold = 0; fold < folds; ++fold) sum += member(candidate, fold)->score;
+  // A chosen net has standardised targets, and may train in f64. It should not beat another by rounding
+  // alone.
+  const double rounding = state_.chooses_net ? 1e-13 : 0;
+  return std::isnan(sum) ? INFINITY : std::max(sum / static_cast<double>(folds), rounding);
 }
 
 HeldOut Standings::held_out(Index candidate, Index folds) const {
@@ -41,7 +44,7 @@ HeldOut Standings::held_out(Index candidate, Index folds) const {
 // cross-entropy is one as it stands. Two cases are left out of the count, since the variances are estimates.
 bool Standings::clearly_beats(Index candidate, Index other, Index folds) const {
   constexpr double least_ratio = 1.3, least_log_likelihood = 3;
-  const double lower = held_out_loss(candidate, folds), higher = held_out_loss(other, folds);
+  const double lower = score(candidate, folds), higher = score(other, folds);
   const double gain_of_case = rule_of(plan_.ends.loss).takes_logits() ? (higher - lower) / plan_.mean_weight
                                                                       : std::log(higher / lower) / 2;
   return higher > least_ratio * lower &&
@@ -49,17 +52,25 @@ bool Standings::clearly_beats(Index candidate, Index other, Index folds) const {
              least_log_likelihood;
 }
 
+// With noise, the member with the lowest loss is the one that overfits the most, and the one with the highest
+// may have learned nothing. So the best is the median one, unless that was still gaining at its limit.
 std::vector<const Member*> Standings::best_members(Index candidate) const {
-  constexpr double failing_ratio = 2;
   const double held_out_share =
       static_cast<double>(plan_.folds.size) / static_cast<double>(plan_.folds.cases);
-  const auto loss = [&](const Member* each) {
-    return std::lerp(each->loss, each->held_out_loss, held_out_share);
-  };
+  const auto loss = [&](const Member* each) { return std::lerp(each->loss, each->score, held_out_share); };
   std::vector<const Member*> all;
   for (Index fold = 0; member(candidate, fold) != nullptr; ++fold) all.push_back(member(candidate, fold));
   std::ranges::stable_sort(all, {}, loss);
-  while (all.size() > 1 && loss(all.back()) > failing_ratio * loss(all.front())) all.pop_back();
+  const Member* median = all[(all.size() - 1) / 2];
+  // Without noise, further updates of one member gain more than further members do.
+  if (median->stop == StopReason::max_updates) return {all.front()};
+
+  constexpr double stray_ratio = 2;
+  const auto ratio = [&](const Member* each) {
+    return std::max(loss(each) / loss(median), loss(median) / loss(each));
+  };
+  std::erase_if(all, [&](const Member* each) { return each != median && !(ratio(each) <= stray_ratio); });
+  std::ranges::stable_sort(all, {}, ratio);
   return all;
 }
 

@@ -18,12 +18,12 @@ class Standings {
   Index folds() const { return folds_; }
 
   /// The mean over that many folds.
-  double held_out_loss(Index candidate, Index folds) const;
+  double score(Index candidate, Index folds) const;
   HeldOut held_out(Index candidate, Index folds) const;
-  /// Whether the first candidate's loss is lower by much, and by more than the luck of the cases explains.
+  /// Whether the first candidate's score is lower by much, and by more than the luck of the cases explains.
   bool clearly_beats(Index candidate, Index other, Index folds) const;
 
-  /// The candidate's members, with the lowest loss on all cases first, and without those that failed.
+  /// The candidate's members, with the best first, and without those that went astray.
   std::vector<const Member*> best_members(Index candidate) const;
 
  private:

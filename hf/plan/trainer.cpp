@@ -6,7 +6,7 @@
 
 #include "hf/core/backend/backend_access.hpp"
 #include "hf/core/base/require.hpp"
-#include "hf/plan/join.hpp"
+#include "hf/plan/member_net.hpp"
 #include "hf/plan/saved_plan.hpp"
 #include "hf/plan/stage_run.hpp"
 
@@ -29,16 +29,15 @@ Folds folds_for(const TrainingTask& task, bool chooses_net, std::uint64_t seed) 
   return {cases, std::clamp<Index>(size, 1, chooses_net ? HeldOut::most_cases : size + 1), seed, task.groups};
 }
 
-/// Drives a plan's stages on one Network, which holds each member in turn and in the end the result.
+/// Runs a plan's stages within the user's limits, and keeps its state.
 class Trainer : Immovable {
  public:
   Trainer(Network& network, const TrainingTask& task, const TrainOptions& options)
-      : network_(network),
-        task_(task),
+      : task_(task),
         options_(options),
         ranks_(Communicator::of(task.cases.data.group)),
-        dtype_(network.dtype()),
-        plan_{options, task.holdout, Folds(), network.architecture()} {}
+        plan_{options, task.holdout, Folds(), network.architecture()},
+        members_(network, task, plan_, state_) {}
   ~Trainer() { net().checkpoint = {}; }
 
   TrainingOutcome train() {
@@ -50,12 +49,9 @@ class Trainer : Immovable {
       prepare();
       return conclude(run_stages());
     } catch (...) {
-      cases_.reset();
       if (updates() > earlier_updates) {
         net().saved_run.reset();
-      } else if (first_net_) {
-        network_ = std::move(*first_net_);
-      } else if (before.cols > 0) {
+      } else if (!members_.take_back_first_net() && before.cols > 0) {
         restore(net().backend, before, net().parameters);
       }
       throw;
@@ -66,7 +62,7 @@ class Trainer : Immovable {
   using Clock = std::chrono::steady_clock;
   using Mode = Archive::Mode;
 
-  NetworkState& net() const { return state_of(network_); }
+  NetworkState& net() const { return members_.net(); }
   SavedArray saved(const Tensor& tensor) const { return save_array(net().backend, tensor); }
   bool is_resumable() const { return options_.is_resumable || options_.resumes; }
   Index updates() const { return std::ssize(state_.history); }
@@ -80,7 +76,8 @@ class Trainer : Immovable {
     state_.chooses_net = task_.may_choose_net && net().is_placeholder;
     if (state_.chooses_net) {
       // The placeholder's weights came from the user's seed, and so must those of its replacements.
-      state_.net_seed = static_cast<double>(std::bit_cast<std::uint64_t>(network_.parameters()[0]) >> 11);
+      const double weight = net().layout.read(net().backend, net().parameters).front();
+      state_.net_seed = static_cast<double>(std::bit_cast<std::uint64_t>(weight) >> 11);
     } else if (tunes_weight_decay(options_, true)) {
       state_.start = saved(net().parameters);
     }
@@ -111,23 +108,26 @@ class Trainer : Immovable {
     // The first stage has all the cases, on one side or the other.
     const Member first =
         state_.members.empty() ? plan_.next_stage(state_).value().member : state_.members.front();
-    load(plan_.stage_for(state_, first, Stage::first));
-    plan_.mean_weight = cases_->training.origin()->mean_weight;
-    if (is_resumable()) record_cases(net().backend, cases_->fingerprint(), earlier_call, call_);
+    members_.load(plan_.stage_for(state_, first, Stage::first));
+    plan_.mean_weight = members_.cases().training.origin()->mean_weight;
+    if (is_resumable()) record_cases(net().backend, members_.cases().fingerprint(), earlier_call, call_);
     require_same_options(earlier_call, call_);
     net().is_placeholder = false;
+    // A run of format 1 has no held-out outputs.
     for (Member& member : state_.members) {
-      if (member.is_trained() && member.fold != no_fold && member.held_out.count() == 0 && wants_outputs()) {
-        load(plan_.stage_for(state_, member, Stage::trial));
-        member.held_out = held_out_outputs(member.fold);
-      }
+      if (!task_.wants_outputs || !member.is_trained() || member.fold == no_fold ||
+          member.held_out.count() > 0)
+        continue;
+      members_.load(plan_.stage_for(state_, member, Stage::trial));
+      members_.score(member);
     }
   }
 
   void check_budget() {
     const PlanState blank{.chooses_net = state_.chooses_net};
     const auto least_for = [&](const Member& member, Stage kind) {
-      return least_budget_for(net().handle, layout_of(member), task_, plan_.stage_for(blank, member, kind));
+      return least_budget_for(net().handle, members_.layout_of(member), task_,
+                              plan_.stage_for(blank, member, kind));
     };
     double least = least_for({}, Stage::first);
     // Without decay, a refit may take another preconditioner.
@@ -144,39 +144,6 @@ class Trainer : Immovable {
         BackendAccess::log(
             net().handle,
             fmt::format("the {} net will not be tried, as it does not fit the memory budget", kind.name));
-    }
-  }
-
-  Architecture architecture_of(const Member& member) const {
-    return state_.chooses_net ? hf::architecture_of(net_candidates()[member.candidate], plan_.ends)
-                              : plan_.ends;
-  }
-  DType dtype_of(const Member& member) const {
-    return state_.chooses_net && net_candidates()[member.candidate].is_precise ? DType::f64 : dtype_;
-  }
-  Layout layout_of(const Member& member) const { return {architecture_of(member), dtype_of(member)}; }
-
-  void replace_net(const Architecture& architecture, const NetworkOptions& options) {
-    Network last = std::exchange(network_, Network(net().handle, architecture, options));
-    if (!first_net_) first_net_ = std::move(last);
-  }
-
-  /// Puts the stage's member into the net, and its cases on the backend.
-  void load(const PlannedStage& stage) {
-    const Member& member = stage.member;
-    if (!cases_ || !cases_->suit(stage)) {
-      cases_.reset();
-      if (state_.chooses_net) {
-        const auto seed = static_cast<std::uint64_t>(state_.net_seed) + stage.number;
-        replace_net(architecture_of(member), {.dtype = dtype_of(member), .seed = seed});
-        shape_first_layer(net_candidates()[member.candidate], seed, network_);
-      }
-      cases_.emplace(net(), task_, plan_.folds, stage);
-    }
-    if (member.is_trained()) {
-      restore(net().backend, member.parameters, net().parameters);
-    } else if (!state_.chooses_net && stage.number > 0) {
-      restore(net().backend, state_.start, net().parameters);
     }
   }
 
@@ -222,9 +189,9 @@ class Trainer : Immovable {
   }
 
   std::optional<StopReason> run_stage(const PlannedStage& stage) {
-    load(stage);
+    members_.load(stage);
     if (stage.number == std::ssize(state_.members)) state_.members.push_back(stage.member);
-    StageRun stage_run(net(), *cases_, stage.member.gains, options_of(stage));
+    StageRun stage_run(net(), members_.cases(), stage.member.gains, options_of(stage));
     Run& run = stage_run.run();
     if (!unfinished_.empty()) run.archive(Archive(net().backend, unfinished_, Mode::read, "run."));
     Archive(net().backend, unfinished_, Mode::read)
@@ -240,9 +207,7 @@ class Trainer : Immovable {
         if (stage.kind != Stage::trial)
           now.members[stage.number].parameters = saved(stage_run.best_parameters());
         if (!now.has_shares()) plan_.assign_shares(now);
-        WeightedNet best = result_net(now);
-        return Checkpoint{std::move(best.architecture), dtype_, std::move(best.parameters),
-                          with_plan(saved_run())};
+        return members_.checkpoint(now, with_plan(saved_run()));
       };
     }
     while (!run.stop() && !is_time_up()) run.step();
@@ -254,7 +219,7 @@ class Trainer : Immovable {
                            (stop == StopReason::max_updates && !stage.is_open_ended &&
                             run.updates() >= stage.options.max_updates);
     unfinished_ = has_ended || !is_resumable() ? SavedState() : saved_run();
-    Member result = plan_.judge(state_, stage, result_of(stage, stage_run.finish()), stop);
+    Member result = plan_.judge(state_, stage, members_.after(stage, stage_run.finish()), stop);
     if (!has_ended) {
       provisional_ = {stage.number, std::move(result)};
       return stop;
@@ -262,55 +227,6 @@ class Trainer : Immovable {
     state_.members[stage.number] = std::move(result);
     state_.finished_updates = updates();
     return std::nullopt;
-  }
-
-  bool wants_outputs() const { return state_.chooses_net || task_.wants_outputs; }
-
-  HeldOut held_out_outputs(Index fold) const {
-    HeldOut held_out = predict_held_out(net(), *cases_->held_out());
-    if (task_.holdout == Holdout::given) return held_out;
-    std::vector<Index> cases(held_out.cases.begin(), held_out.cases.end());
-    plan_.folds[fold].look_up(cases);
-    held_out.cases.assign(cases.begin(), cases.end());
-    return held_out;
-  }
-
-  Member result_of(const PlannedStage& stage, const Summary& summary) const {
-    Member member = stage.member;
-    member.parameters = saved(net().parameters);
-    member.weight_decay = summary.weight_decay;
-    member.preconditioner = summary.preconditioner;
-    member.updates += summary.updates;
-    if (summary.kept_update > 0) {
-      member.damping = summary.history[summary.kept_update - 1].damping;
-      member.kept_update = state_.finished_updates + summary.kept_update;
-    }
-    member.loss = summary.loss;
-    if (!stage.holds_out()) return member;
-    member.held_out_loss = summary.validation_loss.value();
-    if (wants_outputs()) member.held_out = held_out_outputs(member.fold);
-    if (!state_.chooses_net) return member;
-    const LossRule& loss = net().layout.loss();
-    if (loss.takes_logits()) member.output_factor = calibrate_logits(member.held_out, loss);
-    member.held_out_loss = score_of(member.held_out, loss);
-    if (net_candidates()[member.candidate].tunes_gains)
-      member.gains = gains_by_relevance(member.gains, network_);
-    return member;
-  }
-
-  /// Of a state whose members have their shares.
-  WeightedNet result_net(const PlanState& state) const {
-    std::vector<WeightedNet> nets;
-    for (const Member& member : state.members) {
-      if (member.share == 0) continue;
-      const Layout layout = layout_of(member);
-      const Buffer stored = layout.make_vector(net().backend);
-      restore(net().backend, member.parameters, stored);
-      const std::string name = fmt::format("{}{}", net_candidates()[member.candidate].name, member.fold + 1);
-      nets.push_back({architecture_of(member), layout.read(net().backend, stored), name,
-                      member.share * member.output_factor});
-    }
-    return join(nets);
   }
 
   SavedState with_plan(SavedState run) {
@@ -321,24 +237,16 @@ class Trainer : Immovable {
   }
 
   TrainingOutcome conclude(std::optional<StopReason> cut) {
-    cases_.reset();
     const auto run =
         is_resumable() ? std::make_shared<const SavedState>(with_plan(std::move(unfinished_))) : nullptr;
     if (provisional_) state_.members[provisional_->first] = std::move(provisional_->second);
     if (cut == StopReason::target_loss) {
-      for (Index k = 0; Member & member : state_.members)
-        member.share = k++ == provisional_.value().first ? 1 : 0;
+      for (Member& member : state_.members) member.share = 0;
+      state_.members[provisional_.value().first].share = 1;
     }
     if (!state_.has_shares()) plan_.assign_shares(state_);
     TrainingOutcome outcome = plan_.outcome(state_);
-    if (state_.chooses_net) {
-      const WeightedNet result = result_net(state_);
-      replace_net(result.architecture, {.dtype = dtype_});
-      network_.set_parameters(result.parameters);
-    } else {
-      restore(net().backend, std::ranges::max_element(state_.members, {}, &Member::share)->parameters,
-              net().parameters);
-    }
+    members_.take_result(state_);
     net().saved_run = run;
     outcome.summary.stop = cut.value_or(outcome.summary.stop);
     outcome.summary.seconds = seconds();
@@ -347,20 +255,17 @@ class Trainer : Immovable {
 
   Clock::time_point start_ = Clock::now();
   double earlier_seconds_ = 0;
-  Network& network_;
   const TrainingTask& task_;
   const TrainOptions& options_;
   Communicator& ranks_;
-  const DType dtype_;
   TrainingPlan plan_;
   PlanState state_;
-  SavedState call_;
+  MemberNet members_;
+  SavedState call_;  ///< The options and the fingerprint of the cases.
   /// The run of a stage that has not reached its end. The members are then as they were before that stage.
   SavedState unfinished_;
   /// What such a stage has made of its member, and that member's number.
   std::optional<std::pair<Index, Member>> provisional_;
-  std::optional<Network> first_net_;  ///< Once it has been replaced.
-  std::optional<StageCases> cases_;
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ constexpr Index fewest_held_out = 50;
 
 /// Small problems are cheap, so they get more folds: up to about two seconds of work on two cores.
 bool wants_another_fold(const TrainingPlan& plan, const PlanState& state, const Standings& standings) {
-  constexpr double most_work = 1.2e9;
+  constexpr double most_work = 1e9;
   const Index done = standings.folds();
   if (plan.holdout != Holdout::folds || done == plan.folds.count()) return false;
   if (done * plan.folds.size < fewest_held_out) return true;
@@ -170,8 +170,6 @@ void TrainingPlan::assign_shares(PlanState& state) const {
     const std::vector<double> counts = select_ensemble(nets, rule_of(ends.loss), places);
     for (std::size_t k = 0; k < counts.size(); ++k) {
       std::vector<const Member*> best = standings.best_members(contenders[k]);
-      // Without noise, further updates of one member gain more than further members do.
-      if (best.front()->stop == StopReason::max_updates) best.resize(1);
       best.resize(std::min(best.size(), static_cast<std::size_t>(counts[k])));
       for (const Member* member : best)
         shares.emplace_back(member, counts[k] / places / static_cast<double>(best.size()));
@@ -226,7 +224,7 @@ TrainingOutcome TrainingPlan::outcome(const PlanState& state) const {
              .weight_decay = main->weight_decay};
   if (holdout != Holdout::as_needed && scored_folds > 0) {
     summary.validation_loss = state.chooses_net ? mean_loss_of(outcome.held_out, rule_of(ends.loss))
-                                                : standings.held_out_loss(main->candidate, scored_folds);
+                                                : standings.score(main->candidate, scored_folds);
   }
   return outcome;
 }

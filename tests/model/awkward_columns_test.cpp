@@ -100,7 +100,7 @@ TEST_CASE("a heavy tail, a rare flag and a second mode are no slips") {
 }
 
 TEST_CASE("a column that differs by rounding alone is constant") {
-  for (const double other : {0.1 + 0.2, static_cast<double>(0.3F)}) {
+  for (const double other : {0.1 + 0.2, 0.3 + 1e-12, static_cast<double>(0.3F)}) {
     const auto row = [&](Index k) {
       return fmt::format("{},{},{}.5", k % 2 == 0 ? 0.3 : other, 1'700'000'000 + k, k);
     };

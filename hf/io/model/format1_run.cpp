@@ -52,7 +52,7 @@ void finish(Member& member, const Summary& run, Index earlier_updates) {
   member.updates = run.updates;
   member.kept_update = earlier_updates + run.kept_update;
   member.loss = run.loss;
-  member.held_out_loss = run.validation_loss.value_or(0);
+  member.score = run.validation_loss.value_or(0);
   member.stop = run.stop;
 }
 
