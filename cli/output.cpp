@@ -22,7 +22,10 @@ Json targets_as_json(const Metrics& metrics) {
   const std::string score = metrics.accuracy ? "accuracy" : "rmse";
   Json list = Json::array();
   for (const TargetScore& target : metrics.targets)
-    list.push_back({{"name", target.name}, {score, target.model}, {"trivial_" + score, target.trivial}});
+    list.push_back({{"name", target.name},
+                    {score, target.model},
+                    {"trivial_" + score, target.trivial},
+                    {"trivial_answer", target.trivial_answer}});
   return list;
 }
 
@@ -34,14 +37,14 @@ std::string as_line(const Json& json) {
 std::string target_lines(const Metrics& metrics, std::string_view rows) {
   constexpr std::size_t most_lines = 24;
   std::string text;
-  for (const auto& [name, model, trivial] :
+  for (const auto& [name, model, trivial, answer] :
        std::span(metrics.targets).first(std::min(metrics.targets.size(), most_lines))) {
     text += metrics.accuracy
                 ? fmt::format(
                       "{}: {}accuracy {:.2f}%, against {:.2f}% for always answering the commonest class\n",
                       name, rows, 100 * model, 100 * trivial)
-                : fmt::format("{}: {}rmse {:.5g}, against {:.5g} for always answering the mean\n", name, rows,
-                              model, trivial);
+                : fmt::format("{}: {}rmse {:.5g}, against {:.5g} for always answering {}\n", name, rows,
+                              model, trivial, answer);
   }
   if (metrics.targets.size() > most_lines)
     text += fmt::format("--json has all {} targets\n", metrics.targets.size());
@@ -102,7 +105,14 @@ void print_result(const TrainResult& result, bool json) {
   std::vector<std::string> parts;
   for (const EnsemblePart& part : result.fit.ensemble)
     parts.push_back(fmt::format("{} ({:.0f}%)", part.name, 100 * part.share));
-  if (!parts.empty()) fmt::print("The model is made of these kinds of net: {}.\n", fmt::join(parts, ", "));
+  if (parts.size() == 1) {
+    const std::string& name = result.fit.ensemble.front().name;
+    fmt::print("{}\n",
+               name == "none"
+                   ? "No net added to the baseline on held-out rows, so the model is the baseline alone."
+                   : fmt::format("The {} net did best.", name));
+  }
+  if (parts.size() > 1) fmt::print("The model is made of these kinds of net: {}.\n", fmt::join(parts, ", "));
   if (parts.empty() && summary.kept_update != summary.updates)
     fmt::print("Kept the weights of update {}, which did best on held-out rows.\n", summary.kept_update);
   if (result.fit.is_refitted)

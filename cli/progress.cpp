@@ -47,12 +47,12 @@ void Progress::print(const std::string& text) {
 
 void Progress::show(const Update& update) {
   if (is_quiet_) return;
-  if (update.stage != stage_) {
+  if (update.stage > stage_) {
     print(update.stage == Stage::trial
               ? "trying other nets, or no weight decay, to see what does best on held-out rows\n"
               : "going on with the validation rows too\n");
+    stage_ = update.stage;
   }
-  stage_ = update.stage;
   if (!first_) first_ = update;
   is_live_ ? show_live(update) : show_plainly(update);
 }

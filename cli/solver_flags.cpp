@@ -57,9 +57,11 @@ void add_solver_flags(Flags& flags, TrainOptions& training) {
                 {"none", Preconditioner::none},
                 {"diagonal", Preconditioner::diagonal},
                 {"kronecker", Preconditioner::kronecker},
-                {"low-rank", Preconditioner::low_rank}},
+                {"low-rank", Preconditioner::low_rank},
+                {"cholesky", Preconditioner::cholesky}},
                "The approximation of the curvature that speeds up CG. Default: auto, which chooses kronecker "
-               "or low-rank from the sizes of the problem, or diagonal for --method classic.");
+               "or low-rank from the sizes of the problem, or diagonal for --method classic. cholesky is for "
+               "small recurrent nets.");
   flags.value("gradient-batch", "N", training.gradient_batch,
               "The number of cases on which each update computes its gradient. A case is a row, or for a "
               "recurrent net a window. Default: all cases.");

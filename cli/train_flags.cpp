@@ -122,15 +122,19 @@ void add_model_flags(Flags& flags, ModelOptions& model) {
 void add_time_flags(Flags& flags, TrainRequest& request) {
   ModelOptions& model = request.model;
   flags.section("Series and sequences");
-  flags.choice("cell", model.cell,
-               {{"rnn", Cell::elman},
-                {"elman", Cell::elman},
-                {"leaky", Cell::leaky},
-                {"gru", Cell::gru},
-                {"lstm", Cell::lstm}},
-               "Make the hidden layers recurrent, with this kind of cell, and read the rows as steps in "
-               "time. rnn and elman are the same. Default: gru if --sequence or --horizon is given, and "
-               "otherwise the net is not recurrent.");
+  flags.choice(
+      "cell", model.cell,
+      {{"auto", Cell::automatic},
+       {"rnn", Cell::elman},
+       {"elman", Cell::elman},
+       {"leaky", Cell::leaky},
+       {"gru", Cell::gru},
+       {"lstm", Cell::lstm}},
+      "Make the hidden layers recurrent, with this kind of cell, and read the rows as steps in "
+      "time. With auto, hfopt tries several nets and keeps the best, which may read the targets of the "
+      "warm-up "
+      "to find its state. rnn and elman are the same. Default: a forecast chooses its net too, unless a flag "
+      "describes it. Otherwise it is gru if --sequence or --horizon is given.");
   flags.value("sequence", "COL", model.sequence,
               "Split the table into sequences. Rows that have the same value in this column form one "
               "sequence. Default: the whole table is one series.");
@@ -140,11 +144,17 @@ void add_time_flags(Flags& flags, TrainRequest& request) {
   flags.value("window", "N", request.fit.window,
               "Cut the sequences into windows of N scored steps, which train side by side. 0 keeps each "
               "sequence whole. Default: 0 if no sequence has more than 1000 rows or if few rows have a "
-              "target, and otherwise 200, or four times the warm-up if that is more.");
+              "target, and otherwise 200, or four times the warm-up if that is more. With --cell auto, it "
+              "follows the memory of the system.");
   flags.value(
       "warm-up", "N", model.warm_up,
       "Let the net run for N steps at the start of each sequence and window before its outputs are scored. "
-      "Default: a twentieth of the series but at most 50, or 0 for sequences of up to 1000 rows.");
+      "Default: a twentieth of the series but at most 50, for a forecast at least its season, or 0 for "
+      "sequences of up to 1000 rows.");
+  flags.choice(
+      "integrate", model.integrates, {{"yes", true}, {"no", false}},
+      "Whether the target is a running sum, such as a position, so that the net learns its changes. Default: "
+      "the data decides with --cell auto, and otherwise no.");
   flags.value("truncation", "N", request.fit.training.truncation,
               "Truncate backpropagation through time every N steps. The state passes each cut, but no "
               "derivative does. 0 never truncates. Default: {}.");
@@ -207,6 +217,8 @@ std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
                 "hfopt train houses.csv --hidden 128,128 --test held-out.csv --report run.html"},
                {"Continue a run that was interrupted.",
                 "hfopt train houses.csv --resume houses.safetensors --out houses.safetensors"},
+               {"Model how a system's output follows its input in time.",
+                "hfopt train plant.csv --target speed --cell auto"},
                {"Forecast the next 7 rows of a series.",
                 "hfopt train sales.csv --target units --horizon 7 --out sales.safetensors"}});
   add_data_flags(flags, request);

@@ -21,11 +21,17 @@ int with_model_and_table(Flags& flags, const Arguments& arguments, Use use) {
   flags.section("Data");
   add_text_flags(flags, reading);
   add_source_flags(flags, reading);
+  ModelOptions changes;
+  flags.value(
+      "warm-up", "N", changes.warm_up,
+      "For a recurrent model, the number of steps at the start of each sequence that only set its state. "
+      "Default: the number that it was trained with.");
   add_backend_flags(flags, backend);
-  flags.stand_for(reading);
+  flags.stand_for(reading, changes);
   if (const std::optional<Arguments> files = flags.parse(arguments, 2, 2)) {
     if (backend.memory_budget) reading.maps = true;
-    const Model model = load_model(make_backend(backend), files->at(0));
+    Model model = load_model(make_backend(backend), files->at(0));
+    if (changes.warm_up) model.set_warm_up(*changes.warm_up);
     use(model, read_table_for(model, files->at(1), reading));
   }
   return 0;
@@ -43,15 +49,19 @@ int predict_command(const Arguments& arguments) {
        {"Add the bounds of an interval that should hold 90% of the true prices.",
         "hfopt predict houses.safetensors new.csv --interval 0.9"},
        {"Print the forecast for the steps after the last row of a series.",
-        "hfopt predict sales.safetensors sales.csv | tail -n 1"}});
+        "hfopt predict sales.safetensors sales.csv --future"}});
   PredictOptions options;
   flags.section("Output");
   flags.value(
       "interval", "SHARE", options.interval,
       "Add the columns NAME.low and NAME.high, between which this share of the true values should lie. "
-      "It is for feed-forward models of quantities.");
+      "It is for forecasts, and for feed-forward models of quantities.");
   flags.toggle("std", options.has_deviation, true,
                "Add the column NAME.std, the standard deviation of the prediction's error.");
+  flags.toggle(
+      "future", options.is_future, true,
+      "For a forecast, write a row for each step after the end of DATA, with its date and an interval, "
+      "which holds 90% unless --interval says otherwise.");
   flags.stand_for(options);
   return with_model_and_table(flags, arguments, [&](const Model& model, const Table& table) {
     const Table answers = model.predict(table, options);

@@ -8,7 +8,7 @@ target_sources(hfopt PRIVATE
 target_sources(hfopt PRIVATE
   solver/linear/archive.cpp solver/linear/conjugate_gradient.cpp solver/linear/direct_solve.cpp
   solver/objective/check_table.cpp solver/objective/scaled_inputs.cpp
-  solver/precondition/kronecker.cpp solver/precondition/low_rank.cpp
+  solver/precondition/kronecker.cpp solver/precondition/low_rank.cpp solver/precondition/sketched_cholesky.cpp
   solver/problem/check_problem.cpp solver/problem/host_problem.cpp solver/problem/problem.cpp
   solver/run/run.cpp solver/run/summary.cpp solver/update/first_order.cpp
   solver/update/hessian_free.cpp solver/update/line_search.cpp solver/update/settings.cpp
@@ -20,28 +20,35 @@ target_sources(hfopt PRIVATE
   net/graph/graph.cpp net/graph/rules.cpp net/graph/validate_architecture.cpp net/layer/activation_step.cpp
   net/layer/dense_layer.cpp net/layer/initial_weights.cpp net/layer/layout.cpp net/layer/net_layer.cpp
   net/layer/recurrent_layer.cpp net/network.cpp net/objective/evaluator.cpp net/objective/gauss_newton.cpp
-  net/objective/hessian.cpp net/objective/network_objective.cpp net/predict.cpp net/sweep/batch.cpp
+  net/objective/hessian.cpp net/objective/network_objective.cpp net/objective/summed_objective.cpp
+  net/predict.cpp net/sweep/batch.cpp
   net/sweep/closed_loop.cpp net/sweep/custom_loss.cpp net/sweep/direct_kernels.cpp net/sweep/loss_head.cpp
   net/sweep/sweeps.cpp net/sweep/trace.cpp)
 
 target_sources(hfopt PRIVATE
-  plan/candidates.cpp plan/held_out.cpp plan/join.cpp plan/member_net.cpp plan/plan_state.cpp plan/rounds.cpp
-  plan/saved_plan.cpp plan/stage_cases.cpp plan/stage_run.cpp plan/standings.cpp plan/train.cpp
-  plan/trainer.cpp plan/training_plan.cpp)
+  plan/candidates.cpp plan/ensemble_plan.cpp plan/held_out.cpp plan/join.cpp plan/member_net.cpp plan/own_net_plan.cpp
+  plan/plan_state.cpp plan/race_plan.cpp plan/recurrent_candidates.cpp plan/rounds.cpp plan/saved_plan.cpp
+  plan/stage_cases.cpp plan/stage_run.cpp plan/standings.cpp plan/train.cpp plan/trainer.cpp plan/training_plan.cpp)
 
 target_sources(hfopt PRIVATE
   table/column_facts.cpp table/column_kind.cpp table/dates.cpp table/table.cpp table/table_data.cpp
   table/wild_values.cpp)
 
 target_sources(hfopt PRIVATE
-  model/calibration.cpp model/columns.cpp model/distinct_rows.cpp model/encoder.cpp model/error_bars.cpp
-  model/extrapolation.cpp model/fit.cpp model/fit_in_time.cpp model/input_variable.cpp model/labels.cpp model/measure.cpp
-  model/model.cpp model/preprocessing.cpp model/series.cpp model/split.cpp model/task.cpp model/time_column.cpp)
+  model/answers.cpp model/calibration.cpp model/columns.cpp model/distinct_rows.cpp model/encoder.cpp
+  model/error_bars.cpp model/extrapolation.cpp model/fit.cpp model/input_variable.cpp model/labels.cpp
+  model/measure.cpp model/model.cpp model/preprocessing.cpp model/split.cpp model/task.cpp)
+
+target_sources(hfopt PRIVATE
+  model/series/baseline.cpp model/series/baseline_choice.cpp model/series/clock.cpp model/series/fit_in_time.cpp
+  model/series/forecast.cpp model/series/memory.cpp model/series/periods.cpp model/series/series.cpp
+  model/series/timeline.cpp model/series/timing.cpp model/series/windows.cpp)
 
 target_sources(hfopt PRIVATE
   io/array/array_file.cpp io/array/idx_file.cpp io/array/mapped_array.cpp io/array/npy_file.cpp
   io/array/stored_array.cpp io/array/zip_file.cpp io/csv/header_row.cpp io/csv/number_format.cpp io/csv/records.cpp
   io/csv/sample.cpp io/csv/separator.cpp io/csv/text_layout.cpp io/csv/text_table.cpp io/file/input_file.cpp
   io/file/mapped_file.cpp io/file/output_file.cpp io/file/text_encoding.cpp io/model/architecture_json.cpp
-  io/model/format1_run.cpp io/model/model_file.cpp io/model/model_json.cpp io/model/safetensors.cpp io/report/chart.cpp
-  io/report/history_file.cpp io/report/report.cpp io/table_file.cpp)
+  io/model/format1_run.cpp io/model/model_file.cpp io/model/model_json.cpp io/model/safetensors.cpp
+  io/model/timing_json.cpp io/report/chart.cpp io/report/history_file.cpp io/report/report.cpp
+  io/report/series_charts.cpp io/table_file.cpp)

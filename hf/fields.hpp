@@ -56,9 +56,11 @@ inline auto fields(ModelOptions& self) {
                     HF_FIELD(loss), HF_FIELD(network), HF_FIELD(cell), HF_FIELD(sequence), HF_FIELD(horizon),
                     HF_FIELD(warm_up), HF_FIELD(time_constants), HF_FIELD(learns_initial_state),
                     HF_FIELD(categorical), HF_FIELD(verbatim), HF_FIELD(literal), HF_FIELD(weights),
-                    HF_FIELD(class_weights), HF_FIELD(balances_classes));
+                    HF_FIELD(class_weights), HF_FIELD(balances_classes), HF_FIELD(integrates));
 }
-inline auto fields(PredictOptions& self) { return std::tuple(HF_FIELD(interval), HF_FIELD(has_deviation)); }
+inline auto fields(PredictOptions& self) {
+  return std::tuple(HF_FIELD(interval), HF_FIELD(has_deviation), HF_FIELD(is_future));
+}
 inline auto fields(FitOptions& self) {
   return std::tuple(HF_FIELD(validation_fraction), HF_FIELD(training), HF_FIELD(window));
 }

@@ -44,6 +44,18 @@ double spectral_radius(const Matrix& square) {
   return std::exp(log_radius);
 }
 
+Matrix with_stable_eigenvalues(const Matrix& square) {
+  const Eigen::EigenSolver<Eigen::MatrixXd> eigen(by_columns(square));
+  const Eigen::MatrixXd& vectors = eigen.pseudoEigenvectors();
+  // A complex pair is a block of two rows, each of which has the pair's absolute value as its norm.
+  Eigen::MatrixXd blocks = eigen.pseudoEigenvalueMatrix();
+  for (auto row : blocks.rowwise()) row /= std::max(row.norm(), 1.0);
+  Matrix stable(square.rows(), square.rows());
+  by_columns(stable) = vectors * blocks *
+                       vectors.householderQr().solve(Eigen::MatrixXd::Identity(square.rows(), square.rows()));
+  return stable;
+}
+
 Matrix semidefinite_root(const Matrix& square) {
   const Index n = square.rows();
   const auto given = by_columns(square);

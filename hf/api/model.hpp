@@ -31,10 +31,13 @@ struct ModelOptions {
   std::optional<Loss> loss{};
   NetworkOptions network{};
 
-  // A recurrent model takes the rows as steps in time, in the table's order.
+  // A recurrent model takes the rows as steps in time, in the order of a column of dates or times if it has
+  // one.
 
-  /// Makes the hidden layers recurrent. Default: GRU cells if there is a `sequence` or a `horizon`, and else
-  /// none.
+  /// Makes the hidden layers recurrent. With Cell::automatic, the first fit chooses them, and a model that
+  /// does not forecast may read the targets of its warm-up. Default: a forecast's layers are chosen too,
+  /// unless another option describes them. Otherwise they have GRU cells if there is a `sequence` or a
+  /// `horizon`.
   std::optional<Cell> cell{};
   /// A column in which rows with one value form one sequence. Default: the table is one series.
   std::optional<std::string> sequence{};
@@ -42,7 +45,8 @@ struct ModelOptions {
   /// them.
   Index horizon = 0;
   /// How many steps at the start of each sequence, and of each training window, are not scored. Default: a
-  /// twentieth of the series but at most 50, or 0 for sequences of up to 1000 rows.
+  /// twentieth of the series but at most 50, or for a forecast at least its season, or 0 for sequences of up
+  /// to 1000 rows.
   std::optional<Index> warm_up{};
   /// As in Layer, for every hidden layer. Default: as hf::rnn chooses.
   std::vector<double> time_constants{};
@@ -66,13 +70,19 @@ struct ModelOptions {
   std::vector<ClassWeight> class_weights{};
   /// For a classifier: makes all classes count equally in training, however many rows each has.
   bool balances_classes = false;
+
+  /// For a recurrent model that does not forecast: whether each target is the running sum of what the net
+  /// answers, as a position is of a speed. Default: the data decides under Cell::automatic, and otherwise no.
+  std::optional<bool> integrates{};
 };
 
 /// One target's RMSE in its own units or, for classes, its accuracy.
 struct TargetScore {
   std::string name;
   double model = 0;
-  double trivial = 0;  ///< Of always answering the training rows' mean, or the commonest class.
+  double trivial = 0;  ///< Of always giving the trivial answer.
+  /// "the mean" of the training rows, "the commonest class" or, for a forecast, an earlier value.
+  std::string trivial_answer{};
 };
 
 struct Metrics {
@@ -83,12 +93,17 @@ struct Metrics {
   std::vector<TargetScore> targets{};
 };
 
-/// Error bars, which a feed-forward model of quantities has once it is fitted. Their columns come last.
+/// A forecast, or a feed-forward model of quantities, has error bars once it is fitted. Their columns come
+/// last.
 struct PredictOptions {
   /// Above 0 and below 1: adds NAME.low and NAME.high, between which that share of the targets should lie.
   std::optional<double> interval{};
   /// Adds NAME.std, the standard deviation of the prediction's error.
   bool has_deviation = false;
+  /// For a forecast: answers with a row for each step after the end of each sequence. It has the sequence,
+  /// the step's time or else its number "ahead", and each target with its interval, which is then 0.9 by
+  /// default.
+  bool is_future = false;
 };
 
 struct ErrorBars;
@@ -107,10 +122,15 @@ class Model {
 
   /// A row for each row of the table, which need not have the targets. The predicted columns come first, in
   /// the targets' own units or classes, and then each class's probability. A forecasting model needs the
-  /// targets, and answers in the columns NAME+1, NAME+2 and so on, so its last row looks beyond the table.
-  Table predict(const Table& table, const PredictOptions& options = {}) const;
+  /// targets, and answers in the columns NAME+1, NAME+2 and so on, in the order of time, so that its last row
+  /// looks beyond the table.
+  Table predict(const Table& table, PredictOptions options = {}) const;
 
   Metrics evaluate(const Table& table) const;
+
+  /// Of a recurrent model, as in ModelOptions.
+  Index warm_up() const;
+  void set_warm_up(Index steps);
 
   /// Whether its network takes the raw numbers, as that of a bare network's file does.
   bool is_bare() const;

@@ -16,7 +16,7 @@ enum class Preconditioner {
   diagonal,
   kronecker,  ///< Two small matrices for each weight matrix. It suits any net.
   low_rank,   ///< The curvature of a few hundred cases. For feed-forward nets with few outputs.
-  cholesky,   ///< The whole curvature, which makes each solve exact. For hf::minimize.
+  cholesky,   ///< The whole curvature, for hf::minimize, or a sketch of it, for small nets on sequences.
 };
 
 enum class CgExit {

@@ -37,6 +37,7 @@ enum class Cell {
   leaky,  ///< h += (f(W x + U h + b) - h) / tau, with a time constant tau for each unit.
   gru,
   lstm,
+  automatic,  ///< Only for a Model, whose fit then chooses the layers.
 };
 
 /// The constants of a soft leaky integrate-and-fire unit, whose rate is

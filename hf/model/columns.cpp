@@ -8,8 +8,8 @@
 
 #include "hf/core/base/require.hpp"
 #include "hf/core/base/text.hpp"
-#include "hf/model/series.hpp"
-#include "hf/model/time_column.hpp"
+#include "hf/model/series/timeline.hpp"
+#include "hf/model/series/timing.hpp"
 #include "hf/table/column_kind.hpp"
 #include "hf/table/dates.hpp"
 
@@ -130,7 +130,11 @@ ColumnRoles match_by_position(const TableData& table, const Preprocessing& model
   const Index cols = std::ssize(table.columns);
   if (cols == model.table_columns && model.weights && targets == Targets::needed)
     roles.weights = model.weights->index;
-  if (cols == model.table_columns) return roles;
+  if (cols == model.table_columns) {
+    roles.clock = model.clock;
+    if (model.reads_warm_up) roles.targets = all_targets;
+    return roles;
+  }
   const bool lacks_only_targets =
       targets == Targets::unneeded && cols == model.table_columns - std::ssize(all_targets);
   require(lacks_only_targets || cols == std::ssize(needed),
@@ -188,11 +192,25 @@ ColumnRoles choose_columns(const TableData& table, const ModelOptions& options,
   // As an input, the time would leave the range that the net has seen as soon as the training data ends.
   const bool extends_in_time = cell_of(options) != Cell::none && (!roles.sequence || options.horizon > 0);
   const std::vector<RowList> sequences =
-      extends_in_time ? find_sequences(table, roles.sequence) : std::vector<RowList>();
+      cell_of(options) != Cell::none ? find_sequences(table, roles.sequence) : std::vector<RowList>();
+  std::vector<Index> times = sequences.empty() ? std::vector<Index>() : roles.inputs;
+  // Within a separate sequence, a number such as the time since some event is an input like any other.
+  std::erase_if(times, [&](Index col) {
+    return std::ranges::count(roles.categorical, col) > 0 ||
+           !(extends_in_time || table.columns[col].has_words());
+  });
+  roles.clock = find_clock(table, times, sequences, extends_in_time);
+  if (roles.clock) {
+    std::erase(roles.inputs, roles.clock->index);
+    names.find(roles.clock->name);
+    if (extends_in_time && roles.clock->step == 0)
+      notes.push_back(table.locate(roles.clock->index) +
+                      " has uneven gaps, but each row is taken as one step");
+  }
   std::erase_if(roles.inputs, [&](Index col) {
     const std::string reason = table.columns[col].is_empty()                    ? "it is empty"
                                : std::ranges::count(roles.categorical, col) > 0 ? ""
-                               : counts_time(table.columns[col], sequences)
+                               : extends_in_time && counts_time(table.columns[col], sequences)
                                    ? "it only counts time"
                                    : reason_to_leave_out_input(table, col, options);
     if (!reason.empty()) notes.push_back(table.locate(col) + " is left out: " + reason);
@@ -222,7 +240,13 @@ ColumnRoles match_columns(const TableData& table, const Preprocessing& preproces
     return columns;
   };
   ColumnRoles roles{find_all(preprocessing.inputs), {}};
-  if (targets == Targets::needed) roles.targets = find_all(preprocessing.targets);
+  const auto is_there = [&](const Variable& target) { return names.find(target.name).has_value(); };
+  if (targets == Targets::needed ||
+      (preprocessing.reads_warm_up && std::ranges::any_of(preprocessing.targets, is_there)))
+    roles.targets = find_all(preprocessing.targets);
+  if (const std::optional<Index> col =
+          preprocessing.clock ? names.find(preprocessing.clock->name) : std::nullopt)
+    roles.clock.emplace(*preprocessing.clock).index = *col;
   if (targets == Targets::needed && preprocessing.weights)
     roles.weights = names.find(preprocessing.weights->name);
   if (preprocessing.sequence) roles.sequence = find_all({*preprocessing.sequence}).front();

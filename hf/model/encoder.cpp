@@ -5,25 +5,16 @@
 
 #include "hf/core/backend/backend_access.hpp"
 #include "hf/core/base/host_threads.hpp"
-#include "hf/core/base/machine.hpp"
 #include "hf/core/base/require.hpp"
 #include "hf/core/base/text.hpp"
 #include "hf/model/classifier.hpp"
-#include "hf/model/series.hpp"
-#include "hf/model/time_column.hpp"
+#include "hf/model/series/series.hpp"
 #include "hf/net/data/has_target.hpp"
 #include "hf/table/column_kind.hpp"
 #include "hf/table/dates.hpp"
 
 namespace hf {
 namespace {
-
-Matrix select_rows(const Matrix& all, const RowList& rows) {
-  Matrix chosen(std::ssize(rows), all.cols());
-  double* next = chosen.data();
-  for (const Index row : rows) next = std::copy_n(all.data() + row * all.cols(), all.cols(), next);
-  return chosen;
-}
 
 /// Whether the label is still the same as a number, which 007, 1.10 and NA are not.
 bool is_plain_number(const std::string& label) {
@@ -32,6 +23,13 @@ bool is_plain_number(const std::string& label) {
 }
 
 }  // namespace
+
+Matrix select_rows(const Matrix& all, const RowList& rows) {
+  Matrix chosen(std::ssize(rows), all.cols());
+  double* next = chosen.data();
+  for (const Index row : rows) next = std::copy_n(all.data() + row * all.cols(), all.cols(), next);
+  return chosen;
+}
 
 Encoded Encoded::select(const RowList& rows) const {
   return {select_rows(inputs, rows), select_rows(targets, rows), select_rows(raw_targets, rows)};
@@ -62,9 +60,8 @@ Encoder::Encoder(const Model& model, const TableData& table, Targets targets, No
   check_all(preprocessing.inputs, roles_.inputs, inputs_, "inputs get the training mean");
   note_far_inputs();
   if (roles_.weights) hf::require_weights(table, *roles_.weights);
-  check_all(
-      preprocessing.targets, roles_.targets, targets_,
-      forecasts ? "targets are not scored, and as inputs repeat the last one" : "targets are not scored");
+  check_all(preprocessing.targets, roles_.targets, targets_,
+            forecasts || targets == Targets::needed ? "targets are not scored" : "");
   require(targets == Targets::unneeded ||
               std::ranges::any_of(targets_, [&](const Coded& target) { return target.missing < rows(); }),
           "{}: every target is missing", table.source);
@@ -82,7 +79,8 @@ void Encoder::check_all(const std::vector<Variable>& variables, const std::vecto
     coded.variable.classes.empty() ? check_numbers(coded) : check_classes(coded);
     if (coded.missing > 0) gaps.push_back(fmt::format("{} in {}", coded.missing, coded.variable.name));
   }
-  if (!gaps.empty()) log(fmt::format("{}: missing {}: {}", table_.source, fate_of_missing, short_list(gaps)));
+  if (!gaps.empty() && !fate_of_missing.empty())
+    log(fmt::format("{}: missing {}: {}", table_.source, fate_of_missing, short_list(gaps)));
 }
 
 void Encoder::check_numbers(Coded& coded) const {
@@ -299,28 +297,6 @@ std::string Encoder::digest() const {
                           coded.variable.scale);
   }
   return fmt::format("{} rows with the checksum {:04x}", rows(), std::hash<std::string>()(sums) % 0x100'0000);
-}
-
-Encoded encode(const Model& model, const TableData& table, Targets targets, Notices notices) {
-  const bool in_time = is_recurrent(model.network());
-  if (in_time && table.has_filed_columns())
-    return encode(model, table.loaded(for_recurrent_model), targets, notices);
-  const Encoder encoder(model, table, targets, notices);
-  require_host_memory(
-      static_cast<double>(table.rows()) * static_cast<double>(encoder.input_cols()) * sizeof(double),
-      "encoding " + table.source, "use fewer rows, or leave out a column with many categories");
-  Encoded data = encoder.encode(Interval{0, table.rows()}.numbers());
-  if (!in_time) return data;
-  const Preprocessing& preprocessing = ModelAccess::preprocessing(model);
-  data.sequences = find_sequences(table, encoder.sequence_column());
-  require_time_order(table, data.sequences);
-  arrange_in_time(preprocessing, data);
-  const auto is_nan = [](double x) { return std::isnan(x); };
-  require(targets == Targets::unneeded || !std::ranges::all_of(data.targets, is_nan),
-          "{}: no sequence has a target {}after the warm-up of {} steps", table.source,
-          preprocessing.horizon > 0 ? "to forecast " : "", preprocessing.warm_up);
-  std::ranges::replace_if(data.inputs, is_nan, 0);
-  return data;
 }
 
 TableData decode(const Model& model, const Matrix& predictions) {

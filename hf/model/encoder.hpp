@@ -9,8 +9,7 @@
 
 namespace hf {
 
-/// Row numbers, from 0.
-using RowList = std::vector<Index>;
+Matrix select_rows(const Matrix& all, const RowList& rows);
 
 /// A table as a net's numbers.
 struct Encoded {
@@ -20,6 +19,11 @@ struct Encoded {
   std::vector<RowList> sequences{};  ///< For a recurrent net.
   // Each is one column, or has none if all are 1. The second includes the weight of the row's class.
   Matrix row_weights{}, training_weights{};
+  // For a recurrent net, where they apply.
+  /// What the outputs are added to: a baseline's forecasts, or an integrator's standardised targets.
+  Matrix anchors{};
+  Matrix observed{};         ///< The targets, with those of the warm-up, for a net that reads these.
+  Matrix trivial_answers{};  ///< The naive forecasts, in the table's units.
 
   double row_weight(Index row) const { return row_weights.cols() > 0 ? row_weights(row, 0) : 1; }
   double training_weight(Index row) const {
@@ -44,7 +48,7 @@ class Encoder {
   Index rows() const { return table_.rows(); }
   Index input_cols() const { return input_cols_; }
   Index target_cols() const { return std::ssize(targets_); }
-  std::optional<Index> sequence_column() const { return roles_.sequence; }
+  const ColumnRoles& roles() const { return roles_; }
 
   /// Without sequences. Any thread may call it.
   Encoded encode(std::span<const Index> rows) const;
@@ -92,12 +96,6 @@ class Encoder {
   Index input_cols_;
   std::vector<Coded> inputs_, targets_;
 };
-
-// Between a whole table's cells and a net's numbers.
-
-/// All rows at once, and for a recurrent net arranged in time.
-Encoded encode(const Model& model, const TableData& table, Targets targets,
-               Notices notices = Notices::logged);
 
 /// The table that Model::predict describes, from the net's predictions.
 TableData decode(const Model& model, const Matrix& predictions);

@@ -13,12 +13,6 @@
 namespace hf {
 namespace {
 
-std::string digest_of(const Network& network) {
-  const std::vector<double> flat = network.parameters();
-  return fmt::format("{:08x}",
-                     crc32_z(0, reinterpret_cast<const Bytef*>(flat.data()), flat.size() * sizeof(double)));
-}
-
 /// The leading columns of each node that serve as features. A leverage costs the square of their number, so
 /// wide nodes give only some: a layer's units are alike, and the calibration makes up for the rest.
 std::vector<Source> feature_sources(const Layout& layout) {
@@ -114,13 +108,20 @@ Matrix whitener_for(Matrix curvature, const HeldOut& errors, Index rows) {
 
 }  // namespace
 
+std::string digest_of(const Network& network) {
+  const std::vector<double> flat = network.parameters();
+  return fmt::format("{:08x}",
+                     crc32_z(0, reinterpret_cast<const Bytef*>(flat.data()), flat.size() * sizeof(double)));
+}
+
 bool ErrorBars::fit(const Network& network) const {
   const Layout& layout = state_of(network).layout;
   const auto suits = [&](const Extrapolation& each) {
     return each.input >= 0 && each.input < layout.inputs() && each.edges.size() >= 2 &&
            each.slope_deviations.size() == targets.size();
   };
-  return digest == digest_of(network) && whitener.rows() == feature_count(feature_sources(layout)) &&
+  return digest == digest_of(network) &&
+         whitener.rows() == (layout.is_recurrent() ? 0 : feature_count(feature_sources(layout))) &&
          whitener.cols() == whitener.rows() && std::ssize(targets) == layout.outputs() &&
          std::ranges::all_of(extrapolations, suits);
 }

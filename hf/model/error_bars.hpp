@@ -6,12 +6,20 @@
 
 namespace hf {
 
+/// Error bars around some predictions, in standardised units.
+struct Bounds {
+  Matrix lows, highs, deviations;
+};
+
+/// A checksum of the weights.
+std::string digest_of(const Network& network);
+
 /// The Laplace approximation in a net's last layer (MacKay, "Bayesian interpolation", 1992; Kristiadi et al.,
 /// "Being Bayesian, even just a bit, fixes overconfidence in ReLU networks", ICML 2020).
 ///
 /// A row's *features* f are what the last layer takes, and the net's inputs, which do not saturate far from
 /// the data. With F the training rows' features, F'F is the curvature by that layer's weights, and a row has
-/// the leverage f' (F'F + decay I)^-1 f.
+/// the leverage f' (F'F + decay I)^-1 f. A forecast has no features, and only its targets' calibrations.
 struct ErrorBars {
   std::string digest;  ///< Of the weights that they were made for.
   Matrix whitener;     ///< W, with W'W that inverse.

@@ -6,16 +6,41 @@
 #include "hf/core/base/require.hpp"
 #include "hf/model/distinct_rows.hpp"
 #include "hf/model/error_bars.hpp"
-#include "hf/model/fit_in_time.hpp"
 #include "hf/model/measure.hpp"
-#include "hf/model/series.hpp"
+#include "hf/model/series/fit_in_time.hpp"
+#include "hf/model/series/series.hpp"
 #include "hf/model/weight_prior.hpp"
 #include "hf/plan/trainer.hpp"
 
 namespace hf {
 namespace {
 
+/// Few rows at the end of a series are held out, so a small gain on them says little.
+void warn_if_series_is_hardly_learned(const Model& model, const Fit& fit) {
+  constexpr double share_left = 0.9;
+  const Metrics& metrics = fit.validation.value_or(fit.train);
+  const Index steps = std::max<Index>(ModelAccess::preprocessing(model).horizon, 1);
+  for (Index k = 0; const Variable& target : ModelAccess::preprocessing(model).targets) {
+    double own = 0, trivial = 0;
+    for (const TargetScore& score : std::span(metrics.targets).subspan(k * steps, steps)) {
+      if (std::isnan(score.model)) continue;
+      own = std::hypot(own, score.model);
+      trivial = std::hypot(trivial, score.trivial);
+    }
+    if (own > share_left * trivial && trivial > 0)
+      BackendAccess::log(
+          model.network().backend(),
+          fmt::format(
+              "on the {} rows, the model of {} {} always answering {}: its error is {:.2f} times that",
+              fit.validation ? "validation" : "training", target.name,
+              own < trivial ? "barely beats" : "does not beat", metrics.targets[k * steps].trivial_answer,
+              own / trivial));
+    ++k;
+  }
+}
+
 void warn_if_nothing_is_learned(const Model& model, const Fit& fit) {
+  if (is_recurrent(model.network()) && fit.train.rmse) return warn_if_series_is_hardly_learned(model, fit);
   const Summary& summary = fit.summary;
   // A classifier may never name a rare class, and yet know its odds. Then its loss is below their entropy.
   const auto is_trivial = [&](const TargetScore& target) {

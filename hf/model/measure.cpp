@@ -2,10 +2,12 @@
 
 #include <cmath>
 
+#include <fmt/core.h>
+
 #include "hf/core/ranks/communicator.hpp"
 #include "hf/model/classifier.hpp"
 #include "hf/model/encoder.hpp"
-#include "hf/model/series.hpp"
+#include "hf/model/series/series.hpp"
 
 namespace hf {
 namespace {
@@ -33,7 +35,9 @@ class Score {
           const double raw = data.raw_targets(row, k);
           sums.error_norm = std::hypot(sums.error_norm,
                                        std::sqrt(weight) * (answers_[k].restore(predictions(row, k)) - raw));
-          sums.trivial_norm = std::hypot(sums.trivial_norm, std::sqrt(weight) * (answers_[k].mean - raw));
+          const double trivial =
+              data.trivial_answers.cols() > 0 ? data.trivial_answers(row, k) : answers_[k].mean;
+          sums.trivial_norm = std::hypot(sums.trivial_norm, std::sqrt(weight) * (trivial - raw));
         } else {
           sums.correct += classifier.most_likely(row, k) == static_cast<Index>(target) ? weight : 0;
           sums.classes[static_cast<Index>(target)] += weight;
@@ -74,10 +78,11 @@ class Score {
       const Target& one = targets_[k];
       all = {all.weight + one.weight, all.correct + one.correct, std::hypot(all.error_norm, one.error_norm)};
       const double root = std::sqrt(one.weight);
-      metrics.targets.push_back(
-          one.classes.empty() ? TargetScore{answers_[k].name, one.error_norm / root, one.trivial_norm / root}
-                              : TargetScore{answers_[k].name, one.correct / one.weight,
-                                            std::ranges::max(one.classes) / one.weight});
+      metrics.targets.push_back(one.classes.empty() ? TargetScore{answers_[k].name, one.error_norm / root,
+                                                                  one.trivial_norm / root, trivial_answer(k)}
+                                                    : TargetScore{answers_[k].name, one.correct / one.weight,
+                                                                  std::ranges::max(one.classes) / one.weight,
+                                                                  "the commonest class"});
     }
     if (targets_.front().classes.empty()) {
       metrics.rmse = all.error_norm / std::sqrt(all.weight);
@@ -93,6 +98,15 @@ class Score {
     std::vector<double> classes{};  ///< The weight of each.
   };
 
+  std::string trivial_answer(std::size_t answer) const {
+    const Preprocessing& preprocessing = ModelAccess::preprocessing(model_);
+    const Index lag =
+        preprocessing.naive_lag(static_cast<Index>(answer) / std::max<Index>(preprocessing.horizon, 1));
+    return lag == 0   ? "the mean"
+           : lag == 1 ? "the last value"
+                      : fmt::format("the value of {} steps before", lag);
+  }
+
   const Model& model_;
   std::vector<Variable> answers_;
   double rows_ = 0, loss_ = 0;
@@ -100,7 +114,7 @@ class Score {
 };
 
 void add_predictions(const Model& model, const Encoded& data, Score& score) {
-  score.add(predict_rows(model.network(), data), data, [&] { return mean_row_loss(model.network(), data); });
+  score.add(predict_rows(model, data), data, [&] { return mean_row_loss(model.network(), data); });
 }
 
 }  // namespace
@@ -137,7 +151,8 @@ Metrics measure(const Model& model, const TableRows& rows, const HeldOut& held_o
 }
 
 Metrics measure(const Model& model, const TableData& table, Notices notices) {
-  if (is_recurrent(model.network())) return measure(model, encode(model, table, Targets::needed, notices));
+  if (is_recurrent(model.network()))
+    return measure(model, encode_series(model, table, Targets::needed, notices));
   return measure(model, TableRows{Encoder(model, table, Targets::needed, notices), Selection(table.rows())});
 }
 

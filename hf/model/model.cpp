@@ -5,23 +5,23 @@
 #include <fmt/core.h>
 
 #include "hf/core/backend/backend_access.hpp"
-#include "hf/core/backend/transfer.hpp"
-#include "hf/core/base/machine.hpp"
 #include "hf/core/base/require.hpp"
 #include "hf/core/base/text.hpp"
 #include "hf/model/encoder.hpp"
 #include "hf/model/error_bars.hpp"
 #include "hf/model/measure.hpp"
-#include "hf/model/series.hpp"
+#include "hf/model/series/series.hpp"
+#include "hf/model/series/timing.hpp"
 #include "hf/model/task.hpp"
 #include "hf/net/data/memory_plan.hpp"
 #include "hf/plan/join.hpp"
+#include "hf/plan/recurrent_candidates.hpp"
 
 namespace hf {
 namespace {
 
 Architecture architecture_for(const Task& task, const ModelOptions& options) {
-  const Cell cell = cell_of(options);
+  const Cell cell = cell_of(options) == Cell::automatic ? Cell::gru : cell_of(options);
   const Activation activation = options.activation.value_or(tanh());
   std::vector<Index> widths = options.hidden;
   if (widths.empty()) widths = cell == Cell::none ? std::vector<Index>{64, 64} : std::vector<Index>{32};
@@ -44,6 +44,8 @@ Model untrained_model(const BackendHandle& backend, const TableData& table, cons
   // Drawing a huge net's weights takes minutes, and a new model is there to be trained.
   require_memory_to_train(BackendAccess::backend(backend), Layout(architecture, options.network.dtype), {});
   Network network(backend, architecture, options.network);
+  // An untrained forecast is then its baseline, which early stopping can fall back on.
+  if (options.horizon > 0) silence_last_layer(network);
   state_of(network).is_placeholder = task.leaves_net_open;
   return ModelAccess::assemble(std::move(task.preprocessing), std::move(network));
 }
@@ -62,10 +64,19 @@ std::string names_of(const std::vector<Variable>& variables) {
 std::string describe_time(const Preprocessing& preprocessing) {
   std::string text =
       preprocessing.sequence ? "a sequence for each value of " + preprocessing.sequence->name : "one series";
-  text += ", in the order of the rows";
-  if (preprocessing.warm_up > 0)
-    text += fmt::format("; its first {} steps are not scored", preprocessing.warm_up);
-  return "time:     " + text + "\n";
+  text += ", in the order of " + (preprocessing.clock ? preprocessing.clock->name : "the rows");
+  if (preprocessing.warm_up > 0) {
+    text += fmt::format("; its first {} steps are not scored{}", preprocessing.warm_up,
+                        preprocessing.reads_warm_up ? ", and their targets set the state" : "");
+  }
+  text = "time:     " + text + "\n";
+  for (std::size_t k = 0; k < preprocessing.baselines.size(); ++k)
+    text += fmt::format("baseline: {} has {}\n", preprocessing.targets[k].name,
+                        preprocessing.baselines[k].describe());
+  for (const Integrator& integrator : preprocessing.integrators)
+    text += fmt::format("sum:      the net gives the changes of {}\n",
+                        preprocessing.targets[integrator.target].name);
+  return text;
 }
 
 std::string describe_network(const Network& network) {
@@ -73,40 +84,6 @@ std::string describe_network(const Network& network) {
     return fmt::format("to be chosen by the fit, in {}", to_string(network.dtype()));
   return fmt::format("{}, {} parameters in {}", describe_joined(network.architecture()),
                      network.parameter_count(), to_string(network.dtype()));
-}
-
-const ErrorBars& error_bars_for(const Model& model, const PredictOptions& options) {
-  const double share = options.interval.value_or(0.5);
-  require(share > 0 && share < 1, "`interval` must be above 0 and below 1, such as 0.9, not {}", share);
-  require(!rule_of(model.network().architecture().loss).takes_logits(),
-          "error bars are for quantities; a classifier's probabilities already say how sure it is");
-  require(!is_recurrent(model.network()), "error bars are for feed-forward models");
-  const ErrorBars* bars = ModelAccess::error_bars(model);
-  require(bars != nullptr,
-          "this model has no error bars, which it gets at the end of a fit that holds some rows out; fit it "
-          "again");
-  return *bars;
-}
-
-void add_error_bars(const Preprocessing& preprocessing, const ErrorBars& bars, const Matrix& predictions,
-                    const Matrix& errors, const PredictOptions& options, TableData& answers) {
-  for (Index k = 0; k < predictions.cols(); ++k) {
-    const Variable& target = preprocessing.targets[k];
-    const auto add_column = [&](std::string_view suffix, bool is_bound, double deviations) {
-      Column column = Column::named(fmt::format("{}.{}", target.name, suffix), std::ssize(answers.columns));
-      for (Index row = 0; row < predictions.rows(); ++row) {
-        const double distance = deviations * target.scale * errors(row, k);
-        column.numbers.push_back(distance + (is_bound ? target.restore(predictions(row, k)) : 0));
-      }
-      answers.columns.push_back(std::move(column));
-    };
-    if (options.interval) {
-      const double deviations = bars.targets[k].half_width(*options.interval);
-      add_column("low", true, -deviations);
-      add_column("high", true, deviations);
-    }
-    if (options.has_deviation) add_column("std", false, 1);
-  }
 }
 
 }  // namespace
@@ -122,31 +99,14 @@ void ModelAccess::set_error_bars(Model& model, std::optional<ErrorBars>&& bars) 
 Model::Model(const BackendHandle& backend, const Table& table, const ModelOptions& options)
     : Model(untrained_model(backend, TableData::of(table), options)) {}
 
-Table Model::predict(const Table& table, const PredictOptions& options) const {
-  const TableData& cells = TableData::of(table);
-  const ErrorBars* bars =
-      options.interval || options.has_deviation ? &error_bars_for(*this, options) : nullptr;
-  Matrix deviations(bars != nullptr ? cells.rows() : 0, std::ssize(preprocessing_->targets));
-  const auto answers_of = [&](const Matrix& predictions) {
-    TableData answers = decode(*this, predictions);
-    if (bars != nullptr) add_error_bars(*preprocessing_, *bars, predictions, deviations, options, answers);
-    answers.empty_rows = cells.empty_rows;
-    return std::move(answers).share();
-  };
-  if (is_recurrent(network_))
-    return answers_of(predict_rows(network_, encode(*this, cells, Targets::unneeded)));
-  const Encoder encoder(*this, cells, Targets::unneeded);
-  const Index outputs = network_.architecture().layers.back().width;
-  require_host_memory(2 * static_cast<double>(cells.rows()) * static_cast<double>(outputs) * sizeof(double),
-                      "predicting all of " + cells.source, "predict a part of it at a time");
-  Matrix predictions(cells.rows(), outputs);
-  for (const Interval block : encoder.blocks({0, cells.rows()})) {
-    const Matrix inputs = encoder.encode(block.numbers()).inputs;
-    network_.predict(inputs, slice_rows(View(predictions), block.first, block.count));
-    if (bars != nullptr)
-      bars->write_deviations(network_, inputs, &predictions(block.first, 0), &deviations(block.first, 0));
-  }
-  return answers_of(predictions);
+Index Model::warm_up() const { return preprocessing_->warm_up; }
+
+void Model::set_warm_up(Index steps) {
+  require(is_recurrent(network_), "`warm_up` is for recurrent models");
+  require(steps >= 0, "`warm_up` must be 0 or more, not {}", steps);
+  Preprocessing changed = *preprocessing_;
+  changed.warm_up = steps;
+  preprocessing_ = std::make_shared<const Preprocessing>(std::move(changed));
 }
 
 bool Model::is_bare() const { return preprocessing_->is_identity; }

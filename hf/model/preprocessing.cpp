@@ -10,6 +10,22 @@ namespace {
 
 constexpr Index several_classes = -1;
 
+bool has_sound_timing(const Preprocessing& model) {
+  constexpr Index most_states = 10'000;
+  const auto is_sound = [&](const Baseline& baseline) {
+    return std::ssize(baseline.spreads) == model.horizon && std::ssize(baseline.wavelengths) < most_states &&
+           baseline.naive_lag >= 0 && baseline.naive_lag < most_states;
+  };
+  const auto has_target = [&](const Integrator& each) {
+    return each.target >= 0 && each.target < std::ssize(model.targets);
+  };
+  const bool simulates = model.reads_warm_up || !model.integrators.empty();
+  return model.warm_up >= 0 && std::ranges::all_of(model.integrators, has_target) &&
+         (!simulates || (model.horizon == 0 && !model.is_classification())) &&
+         (model.baselines.empty() || (model.horizon > 0 && model.baselines.size() == model.targets.size())) &&
+         std::ranges::all_of(model.baselines, is_sound);
+}
+
 }  // namespace
 
 double Feature::of(double x) const {
@@ -75,7 +91,7 @@ bool Preprocessing::fits(const Architecture& architecture) const {
   const bool is_possible_horizon =
       horizon == 0 || (horizon > 0 && !rule_of(architecture.loss).takes_logits() &&
                        horizon <= architecture.layers.back().width);
-  if (targets.empty() || !is_possible_horizon || warm_up < 0) return false;
+  if (targets.empty() || !is_possible_horizon || !has_sound_timing(*this)) return false;
   std::vector<Index> positions;
   positions.reserve(inputs.size() + targets.size() + 1);
   for (const Variable& input : inputs) positions.push_back(input.index);

@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "hf/api/model.hpp"
-#include "hf/table/table_data.hpp"
+#include "hf/model/series/baseline.hpp"
+#include "hf/model/series/clock.hpp"
 
 namespace hf {
 
@@ -76,6 +77,13 @@ class ClassIndex {
   std::unordered_map<std::string, Index> exact_, in_any_case_, in_any_spelling_;
 };
 
+/// A target that is a running sum. The net answers (its standardised value's change - mean) / scale.
+struct Integrator {
+  Index target = 0;
+  double mean = 0, scale = 1;
+  double start = 0;  ///< Of the sum, if the warm-up shows no target.
+};
+
 struct Preprocessing {
   std::vector<Variable> inputs;
   std::vector<Variable> targets;
@@ -90,6 +98,13 @@ struct Preprocessing {
   std::optional<Variable> weights{};
   bool is_identity = false;  ///< Whether it only stands in for a net that was not made from a table.
 
+  std::optional<Clock> clock{};
+  std::vector<Baseline> baselines{};  ///< For each target of a forecast, unless it is of format 1.
+  // For a recurrent model that does not forecast.
+  bool reads_warm_up = false;
+  Index memory = 0;  ///< Of its system, in steps.
+  std::vector<Integrator> integrators{};
+
   bool is_classification() const { return !targets.front().classes.empty(); }
 
   /// A softmax has an output for each class. Everything else has one for each target.
@@ -98,9 +113,20 @@ struct Preprocessing {
                                   : std::ssize(targets) * std::max<Index>(horizon, 1);
   }
 
-  /// A forecasting net gets the targets too, after the inputs.
-  Index net_inputs() const { return encoded_inputs() + (horizon > 0 ? std::ssize(targets) : 0); }
+  /// After the inputs, a net may get some numbers that are made from each target.
+  Index net_inputs() const {
+    const Index of_target = !baselines.empty() ? BaselineRun::signal_count
+                            : horizon > 0      ? 1
+                            : reads_warm_up    ? 2
+                                               : 0;
+    return encoded_inputs() + of_target * std::ssize(targets);
+  }
   Index encoded_inputs() const;
+
+  /// The trivial model answers the target that many steps earlier or, with 0, its mean.
+  Index naive_lag(Index target) const {
+    return !baselines.empty() ? baselines[target].naive_lag : horizon > 0 ? 1 : 0;
+  }
 
   bool fits(const Architecture& architecture) const;
 

@@ -9,7 +9,8 @@
 #include "hf/core/base/require.hpp"
 #include "hf/model/encoder.hpp"
 #include "hf/model/labels.hpp"
-#include "hf/model/series.hpp"
+#include "hf/model/series/series.hpp"
+#include "hf/model/series/timing.hpp"
 #include "hf/net/graph/rules.hpp"
 #include "hf/table/column_kind.hpp"
 
@@ -166,62 +167,18 @@ Variable weights_variable(const TableData& table, Index col) {
   return {table.columns[col].name, col, 0, table.columns[col].facts().mean};
 }
 
-void validate_time_options(const ModelOptions& options) {
-  require(options.horizon >= 0, "`horizon` must be 0 or more, not {}", options.horizon);
-  require(options.warm_up.value_or(0) >= 0, "`warm_up` must be 0 or more, not {}",
-          options.warm_up.value_or(0));
-  require(options.horizon == 0 || !rule_of(options.loss.value_or(squared_loss())).takes_logits(),
-          "a forecast is of quantities, so its loss must be squared, or another that is not for classes");
-  require(cell_of(options) == Cell::none ||
-              (!options.weights && options.class_weights.empty() && !options.balances_classes),
-          "`weights` and `class_weights` are for feed-forward models");
-  const Initialization& weights = options.network.initialization;
-  for (const auto& [name, is_given] :
-       {std::pair{"sequence", options.sequence.has_value()},
-        {"horizon", options.horizon > 0},
-        {"warm_up", options.warm_up.has_value()},
-        {"time_constants", !options.time_constants.empty()},
-        {"learns_initial_state", options.learns_initial_state},
-        {"initialization.spectral_radius", weights.spectral_radius != Initialization().spectral_radius},
-        {"initialization.orthogonal", !weights.orthogonal}}) {
-    require(!is_given || cell_of(options) != Cell::none, "`{}` is for recurrent models, so choose a cell too",
-            name);
-  }
-}
-
-void choose_timing(const TableData& table, const ColumnRoles& roles, const ModelOptions& options,
-                   Task& task) {
-  Preprocessing& preprocessing = task.preprocessing;
-  std::vector<Index> lengths;
-  for (const RowList& rows : find_sequences(table, roles.sequence)) lengths.push_back(std::ssize(rows));
-  std::ranges::sort(lengths);
-  if (roles.sequence) {
-    require(lengths.back() > 1, "{} has a different value in every row, so each sequence would have one step",
-            table.locate(*roles.sequence));
-    preprocessing.sequence = {table.columns[*roles.sequence].name, *roles.sequence};
-  }
-  require(options.horizon < lengths.back(),
-          "a horizon of {} needs a series with more rows than that, but the longest has {}", options.horizon,
-          lengths.back());
-  preprocessing.horizon = options.horizon;
-  // Separate sequences are taken to begin at their true start, and one series or a window at any moment.
-  const bool starts_anywhere = !roles.sequence || lengths.back() > longest_whole_sequence;
-  preprocessing.warm_up =
-      options.warm_up.value_or(starts_anywhere ? std::min<Index>(lengths[lengths.size() / 2] / 20, 50) : 0);
-  if (!roles.sequence) return;
-  const auto too_short = std::ranges::upper_bound(lengths, preprocessing.warm_up) - lengths.begin();
-  task.notes.push_back(fmt::format(
-      "{} has {} sequences of {} to {} rows{}", table.source, lengths.size(), lengths.front(), lengths.back(),
-      too_short == 0 ? ""
-                     : fmt::format("; {} end within the warm-up of {} steps, and are not scored", too_short,
-                                   preprocessing.warm_up)));
-}
-
 bool leaves_net_open(const ModelOptions& options) {
   const Initialization usual, &given = options.network.initialization;
-  return cell_of(options) == Cell::none && options.hidden.empty() && !options.activation &&
-         given.scheme == usual.scheme && given.scale == usual.scale && options.network.connections.empty() &&
-         !rule_of(options.loss.value_or(Loss())).is_custom();
+  const bool is_open = options.hidden.empty() && !options.activation && given.scheme == usual.scheme &&
+                       given.scale == usual.scale && given.spectral_radius == usual.spectral_radius &&
+                       given.orthogonal && options.network.connections.empty() &&
+                       options.time_constants.empty() && !options.learns_initial_state &&
+                       !rule_of(options.loss.value_or(Loss())).is_custom();
+  require(is_open || options.cell != Cell::automatic,
+          "`cell = \"auto\"` chooses the layers and their first weights, so it takes no option that "
+          "describes them, "
+          "and no loss of your own; name a cell instead");
+  return is_open && (cell_of(options) == Cell::none || cell_of(options) == Cell::automatic);
 }
 
 }  // namespace
@@ -237,9 +194,9 @@ Task infer_task(const TableData& table, const ModelOptions& options) {
   }
   task.leaves_net_open = leaves_net_open(options);
   ColumnSurvey survey(table, roles,
-                      task.leaves_net_open             ? Encoding::with_tails
-                      : cell_of(options) == Cell::none ? Encoding::with_marks
-                                                       : Encoding::plain,
+                      cell_of(options) != Cell::none ? Encoding::plain
+                      : task.leaves_net_open         ? Encoding::with_tails
+                                                     : Encoding::with_marks,
                       task.notes);
   task.loss = options.loss || options.horizon > 0 ? options.loss.value_or(squared_loss())
                                                   : choose_loss(table, roles, survey, task.notes);

@@ -6,18 +6,12 @@
 
 namespace hf {
 
-Architecture MemberNet::architecture_of(const Member& member) const {
-  return state_.chooses_net ? hf::architecture_of(net_candidates()[member.candidate], plan_.ends)
-                            : plan_.ends;
-}
-
 Layout MemberNet::layout_of(const Member& member) const {
-  const bool is_precise = state_.chooses_net && net_candidates()[member.candidate].is_precise;
-  return {architecture_of(member), is_precise ? DType::f64 : dtype_};
+  return {plan_.architecture_of(member.candidate), plan_.dtype_of(member.candidate)};
 }
 
-void MemberNet::replace_net(const Architecture& architecture, const NetworkOptions& options) {
-  Network last = std::exchange(network_, Network(net().handle, architecture, options));
+void MemberNet::replace_net(Network next) {
+  Network last = std::exchange(network_, std::move(next));
   if (!first_net_) first_net_ = std::move(last);
 }
 
@@ -33,8 +27,7 @@ void MemberNet::load(const PlannedStage& stage) {
     cases_.reset();
     if (state_.chooses_net) {
       const auto seed = static_cast<std::uint64_t>(state_.net_seed) + stage.number;
-      replace_net(architecture_of(member), {.dtype = layout_of(member).dtype(), .seed = seed});
-      shape_first_layer(net_candidates()[member.candidate], seed, network_);
+      replace_net(plan_.make_net(net().handle, member.candidate, seed));
     }
     cases_.emplace(net(), task_, plan_.folds, stage);
   }
@@ -46,22 +39,18 @@ void MemberNet::load(const PlannedStage& stage) {
 }
 
 void MemberNet::score(Member& member) const {
-  if (!state_.chooses_net && !task_.wants_outputs) return;
+  if (!plan_.needs_outputs() && !task_.wants_outputs) return;
   member.held_out = predict_held_out(net(), *cases().held_out());
   if (task_.holdout != Holdout::given) {
     std::vector<Index> numbers(member.held_out.cases.begin(), member.held_out.cases.end());
     plan_.folds[member.fold].look_up(numbers);
     member.held_out.cases.assign(numbers.begin(), numbers.end());
   }
-  if (!state_.chooses_net) return;
-  const LossRule& loss = net().layout.loss();
-  if (loss.takes_logits()) member.output_factor = calibrate_logits(member.held_out, loss);
-  member.score = score_of(member.held_out, loss);
 }
 
-Member MemberNet::after(const PlannedStage& stage, const Summary& summary) const {
+Member MemberNet::after(const PlannedStage& stage, const Summary& summary) {
   Member member = stage.member;
-  member.parameters = save_array(net().backend, net().parameters);
+  member.is_refitted = stage.kind == Stage::more_cases;
   member.weight_decay = summary.weight_decay;
   member.preconditioner = summary.preconditioner;
   member.updates += summary.updates;
@@ -70,11 +59,12 @@ Member MemberNet::after(const PlannedStage& stage, const Summary& summary) const
     member.damping = summary.history[summary.kept_update - 1].damping;
     member.kept_update = state_.finished_updates + summary.kept_update;
   }
-  if (!stage.holds_out()) return member;
-  member.score = summary.validation_loss.value();
-  score(member);
-  if (state_.chooses_net && net_candidates()[member.candidate].tunes_gains)
-    member.gains = gains_by_relevance(member.gains, network_);
+  if (stage.holds_out()) {
+    member.score = summary.validation_loss.value();
+    score(member);
+  }
+  plan_.review(stage, member, network_);
+  member.parameters = save_array(net().backend, net().parameters);
   return member;
 }
 
@@ -85,8 +75,8 @@ WeightedNet MemberNet::result_of(const PlanState& state) const {
     const Layout layout = layout_of(member);
     const Buffer stored = layout.make_vector(net().backend);
     restore(net().backend, member.parameters, stored);
-    const std::string name = fmt::format("{}{}", net_candidates()[member.candidate].name, member.fold + 1);
-    nets.push_back({architecture_of(member), layout.read(net().backend, stored), name,
+    const std::string name = fmt::format("{}{}", plan_.name_of(member.candidate), member.fold + 1);
+    nets.push_back({plan_.architecture_of(member.candidate), layout.read(net().backend, stored), name,
                     member.share * member.output_factor});
   }
   return join(nets);
@@ -94,7 +84,7 @@ WeightedNet MemberNet::result_of(const PlanState& state) const {
 
 Checkpoint MemberNet::checkpoint(const PlanState& state, SavedState run) const {
   WeightedNet result = result_of(state);
-  return {std::move(result.architecture), dtype_, std::move(result.parameters), std::move(run)};
+  return {std::move(result.architecture), plan_.dtype, std::move(result.parameters), std::move(run)};
 }
 
 void MemberNet::take_result(const PlanState& state) {
@@ -103,7 +93,7 @@ void MemberNet::take_result(const PlanState& state) {
     return restore(net().backend, std::ranges::max_element(state.members, {}, &Member::share)->parameters,
                    net().parameters);
   const WeightedNet result = result_of(state);
-  replace_net(result.architecture, {.dtype = dtype_});
+  replace_net({net().handle, result.architecture, {.dtype = plan_.dtype}});
   network_.set_parameters(result.parameters);
 }
 

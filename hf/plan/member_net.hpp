@@ -11,7 +11,7 @@ class MemberNet : Immovable {
  public:
   /// All must outlive it.
   MemberNet(Network& network, const TrainingTask& task, const TrainingPlan& plan, const PlanState& state)
-      : network_(network), task_(task), plan_(plan), state_(state), dtype_(network.dtype()) {}
+      : network_(network), task_(task), plan_(plan), state_(state) {}
 
   NetworkState& net() const { return state_of(network_); }
   /// Those of the stage that was loaded last.
@@ -23,7 +23,7 @@ class MemberNet : Immovable {
   /// Gives a member that is loaded its held-out outputs, if they are wanted.
   void score(Member& member) const;
   /// The stage's member, as a run with that summary has left it in the net.
-  Member after(const PlannedStage& stage, const Summary& summary) const;
+  Member after(const PlannedStage& stage, const Summary& summary);
 
   // For a state whose members have their shares.
   Checkpoint checkpoint(const PlanState& state, SavedState run) const;
@@ -33,15 +33,13 @@ class MemberNet : Immovable {
   bool take_back_first_net();
 
  private:
-  Architecture architecture_of(const Member& member) const;
-  void replace_net(const Architecture& architecture, const NetworkOptions& options);
+  void replace_net(Network next);
   WeightedNet result_of(const PlanState& state) const;
 
   Network& network_;
   const TrainingTask& task_;
   const TrainingPlan& plan_;
   const PlanState& state_;
-  const DType dtype_;
   std::optional<Network> first_net_;  ///< Once it has been replaced.
   std::optional<StageCases> cases_;
 };

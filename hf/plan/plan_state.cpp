@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "hf/core/base/require.hpp"
-#include "hf/plan/candidates.hpp"
+#include "hf/plan/training_plan.hpp"
 
 namespace hf {
 namespace {
@@ -25,6 +25,9 @@ void archive_member(const Archive& state, Member& member) {
   state.numbers("held_out.outputs", member.held_out.outputs);
   state.numbers("held_out.targets", member.held_out.targets);
   state("output_factor", member.output_factor);
+  state("heats", member.heats);
+  state.require_sound("heats", member.heats >= 0);
+  state.numbers("scored_parameters", member.scored_parameters);
   state("stop", member.stop);
   state("share", member.share);
   state("is_refitted", member.is_refitted);
@@ -36,17 +39,19 @@ bool PlanState::has_shares() const {
   return std::ranges::any_of(members, [](const Member& member) { return member.share > 0; });
 }
 
-void PlanState::require_sound(const Folds& folds, const Architecture& ends) const {
-  const Index outputs = ends.layers.back().width, candidates = chooses_net ? std::ssize(net_candidates()) : 2;
+void PlanState::require_sound(const TrainingPlan& plan) const {
+  const Folds& folds = plan.folds;
+  const Architecture& ends = plan.ends;
+  const Index outputs = ends.layers.back().width;
   const auto fits = [&](const Member& member) {
     const HeldOut& held_out = member.held_out;
     const auto is_below = [](Index limit) {
       return [limit](double x) { return x >= 0 && x < static_cast<double>(limit); };
     };
     const bool has_labels = ends.loss == softmax_loss();
-    return member.candidate >= 0 && member.candidate < candidates && member.fold >= no_fold &&
+    return member.candidate >= 0 && member.candidate < plan.candidates() && member.fold >= no_fold &&
            member.fold < folds.count() && (member.is_trained() || (member.share == 0 && !member.stop)) &&
-           std::ssize(member.gains) == (chooses_net ? ends.inputs : 0) &&
+           std::ssize(member.gains) == (plan.needs_outputs() ? ends.inputs : 0) &&
            std::ssize(held_out.weights) == held_out.count() &&
            std::ssize(held_out.outputs) == held_out.count() * outputs &&
            std::ssize(held_out.targets) == held_out.count() * (has_labels ? 1 : outputs) &&

@@ -11,7 +11,7 @@ inline constexpr Index no_fold = -1;
 
 /// One candidate, trained without one fold of the cases. That may take several stages.
 struct Member {
-  Index candidate = 0;
+  Index candidate = 0;  ///< Among those of its kind of plan.
   Index fold = no_fold;
 
   // Where its last stage left it.
@@ -22,10 +22,13 @@ struct Member {
   Index updates = 0;
   Index kept_update = 0;  ///< Among those of the whole plan.
   double loss = 0;        ///< On the cases that it trained on.
-  /// On its fold: score_of for one of net_candidates(), and the loss for the user's own net.
+  /// On its fold: score_of in an ensemble, and otherwise the loss.
   double score = 0;
   HeldOut held_out{};
   double output_factor = 1;  ///< As calibrate_logits has applied it to those outputs.
+  // In a race: how many heats it has run, and its flat parameters before any refit.
+  Index heats = 0;
+  std::vector<double> scored_parameters{};
   /// Why it got no further stage on its fold. Empty while it may.
   std::optional<StopReason> stop{};
 
@@ -36,9 +39,10 @@ struct Member {
   bool is_trained() const { return parameters.cols > 0; }
 };
 
+class TrainingPlan;
+
 struct PlanState {
-  /// Whether the candidates are net_candidates(). Otherwise there is only the user's net, and the candidates
-  /// are its ways to train.
+  /// Whether the plan replaces the user's net by one of its own.
   bool chooses_net = false;
   double net_seed = 0;  ///< For the first weights of those.
   SavedArray start{};   ///< The parameters that the user's net began with, if it may begin again.
@@ -48,9 +52,11 @@ struct PlanState {
   double seconds = 0;
 
   bool has_shares() const;
+  /// The member must be one of these.
+  void give_share(const Member& member, double share) { members[&member - members.data()].share = share; }
   void archive(const Archive& state);
-  /// Throws InputError unless a state from a file fits those folds, and a net with those inputs and outputs.
-  void require_sound(const Folds& folds, const Architecture& ends) const;
+  /// Throws InputError unless a state from a file fits that plan.
+  void require_sound(const TrainingPlan& plan) const;
 };
 
 }  // namespace hf

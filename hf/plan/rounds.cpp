@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "hf/net/layer/layout.hpp"
+#include "hf/plan/candidates.hpp"
 #include "hf/solver/update/weight_decay.hpp"
 
 namespace hf {

@@ -33,19 +33,41 @@ MemoryPlan::Needs needs_of(const Layout& layout, const CaseSource& source, const
 }
 
 CaseSource training_part(const TrainingTask& task, const Folds& folds, const PlannedStage& stage) {
-  CaseSource source = task.cases;
-  if (stage.holds_out() && task.holdout != Holdout::given) source.chosen = folds[stage.member.fold].others();
+  CaseSource source = stage.kind == Stage::more_cases ? task.all.value_or(task.cases) : task.cases;
+  if (stage.holds_out() && task.holdout != Holdout::given) {
+    source.chosen = folds[stage.member.fold].others();
+  } else if (stage.most_cases) {
+    const Index cases = count_cases(source.data);
+    if (*stage.most_cases < cases)
+      source.chosen = Random(folds.seed, Random::Use::validation_split).select(*stage.most_cases, cases);
+  }
   return source;
+}
+
+std::vector<const CaseSet*> sets_of(const CaseSet* main, const std::deque<Shard>& further) {
+  std::vector<const CaseSet*> sets;
+  if (main != nullptr) sets.push_back(main);
+  for (const Shard& set : further) sets.push_back(&set);
+  return sets;
 }
 
 }  // namespace
 
+Index count_cases(const Dataset& data) {
+  const Index own = data.inputs.rows / std::max<Index>(data.steps, 1);
+  return static_cast<Index>(Communicator::of(data.group).sum(static_cast<double>(own)));
+}
+
 StageCases::StageCases(const NetworkState& net, const TrainingTask& task, const Folds& folds,
                        const PlannedStage& stage)
     : member(stage.number),
+      most_cases(stage.most_cases),
+      refits(stage.kind == Stage::more_cases),
       layout(net.layout.around(task.cases.data.plant)),
       memory(net.handle, layout, needs_of(layout, training_part(task, folds, stage), stage)),
       training(net.handle, layout, training_part(task, folds, stage), "training data", memory) {
+  for (const Dataset& set : (refits && task.all ? *task.all : task.cases).further)
+    further_training.emplace_back(net.handle, layout, CaseSource{set}, "training data", memory);
   if (!stage.holds_out()) return;
   CaseSource source = task.holdout == Holdout::given ? task.validation : task.cases;
   if (task.holdout != Holdout::given) source.chosen = folds[stage.member.fold];
@@ -56,6 +78,13 @@ StageCases::StageCases(const NetworkState& net, const TrainingTask& task, const 
   require(&Communicator::of(source.data.group) == &training.ranks(),
           "the training and validation data must have the same group, or none");
   validation.emplace(net.handle, layout, source, "validation data", memory);
+  for (const Dataset& set : source.further)
+    further_validation.emplace_back(net.handle, layout, CaseSource{set}, "validation data", memory);
+}
+
+std::vector<const CaseSet*> StageCases::training_sets() const { return sets_of(&training, further_training); }
+std::vector<const CaseSet*> StageCases::validation_sets() const {
+  return sets_of(held_out(), further_validation);
 }
 
 // It is the sum of a hash of each row, whose number goes into it, so that chunks and ranks can add theirs in
@@ -75,8 +104,9 @@ double StageCases::fingerprint() const {
       }
     }
   };
-  for (const CaseSet* cases : {static_cast<const CaseSet*>(&training), held_out()}) {
-    if (cases == nullptr) continue;
+  std::vector<const CaseSet*> sets = training_sets();
+  std::ranges::copy(validation_sets(), std::back_inserter(sets));
+  for (const CaseSet* cases : sets) {
     const Index steps = cases->steps();
     cases->for_each_chunk(cases->origin()->cases_at_once() * steps, [&](const Rows& rows, Index first_row) {
       part = mix_bits(mix_bits(0, steps), cases == held_out() ? 1 : 0);

@@ -1,6 +1,6 @@
 #include "hf/plan/stage_run.hpp"
 
-#include "hf/net/objective/network_objective.hpp"
+#include "hf/net/objective/summed_objective.hpp"
 
 namespace hf {
 namespace {
@@ -20,7 +20,8 @@ StageRun::StageRun(NetworkState& net, const StageCases& cases, std::span<const d
                    TrainOptions options)
     : net_(net),
       mask_(mask_of_free_parameters(net, options.frozen)),
-      objective_(make_objective(cases.layout, cases.training, cases.held_out(), cases.memory, options)) {
+      objective_(make_summed_objective(cases.layout, cases.training_sets(), cases.validation_sets(),
+                                       cases.memory, options)) {
   if (gains.empty()) {
     run_.emplace(*objective_, Variables{net.backend, net.parameters, mask_}, options, cases.training.ranks());
     return;

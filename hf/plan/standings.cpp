@@ -52,6 +52,16 @@ bool Standings::clearly_beats(Index candidate, Index other, Index folds) const {
              least_log_likelihood;
 }
 
+std::optional<Member> Standings::next_on_another_fold(bool is_cheap) const {
+  // On fewer held-out cases, a choice between nets is mostly luck, and so are error bars.
+  constexpr Index fewest_held_out = 50;
+  if (plan_.holdout != Holdout::folds || folds_ == plan_.folds.count() ||
+      (!is_cheap && folds_ * plan_.folds.size >= fewest_held_out))
+    return std::nullopt;
+  const auto lacks_fold = [&](Index candidate) { return member(candidate, folds_) == nullptr; };
+  return Member{*std::ranges::find_if(contenders_, lacks_fold), folds_};
+}
+
 // With noise, the member with the lowest loss is the one that overfits the most, and the one with the highest
 // may have learned nothing. So the best is the median one, unless that was still gaining at its limit.
 std::vector<const Member*> Standings::best_members(Index candidate) const {

@@ -23,6 +23,9 @@ class Standings {
   /// Whether the first candidate's score is lower by much, and by more than the luck of the cases explains.
   bool clearly_beats(Index candidate, Index other, Index folds) const;
 
+  /// A contender on the next fold, if too few cases have been held out so far, or if another fold is cheap.
+  std::optional<Member> next_on_another_fold(bool is_cheap) const;
+
   /// The candidate's members, with the best first, and without those that went astray.
   std::vector<const Member*> best_members(Index candidate) const;
 

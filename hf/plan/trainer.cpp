@@ -13,11 +13,6 @@
 namespace hf {
 namespace {
 
-Index count_cases(const Dataset& data) {
-  const Index own = data.inputs.rows / std::max<Index>(data.steps, 1);
-  return static_cast<Index>(Communicator::of(data.group).sum(static_cast<double>(own)));
-}
-
 Folds folds_for(const TrainingTask& task, bool chooses_net, std::uint64_t seed) {
   const Index cases = count_cases(task.cases.data);
   if (task.holdout == Holdout::given) {
@@ -29,6 +24,23 @@ Folds folds_for(const TrainingTask& task, bool chooses_net, std::uint64_t seed) 
   return {cases, std::clamp<Index>(size, 1, chooses_net ? HeldOut::most_cases : size + 1), seed, task.groups};
 }
 
+std::unique_ptr<TrainingPlan> plan_for(const Network& network, const TrainingTask& task,
+                                       const TrainOptions& options, bool chooses_net) {
+  const auto make = !chooses_net                              ? plan_for_own_net
+                    : state_of(network).layout.is_recurrent() ? plan_a_race
+                                                              : plan_an_ensemble;
+  return make({.options = options,
+               .holdout = task.holdout,
+               .can_refit = task.holdout != Holdout::given || task.all,
+               .least_gain = task.least_gain,
+               .ends = network.architecture(),
+               .dtype = network.dtype(),
+               .folds = folds_for(task, chooses_net, options.seed),
+               .cases = count_cases(task.cases.data),
+               .steps = task.cases.data.steps,
+               .has_memory_budget = BackendAccess::allowance(network.backend()).given_memory.has_value()});
+}
+
 /// Runs a plan's stages within the user's limits, and keeps its state.
 class Trainer : Immovable {
  public:
@@ -36,8 +48,9 @@ class Trainer : Immovable {
       : task_(task),
         options_(options),
         ranks_(Communicator::of(task.cases.data.group)),
-        plan_{options, task.holdout, Folds(), network.architecture()},
-        members_(network, task, plan_, state_) {}
+        state_{.chooses_net = chooses_net(network, task, options)},
+        plan_(plan_for(network, task, options, state_.chooses_net)),
+        members_(network, task, *plan_, state_) {}
   ~Trainer() { net().checkpoint = {}; }
 
   TrainingOutcome train() {
@@ -73,7 +86,6 @@ class Trainer : Immovable {
   }
 
   void begin_state() {
-    state_.chooses_net = task_.may_choose_net && net().is_placeholder;
     if (state_.chooses_net) {
       // The placeholder's weights came from the user's seed, and so must those of its replacements.
       const double weight = net().layout.read(net().backend, net().parameters).front();
@@ -84,9 +96,6 @@ class Trainer : Immovable {
   }
 
   void restore_state() {
-    require(net().saved_run != nullptr,
-            "there is no run to resume: the net's last training was not resumable, or its weights were set "
-            "since");
     SavedState all = *net().saved_run;
     state_.archive(Archive(net().backend, all, Mode::read, "plan."));
     earlier_seconds_ = state_.seconds;
@@ -101,15 +110,16 @@ class Trainer : Immovable {
   /// Whatever can be refused is refused here, before any work is done.
   void prepare() {
     const SavedState earlier_call = std::exchange(call_, record_of_options(net().backend, options_));
-    plan_.folds = folds_for(task_, state_.chooses_net, options_.seed);
-    if (options_.resumes) state_.require_sound(plan_.folds, plan_.ends);
-    check_budget();
+    if (options_.resumes) state_.require_sound(*plan_);
+    const Member first = check_budget();
 
     // The first stage has all the cases, on one side or the other.
-    const Member first =
-        state_.members.empty() ? plan_.next_stage(state_).value().member : state_.members.front();
-    members_.load(plan_.stage_for(state_, first, Stage::first));
-    plan_.mean_weight = members_.cases().training.origin()->mean_weight;
+    PlannedStage whole =
+        plan_->stage_for(state_, state_.members.empty() ? first : state_.members.front(), Stage::first);
+    whole.most_cases.reset();
+    members_.load(whole);
+    plan_->mean_weight = members_.cases().training.origin()->mean_weight;
+    plan_->targets = members_.cases().training.origin()->targets;
     if (is_resumable()) record_cases(net().backend, members_.cases().fingerprint(), earlier_call, call_);
     require_same_options(earlier_call, call_);
     net().is_placeholder = false;
@@ -118,42 +128,44 @@ class Trainer : Immovable {
       if (!task_.wants_outputs || !member.is_trained() || member.fold == no_fold ||
           member.held_out.count() > 0)
         continue;
-      members_.load(plan_.stage_for(state_, member, Stage::trial));
+      members_.load(plan_->stage_for(state_, member, Stage::trial));
       members_.score(member);
     }
   }
 
-  void check_budget() {
+  /// Returns the first member, without which nothing can be trained.
+  Member check_budget() {
     const PlanState blank{.chooses_net = state_.chooses_net};
+    const Member first = plan_->next_stage(blank).value().member;
     const auto least_for = [&](const Member& member, Stage kind) {
       return least_budget_for(net().handle, members_.layout_of(member), task_,
-                              plan_.stage_for(blank, member, kind));
+                              plan_->stage_for(blank, member, kind));
     };
-    double least = least_for({}, Stage::first);
+    double least = least_for({first.candidate}, Stage::first);
     // Without decay, a refit may take another preconditioner.
     if (!state_.chooses_net && task_.holdout == Holdout::folds)
       least = std::max(least, least_for({.parameters = {.cols = 1}}, Stage::more_cases));
     require_memory_to_train(net().backend, net().layout, options_);
     require_budget(net().handle, least);
-    for (Index candidate = 0; state_.chooses_net && candidate < std::ssize(net_candidates()); ++candidate) {
+    for (Index candidate = 0; state_.chooses_net && candidate < plan_->candidates(); ++candidate) {
       const bool fits =
           least_for({candidate}, Stage::trial) <= BackendAccess::allowance(net().handle).memory();
-      plan_.is_affordable.push_back(!ranks_.any(!fits));
-      const NetCandidate& kind = net_candidates()[candidate];
-      if (!plan_.is_affordable.back() && kind.inputs.contains(plan_.ends.inputs))
-        BackendAccess::log(
-            net().handle,
-            fmt::format("the {} net will not be tried, as it does not fit the memory budget", kind.name));
+      plan_->is_affordable.push_back(!ranks_.any(!fits));
+      if (!plan_->is_affordable.back() && plan_->suits(candidate))
+        BackendAccess::log(net().handle,
+                           fmt::format("the {} net will not be tried, as it does not fit the memory budget",
+                                       plan_->name_of(candidate)));
     }
+    return first;
   }
 
   /// Returns the reason if the plan was cut short.
   std::optional<StopReason> run_stages() {
     while (true) {
-      const std::optional<PlannedStage> stage = plan_.next_stage(state_);
+      const std::optional<PlannedStage> stage = plan_->next_stage(state_);
       if (!stage && state_.has_shares()) return std::nullopt;
       if (!stage) {
-        plan_.assign_shares(state_);
+        plan_->assign_shares(state_);
         continue;
       }
       if (unfinished_.empty() && !state_.members.empty()) {
@@ -206,7 +218,7 @@ class Trainer : Immovable {
         PlanState now = state_;
         if (stage.kind != Stage::trial)
           now.members[stage.number].parameters = saved(stage_run.best_parameters());
-        if (!now.has_shares()) plan_.assign_shares(now);
+        if (!now.has_shares()) plan_->assign_shares(now);
         return members_.checkpoint(now, with_plan(saved_run()));
       };
     }
@@ -219,7 +231,7 @@ class Trainer : Immovable {
                            (stop == StopReason::max_updates && !stage.is_open_ended &&
                             run.updates() >= stage.options.max_updates);
     unfinished_ = has_ended || !is_resumable() ? SavedState() : saved_run();
-    Member result = plan_.judge(state_, stage, members_.after(stage, stage_run.finish()), stop);
+    Member result = plan_->judge(state_, stage, members_.after(stage, stage_run.finish()), stop);
     if (!has_ended) {
       provisional_ = {stage.number, std::move(result)};
       return stop;
@@ -244,8 +256,8 @@ class Trainer : Immovable {
       for (Member& member : state_.members) member.share = 0;
       state_.members[provisional_.value().first].share = 1;
     }
-    if (!state_.has_shares()) plan_.assign_shares(state_);
-    TrainingOutcome outcome = plan_.outcome(state_);
+    if (!state_.has_shares()) plan_->assign_shares(state_);
+    TrainingOutcome outcome = plan_->outcome(state_);
     members_.take_result(state_);
     net().saved_run = run;
     outcome.summary.stop = cut.value_or(outcome.summary.stop);
@@ -258,8 +270,8 @@ class Trainer : Immovable {
   const TrainingTask& task_;
   const TrainOptions& options_;
   Communicator& ranks_;
-  TrainingPlan plan_;
   PlanState state_;
+  std::unique_ptr<TrainingPlan> plan_;
   MemberNet members_;
   SavedState call_;  ///< The options and the fingerprint of the cases.
   /// The run of a stage that has not reached its end. The members are then as they were before that stage.
@@ -269,6 +281,18 @@ class Trainer : Immovable {
 };
 
 }  // namespace
+
+bool chooses_net(const Network& network, const TrainingTask& task, const TrainOptions& options) {
+  const NetworkState& net = state_of(network);
+  if (!options.resumes) return task.may_choose_net && net.is_placeholder;
+  require(
+      net.saved_run != nullptr,
+      "there is no run to resume: the net's last training was not resumable, or its weights were set since");
+  SavedState run = *net.saved_run;
+  bool chooses = false;
+  Archive(net.backend, run, Archive::Mode::read, "plan.")("chooses_net", chooses);
+  return chooses;
+}
 
 TrainingOutcome carry_out(Network& network, const TrainingTask& task, const TrainOptions& options) {
   return Communicator::of(task.cases.data.group).together([&] {

@@ -1,5 +1,6 @@
 #include "hf/table/dates.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <chrono>
@@ -49,6 +50,14 @@ std::optional<double> parse_date(std::string_view text, const std::string& forma
   const std::string whole(text);
   const std::optional<double> days = parse_in(whole, format.c_str());
   return days || format.empty() ? days : parse_in(whole, iso_format);
+}
+
+bool is_named_like_time(const Column& column) {
+  constexpr std::array<std::string_view, 14> words{"t",      "time",   "timestamp", "date",  "datetime",
+                                                   "year",   "month",  "week",      "day",   "hour",
+                                                   "minute", "second", "step",      "period"};
+  const std::string name = case_folded(column.name);
+  return std::ranges::count(words, name.substr(0, name.find_first_not_of("abcdefghijklmnopqrstuvwxyz"))) > 0;
 }
 
 std::vector<std::string> date_formats_of(const Column& column) {

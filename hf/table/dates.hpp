@@ -9,6 +9,9 @@ namespace hf {
 /// follows their own clock. With an empty format, the text is a time alone.
 std::optional<double> parse_date(std::string_view text, const std::string& format);
 
+/// Such as "Year", "t" or "time (s)".
+bool is_named_like_time(const Column& column);
+
 /// The formats that read all of a column's cells, or all but a few, each in its own way. Several mean that
 /// the day cannot be told from the month.
 std::vector<std::string> date_formats_of(const Column& column);

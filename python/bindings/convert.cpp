@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "python/bindings/interpreter_lock.hpp"
+
 namespace hf::python {
 namespace {
 
@@ -51,6 +53,24 @@ Activation activation_from(nb::handle source, const std::string& name) {
 Loss loss_from(nb::handle source, const std::string& name) {
   return is_a(source, "Huber") ? huber_loss(from_python<double>(source.attr("delta"), "delta"))
                                : Loss::named(from_python<std::string>(source, name));
+}
+
+PlantFunction plant_function_from(nb::handle function) {
+  return [function](const PlantStep& at) {
+    with_interpreter([&] {
+      const auto copy = [](std::span<const double> values) {
+        return to_numpy(std::vector(values.begin(), values.end()));
+      };
+      const auto results =
+          nb::cast<Vector>(function(at.step, copy(at.state), copy(at.given), copy(at.controls)));
+      const double* next = results.data();
+      for (const std::span<double> part :
+           {at.next, std::span<double>(at.by_state), std::span<double>(at.by_controls)}) {
+        std::copy_n(next, part.size(), part.begin());
+        next += part.size();
+      }
+    });
+  };
 }
 
 nb::object to_python(const Activation& activation) {

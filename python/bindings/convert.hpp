@@ -29,6 +29,9 @@ nb::dict entries_of(nb::handle source, const std::string& name, const std::vecto
 nb::list items_of(nb::handle source);
 Activation activation_from(nb::handle source, const std::string& name);
 Loss loss_from(nb::handle source, const std::string& name);
+using PlantFunction = decltype(Plant::advance);
+/// The function must outlive the result. It returns the next state and both Jacobians as one vector.
+PlantFunction plant_function_from(nb::handle function);
 nb::object to_python(const Activation& activation);
 nb::object to_python(const Loss& loss);
 
@@ -63,6 +66,8 @@ T from_python(nb::handle source, const std::string& name = {}) {
     value = view_of(nb::cast<Array>(source, false));
   } else if constexpr (std::same_as<T, Activation>) {
     value = activation_from(source, name);
+  } else if constexpr (std::same_as<T, PlantFunction>) {
+    value = plant_function_from(source);
   } else if constexpr (std::same_as<T, Loss>) {
     value = loss_from(source, name);
   } else {

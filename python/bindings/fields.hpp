@@ -24,7 +24,7 @@ inline auto choices(DType) { return by_their_names(DType::f32, DType::f64); }
 inline auto choices(Device) { return by_their_names(Device::automatic, Device::cpu, Device::gpu); }
 inline auto choices(Math) { return by_their_names(Math::exact, Math::tf32, Math::bf16); }
 inline auto choices(Cell) {
-  return by_their_names(Cell::none, Cell::elman, Cell::leaky, Cell::gru, Cell::lstm);
+  return by_their_names(Cell::none, Cell::elman, Cell::leaky, Cell::gru, Cell::lstm, Cell::automatic);
 }
 inline auto choices(Preconditioner) {
   using P = Preconditioner;
@@ -64,10 +64,11 @@ inline auto fields(ParameterTensor& self) {
   return std::tuple(HF_FIELD(name), HF_FIELD(shape), HF_FIELD(range));
 }
 inline auto fields(LayerTargets& self) { return std::tuple(HF_FIELD(layer), HF_FIELD(targets)); }
+inline auto fields(Plant& self) { return std::tuple(HF_FIELD(states), HF_FIELD(advance), HF_FIELD(hidden)); }
 inline auto fields(Dataset& self) {
   return std::tuple(HF_FIELD(inputs), HF_FIELD(targets), HF_FIELD(weights), HF_FIELD(steps),
                     HF_FIELD(lengths), HF_FIELD(warm_up), HF_FIELD(initial_states), HF_FIELD(output_weights),
-                    HF_FIELD(layer_targets));
+                    HF_FIELD(layer_targets), HF_FIELD(plant));
 }
 inline auto fields(Series& self) { return std::tuple(HF_FIELD(inputs), HF_FIELD(targets)); }
 inline auto fields(WindowOptions& self) { return std::tuple(HF_FIELD(window), HF_FIELD(warm_up)); }
@@ -83,7 +84,7 @@ inline auto fields(TableColumn& self) {
   return std::tuple(HF_FIELD(name), HF_FIELD(numbers), HF_FIELD(text));
 }
 inline auto fields(TargetScore& self) {
-  return std::tuple(HF_FIELD(name), HF_FIELD(model), HF_FIELD(trivial));
+  return std::tuple(HF_FIELD(name), HF_FIELD(model), HF_FIELD(trivial), HF_FIELD(trivial_answer));
 }
 inline auto fields(EnsemblePart& self) { return std::tuple(HF_FIELD(name), HF_FIELD(share)); }
 inline auto fields(Metrics& self) {

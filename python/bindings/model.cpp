@@ -89,6 +89,9 @@ void bind_model(nb::module_& module) {
              return OnBackend<Network>::part_of(self, [](Model& model) { return &model.network(); });
            })
       .def("widen", [](const Fitted& self) { self.use(widen); })
+      .def("warm_up", [](const Fitted& self) { return self.use(&Model::warm_up); })
+      .def("set_warm_up",
+           [](const Fitted& self, Index steps) { self.use([&](Model& model) { model.set_warm_up(steps); }); })
       .def("is_bare", [](const Fitted& self) { return self.use(&Model::is_bare); })
       .def("describe", [](const Fitted& self) { return self.use(&Model::describe); })
       .def("read_table",

@@ -41,6 +41,7 @@ from ._help import with_plain_signatures as _with_plain_signatures
 from ._model import Model
 from ._network import Network, train
 from ._options import CgOptions, DampingOptions, FirstOrderOptions, Initialization, TrainOptions
+from ._plant import Plant
 from ._problems import LeastSquares, Problem, check_derivatives, minimize
 from ._results import CurvatureSolution, DerivativeCheck, Fit, Metrics, Summary, TargetScore, Update
 
@@ -83,6 +84,7 @@ __all__ = [
     "Metrics",
     "Model",
     "Network",
+    "Plant",
     "Problem",
     "SoftLif",
     "Summary",

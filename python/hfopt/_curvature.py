@@ -35,7 +35,9 @@ class Curvature:
     """
 
     def __init__(self, network: Network, data: Data) -> None:
-        self._core = _core.Curvature(checked(network)._core, views_of(data))
+        views = views_of(data)
+        self._plant = views["plant"]  # The core may call its function later, and does not own it.
+        self._core = _core.Curvature(checked(network)._core, views)
 
     def gauss_newton_product(self, vector: ArrayLike) -> Vector:
         """Multiply a vector by the Gauss-Newton matrix G.

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array, input_rows, numbers, rows_like
+from ._plant import Plant, fields_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,9 @@ class Dataset:
         The state from which each sequence starts, laid out as by `Network.initial_state`.
     layer_targets : dict of str to array-like, default={}
         The targets of each `LossTerm` on a hidden layer that has no `level`, under the layer's name.
+    plant : Plant, default=None
+        A system in a closed loop with the net. The first inputs are then its state, which is read only at each
+        sequence's first step, and the targets are its states after each step.
 
     Examples
     --------
@@ -55,6 +59,7 @@ class Dataset:
     warm_up: int = 0
     initial_states: ArrayLike | None = None
     layer_targets: Mapping[str, ArrayLike] = field(default_factory=dict)
+    plant: Plant | None = None
 
 
 Data: TypeAlias = Dataset | tuple[ArrayLike, ArrayLike]
@@ -81,6 +86,7 @@ def views_of(data: Data) -> dict[str, Any]:
         "lengths": optional(leading[:1], "lengths"),
         "warm_up": data.warm_up,
         "initial_states": optional(leading[:1], "initial_states"),
+        "plant": None if data.plant is None else fields_of(data.plant),
         "layer_targets": [
             {"layer": layer, "targets": rows_like(leading, targets, f"the targets of '{layer}'")}
             for layer, targets in data.layer_targets.items()

@@ -93,9 +93,10 @@ class Model:
     loss : {"squared", "absolute", "huber", "softmax", "logistic"} or Huber, default=None
         The loss to minimize. By default the model is a classifier if the target is text, or whole numbers that
         behave like labels, and otherwise it has the squared loss.
-    cell : {"elman", "leaky", "gru", "lstm", "none"}, default=None
-        The kind of recurrent layer. By default it is "gru" if there is a `sequence` or a `horizon`, and
-        otherwise the net is not recurrent.
+    cell : {"auto", "elman", "leaky", "gru", "lstm", "none"}, default=None
+        The kind of recurrent layer. With "auto", the first `fit` tries several nets and keeps the best, which may
+        read the targets of the warm-up to find its state. By default a forecast chooses its net too, unless
+        another option describes it. Otherwise it is "gru" if there is a `sequence` or a `horizon`.
     sequence : str, default=None
         The name of a column that splits the table into sequences: rows with the same value in it form one
         sequence. By default a recurrent model takes the whole table as one series.
@@ -104,7 +105,11 @@ class Model:
         targets, from all rows so far.
     warm_up : int, default=None
         The number of steps at the start of each sequence and training window that are not scored. By default
-        it is a twentieth of the series but at most 50, or 0 for sequences of up to 1000 rows.
+        it is a twentieth of the series but at most 50, for a forecast at least its season, or 0 for sequences of
+        up to 1000 rows.
+    integrates : bool, default=None
+        Whether the targets are running sums, such as positions, so that the net learns their changes. By default
+        the data decides if the cell is "auto", and otherwise they are not.
     backend : {"auto", "cpu", "gpu"} or Backend, default="auto"
         Where to compute. "auto" uses the GPU if there is one, and otherwise the CPU.
     dtype : {"float32", "float64"} or numpy dtype, default="float32"
@@ -143,10 +148,11 @@ class Model:
         hidden: int | Sequence[int] | None = None,
         activation: Activation | None = None,
         loss: Loss | None = None,
-        cell: Cell | None = None,
+        cell: Cell | Literal["auto"] | None = None,
         sequence: str | None = None,
         horizon: int = 0,
         warm_up: int | None = None,
+        integrates: bool | None = None,
         backend: Backend | Device = "auto",
         dtype: DTypeLike = "float32",
         seed: int = 0,
@@ -179,6 +185,7 @@ class Model:
             "sequence": sequence,
             "horizon": horizon,
             "warm_up": warm_up,
+            "integrates": integrates,
             "network": {"dtype": dtype_name(dtype), "seed": seed, "initialization": initialization},
         }
         backend = backend_of(backend)
@@ -223,6 +230,15 @@ class Model:
         """The Network inside the model, not a copy. It takes and gives standardised numbers."""
         # A fit that chooses the net changes its layers.
         return self._network._adopt(self._core.network(), self._network.backend)
+
+    @property
+    def warm_up(self) -> int:
+        """The steps at the start of each sequence that only set a recurrent model's state. You can change it."""
+        return self._core.warm_up()
+
+    @warm_up.setter
+    def warm_up(self, steps: int) -> None:
+        self._core.set_warm_up(steps)
 
     def fit(
         self,
@@ -281,7 +297,13 @@ class Model:
             self._network = self.network
 
     def predict(
-        self, table: Table, *, interval: float | None = None, return_std: bool = False, encoding: str | None = None
+        self,
+        table: Table,
+        *,
+        interval: float | None = None,
+        return_std: bool = False,
+        future: bool = False,
+        encoding: str | None = None,
     ) -> dict[str, Array]:
         """Predict the targets for each row of a table.
 
@@ -291,9 +313,12 @@ class Model:
             The rows. They need not have the target columns, unless the model forecasts.
         interval : float, default=None
             Add the columns "TARGET.low" and "TARGET.high", between which this share of the true values should
-            lie, such as 0.9. Error bars are for feed-forward models of quantities.
+            lie, such as 0.9. Error bars are for forecasts, and for feed-forward models of quantities.
         return_std : bool, default=False
             Add the column "TARGET.std", the standard deviation of the prediction's error.
+        future : bool, default=False
+            For a forecast, answer with a row for each step after the end of each sequence. It has the sequence,
+            the step's time or else its number "ahead", and each target with its interval, 0.9 by default.
         encoding : str, default=None
             The character encoding of a text file. By default it is the one given to the constructor, or UTF-8.
 
@@ -304,7 +329,7 @@ class Model:
             each class, as "p(TARGET=CLASS)". A forecast has the columns "TARGET+1", "TARGET+2" and so on, so
             its last row looks beyond the end of the table.
         """
-        options = {"interval": interval, "has_deviation": return_std}
+        options = {"interval": interval, "has_deviation": return_std, "is_future": future}
         return arrays_of(self._core.predict(self._read(table, encoding), options))
 
     def evaluate(self, table: Table, *, encoding: str | None = None) -> Metrics:

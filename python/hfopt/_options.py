@@ -174,7 +174,7 @@ class TrainOptions(TypedDict, total=False):
         The approximation of the curvature that speeds up CG. "kronecker" keeps two small matrices for each
         weight matrix, and suits any net. "low-rank" uses the exact curvature of a sample of the cases, and
         suits feed-forward nets with few outputs. For a net, "auto" chooses between those two from the sizes
-        of the problem. "cholesky" factorises the whole curvature, and is only for `minimize`.
+        of the problem. "cholesky" factorises the whole curvature, for `minimize` or a small recurrent net.
     gradient_batch : int, default=None
         The number of cases on which each update computes its gradient and tests its step. By default all
         cases are used.

@@ -126,12 +126,15 @@ class TargetScore:
     model : float
         The model's root-mean-square error in the target's own units or, for classes, its accuracy.
     trivial : float
-        The same for always answering the training rows' mean, or the commonest class.
+        The same for always giving the trivial answer.
+    trivial_answer : str
+        "the mean" of the training rows, "the commonest class" or, for a forecast, an earlier value.
     """
 
     name: str
     model: float
     trivial: float
+    trivial_answer: str
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,10 @@ Matrix orthogonal_factor(const Matrix& square);
 /// The largest absolute value of an eigenvalue, to about six digits.
 double spectral_radius(const Matrix& square);
 
+/// The matrix with the same eigenvectors, and with each eigenvalue cut down to an absolute value of at
+/// most 1.
+Matrix with_stable_eigenvalues(const Matrix& square);
+
 /// B, with B B' the positive semidefinite matrix nearest to `square`: its symmetric part, without its
 /// negative eigenvalues. It is all NaN if an element is not finite.
 Matrix semidefinite_root(const Matrix& square);

@@ -31,7 +31,7 @@ std::string_view to_string(Math math) {
 }
 
 std::string_view to_string(Cell cell) {
-  return std::array{"none", "elman", "leaky", "gru", "lstm"}.at(static_cast<std::size_t>(cell));
+  return std::array{"none", "elman", "leaky", "gru", "lstm", "auto"}.at(static_cast<std::size_t>(cell));
 }
 
 std::size_t checked_bytes(Index rows, Index cols, DType dtype) {

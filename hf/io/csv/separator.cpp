@@ -120,7 +120,7 @@ bool is_comment(std::string_view line, const std::vector<std::string>& lines, ch
 void require_no_arff(std::string_view text, Index lines_to_skip, const std::string& source) {
   if (!text.starts_with('%') && !text.starts_with('@') && !text.starts_with('\n') && !text.starts_with('\r'))
     return;
-  const std::string folded = "\n" + case_folded(text);
+  const std::string folded = fmt::format("\n{}", case_folded(text));
   const std::size_t data = folded.find("\n@data", folded.find("\n@relation"));
   if (data == std::string::npos) return;
   const Index line = std::ranges::count(std::string_view(folded).substr(0, data + 1), '\n');

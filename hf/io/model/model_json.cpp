@@ -2,6 +2,7 @@
 
 #include "hf/core/base/names.hpp"
 #include "hf/io/file/json.hpp"
+#include "hf/io/model/timing_json.hpp"
 
 namespace hf {
 namespace {
@@ -119,6 +120,7 @@ std::string to_json(const ModelDescription& description) {
                             {"index", preprocessing->sequence->index}};
     if (preprocessing->horizon > 0) stored["horizon"] = preprocessing->horizon;
     if (preprocessing->warm_up > 0) stored["warm_up"] = preprocessing->warm_up;
+    add_timing(*preprocessing, stored);
     if (preprocessing->has_decimal_commas) stored["decimal_commas"] = true;
     if (preprocessing->weights) stored["weights"] = to_json(*preprocessing->weights);
   }
@@ -148,6 +150,7 @@ ModelDescription parse_description(const std::string& json, const CustomParts& p
                                  stored.value("horizon", Index{0}),
                                  stored.value("warm_up", Index{0}),
                                  stored.value("decimal_commas", false)};
+    parse_timing(stored, *description.preprocessing);
     if (stored.contains("weights"))
       description.preprocessing->weights = parse_variable(stored.at("weights"), columns);
     if (root.contains("error_bars")) description.error_bars = parse_error_bars(root.at("error_bars"));

@@ -8,8 +8,7 @@
 namespace hf {
 namespace {
 
-constexpr double chart_width = 460, chart_height = 280, plot_left = 62, plot_right = 446, plot_top = 22,
-                 plot_bottom = 238;
+constexpr double chart_height = 280, plot_left = 62, plot_top = 22, plot_bottom = 238;
 
 /// From values to pixels.
 class Axis {
@@ -96,6 +95,9 @@ std::string escaped(std::string_view text) {
 
 std::string Chart::html() const {
   const bool as_dots = kind == Kind::dots_beside_diagonal;
+  const bool is_series = kind == Kind::series;
+  const double chart_width = is_series ? 950 : 460, plot_right = chart_width - 14,
+               least_step = as_dots || is_series ? 0 : 1;
   Axis x(plot_left, plot_right, false), y(plot_bottom, plot_top, kind == Kind::logarithmic_lines);
   if (kind == Kind::lines) y.include(0);
   for (const Curve& curve : curves) {
@@ -107,9 +109,9 @@ std::string Chart::html() const {
     }
   }
   std::string svg, legend;
-  for (const double tick : x.settle(as_dots ? 0 : 1))
+  for (const double tick : x.settle(least_step))
     svg += svg_text("middle", x.pixel(tick), plot_bottom + 16, fmt::format("{:.7g}", tick));
-  for (const double tick : y.settle(as_dots ? 0 : 1)) {
+  for (const double tick : y.settle(least_step)) {
     svg += svg_line("grid", plot_left, y.pixel(tick), plot_right, y.pixel(tick));
     svg += svg_text("end", plot_left - 6, y.pixel(tick) + 4, fmt::format("{:.7g}", tick));
   }
@@ -125,9 +127,9 @@ std::string Chart::html() const {
       legend += fmt::format(R"( <span class="key c{}">{}</span>)", k, escaped(curves[k].name));
   }
   return fmt::format(
-      R"(<figure><figcaption>{0}{1}</figcaption><svg role="img" aria-label="{0}" viewBox="0 0 {2} {3}">{4}</svg></figure>)"
+      R"(<figure{5}><figcaption>{0}{1}</figcaption><svg role="img" aria-label="{0}" viewBox="0 0 {2} {3}">{4}</svg></figure>)"
       "\n",
-      escaped(title), legend, chart_width, chart_height, svg);
+      escaped(title), legend, chart_width, chart_height, svg, is_series ? R"( class="wide")" : "");
 }
 
 }  // namespace hf

@@ -23,7 +23,8 @@ struct Chart {
     double x;
     std::string name;
   };
-  enum class Kind { lines, logarithmic_lines, dots_beside_diagonal };
+  /// A series takes the whole width of the page, and its axis need not reach 0.
+  enum class Kind { lines, logarithmic_lines, dots_beside_diagonal, series };
 
   std::string title, x_name;
   Kind kind = Kind::lines;

@@ -10,9 +10,10 @@
 #include "hf/core/base/tensor.hpp"
 #include "hf/io/file/output_file.hpp"
 #include "hf/io/report/chart.hpp"
+#include "hf/io/report/series_charts.hpp"
 #include "hf/model/encoder.hpp"
 #include "hf/model/measure.hpp"
-#include "hf/model/series.hpp"
+#include "hf/model/series/series.hpp"
 
 namespace hf {
 namespace {
@@ -27,7 +28,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 td, th { padding: 2px 10px; text-align: right; border-bottom: 1px solid var(--faint) }
 figure td, figure th { padding: 2px 6px; font-size: 13px } .wide { grid-column: 1 / -1 }
 text { font-size: 11px; fill: currentColor; opacity: .7 } path { fill: none; stroke-linecap: round; stroke-linejoin: round }
-.c0 { --colour: var(--first) } .c1 { --colour: var(--second) }
+.c0 { --colour: var(--first) } .c1 { --colour: var(--second) } .c2 { --colour: #888 } .wide .line { stroke-width: 1.3 }
 .line { stroke: var(--colour); stroke-width: 2 } .dots { stroke: var(--colour); stroke-width: 4; opacity: .6 }
 .grid { stroke: var(--faint) } .mark { stroke: #888; stroke-dasharray: 4 4 }
 .key { font-weight: 400; margin-left: 12px; border-bottom: 3px solid var(--colour) }
@@ -117,7 +118,7 @@ std::string confusion_matrix(const Variable& answer, const Column& predicted, co
 /// All rows or, of a large table, evenly spaced ones.
 Encoded rows_to_show(const Model& model, const TableData& table) {
   constexpr Index most_numbers = Index{1} << 23;
-  if (is_recurrent(model.network())) return encode(model, table, Targets::needed, Notices::none);
+  if (is_recurrent(model.network())) return encode_series(model, table, Targets::needed, Notices::none);
   const Encoder encoder(model, table, Targets::needed, Notices::none);
   const Index width = encoder.input_cols() + model.network().architecture().layers.back().width;
   const Index spacing = ceil_div(table.rows(), std::clamp<Index>(most_numbers / width, 1000, 100'000));
@@ -133,7 +134,7 @@ void save_report(const Model& model, const Fit& fit, const Table& table, const s
   const TableData& cells = TableData::of(table);
   const std::string source = printable(std::filesystem::path(cells.source).filename().string());
   const Encoded data = rows_to_show(model, cells);
-  const TableData predictions = decode(model, predict_rows(model.network(), data));
+  const TableData predictions = decode(model, predict_rows(model, data));
   const std::vector<Variable> answers = ModelAccess::preprocessing(model).answers();
   const Summary& summary = fit.summary;
 
@@ -155,7 +156,9 @@ void save_report(const Model& model, const Fit& fit, const Table& table, const s
                                     ? fmt::format(", with {} rows shown below", data.inputs.rows())
                                     : ", shown below"),
                       measure(model, cells, Notices::none));
-  page += "</table>\n<main>\n" + history_charts(summary);
+  page += "</table>\n<main>\n";
+  if (is_recurrent(model.network()) && fit.train.rmse) page += series_charts(model, cells, data, predictions);
+  page += history_charts(summary);
   for (Index k = 0; k < std::min(std::ssize(answers), most_targets); ++k)
     page += (answers[k].classes.empty() ? scatter_chart : confusion_matrix)(answers[k],
                                                                             predictions.columns[k], data, k);

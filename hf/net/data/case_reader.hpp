@@ -23,6 +23,8 @@ struct CaseSource {
   bool outlives_use = true;
   /// Optional: only these cases count. Their numbers run through the shards of all ranks.
   std::optional<Selection> chosen{};
+  /// For a training: sets of other lengths, whose mean losses are added to that of `data`.
+  std::vector<Dataset> further{};
 };
 
 /// Some cases on the host.

@@ -13,6 +13,7 @@ namespace {
 constexpr Index widest_layer = Index{1} << 30;
 
 void validate(const Layer& layer, const std::string& name) {
+  require(layer.cell != Cell::automatic, "{} needs a certain cell; only a model can choose its own", name);
   const Index widest = layer.cell == Cell::none ? widest_layer : widest_recurrent_layer;
   require(layer.width >= 1 && layer.width <= widest, "{} must have from 1 to {} units, not {}", name, widest,
           layer.width);

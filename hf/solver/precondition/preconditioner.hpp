@@ -58,8 +58,8 @@ class DiagonalPreconditioner final : public ApproximateInverse {
   Buffer diagonal_;
 };
 
-// The next two need G's entries, which only the problems of hf::minimize have. Both take the optional
-// diagonal of its own damping.
+// The next two need G's entries, as the problems of hf::minimize have them. Both take the optional diagonal
+// of its own damping.
 
 /// M is the system itself, in f64.
 class CholeskyPreconditioner final : public ApproximateInverse {

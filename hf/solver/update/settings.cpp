@@ -112,8 +112,11 @@ SolverSettings defaults_for(Preconditioner preconditioner, const ProblemShape& s
               {.lower = 0.5, .raise = 2, .least_share = least_share}};
     case Preconditioner::cholesky:
       return {preconditioner,
-              0,
-              {.max_steps = 30, .warm_start = 0, .backtracking = false, .gain_tolerance = 1e-3},
+              ceil_div(16384, shape.steps),
+              {.max_steps = 30,
+               .warm_start = 0,
+               .backtracking = false,
+               .gain_tolerance = shape.explicit_preconditioner ? 1e-3 : 0.1},
               {.lower = 0.5, .raise = 2, .least_share = least_share}};
     case Preconditioner::kronecker:
       // The warm start acts as momentum, which overshoots a little whatever the damping. So both ratios are
@@ -128,8 +131,13 @@ SolverSettings defaults_for(Preconditioner preconditioner, const ProblemShape& s
 
 void require_suitable(Preconditioner kind, const ProblemShape& shape) {
   const bool is_low_rank = kind == Preconditioner::low_rank;
-  require(shape.explicit_preconditioner || kind != Preconditioner::cholesky,
-          "the cholesky preconditioner is for hf::minimize, not for nets");
+  if (kind == Preconditioner::cholesky && !shape.explicit_preconditioner) {
+    constexpr Index most_parameters = 4096;
+    require(shape.steps > 1, "the cholesky preconditioner is for nets on sequences; use low-rank");
+    require(parameter_count(shape) <= most_parameters,
+            "the cholesky preconditioner is for nets of up to about {} parameters; use kronecker",
+            most_parameters);
+  }
   require(!shape.matrices.empty() || !(is_low_rank || kind == Preconditioner::kronecker),
           "the {} preconditioner needs parameters that are weight matrices", to_string(kind));
   require(!is_low_rank || (!shape.is_recurrent && shape.steps == 1),
@@ -189,9 +197,10 @@ SolverSettings resolve(const ProblemShape& shape, const TrainOptions& options) {
   // A handful of cases is more often a puzzle to be solved exactly than a sample. The errors of a sequence's
   // steps depend on one another, which the tuning does not allow for.
   constexpr Index fewest_targets_to_tune = 50;
-  const bool can_tune = !shape.is_recurrent && shape.likelihood != Likelihood::unknown,
-             tunes = tunes_weight_decay(options, can_tune && shape.targets >= fewest_targets_to_tune);
-  require(can_tune || !tunes, "`tunes_weight_decay` is for feed-forward nets with a built-in loss");
+  const bool can_tune = shape.likelihood != Likelihood::unknown,
+             tunes = tunes_weight_decay(
+                 options, can_tune && !shape.is_recurrent && shape.targets >= fewest_targets_to_tune);
+  require(can_tune || !tunes, "`tunes_weight_decay` is for nets with a built-in loss");
 
   const BatchSizes batches = first_batches(shape, options);
   Preconditioner kind = shape.explicit_preconditioner.value_or(options.preconditioner);

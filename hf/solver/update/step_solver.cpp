@@ -4,6 +4,7 @@
 #include "hf/solver/precondition/kronecker.hpp"
 #include "hf/solver/precondition/low_rank.hpp"
 #include "hf/solver/precondition/preconditioner.hpp"
+#include "hf/solver/precondition/sketched_cholesky.hpp"
 
 namespace hf {
 namespace {
@@ -46,7 +47,7 @@ class CgSolver final : public StepSolver {
   CgSolver(const Variables& variables, QuadraticModel& model, const ProblemShape& shape,
            const SolverSettings& settings)
       : preconditioner_(make_preconditioner(variables, model.linearization, shape, settings)),
-        is_exact_(settings.preconditioner == Preconditioner::cholesky),
+        is_exact_(settings.preconditioner == Preconditioner::cholesky && model.linearization.matrix),
         variables_(variables),
         model_(model),
         seed_(settings.seed),
@@ -126,6 +127,8 @@ std::unique_ptr<ApproximateInverse> make_preconditioner(const Variables& variabl
     case Preconditioner::kronecker: return std::make_unique<KroneckerPreconditioner>(backend, sampling());
     case Preconditioner::low_rank: return std::make_unique<LowRankPreconditioner>(backend, sampling());
     case Preconditioner::cholesky:
+      if (!linearization.matrix)
+        return std::make_unique<SketchedCholesky>(backend, sampling(), variables.mask);
       return std::make_unique<CholeskyPreconditioner>(backend, linearization.matrix,
                                                       linearization.damping_diagonal);
     case Preconditioner::automatic:

@@ -1,0 +1,81 @@
+#include "hf/model/series/memory.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "hf/core/base/host_algebra.hpp"
+
+namespace hf {
+namespace {
+
+/// The least-squares coefficients of an ARX model (Ljung, "System identification", 1999, section 4.2): a
+/// constant, and then each column of the last `order` rows, of which the very last output is the target. A
+/// high order keeps noise from making the system look quicker than it is.
+std::vector<double> fit_arx(const std::vector<Matrix>& sequences, Index order) {
+  constexpr Index most_rows = 30'000;
+  const Index cols = sequences.front().cols(), size = order * cols;
+  Matrix gram(size + 1, size + 1), row(1, size + 1);
+  row(0, 0) = 1;
+  Index rows = 0;
+  for (const Matrix& values : sequences) {
+    for (Index first = 0; first + order <= values.rows() && rows < most_rows; ++first) {
+      std::copy_n(values.data() + first * cols, size, row.data() + 1);
+      if (std::ranges::any_of(row, [](double x) { return std::isnan(x); })) continue;
+      add_gram_matrix(row, 1, gram);
+      ++rows;
+    }
+  }
+  if (rows < 2 * size) return {};
+  for (Index k = 0; k <= size; ++k) gram(k, k) += 1e-12 * static_cast<double>(rows);
+  // The last row of the inverse Cholesky factor is a multiple of (-coefficients, 1).
+  const Matrix factor = inverse_cholesky_factor(gram);
+  std::vector<double> coefficients(size);
+  for (Index k = 0; k < size; ++k) coefficients[k] = -factor(size, k) / factor(size, size);
+  return std::isnan(coefficients.front()) ? std::vector<double>() : coefficients;
+}
+
+/// The squares of the output after an impulse, summed over the inputs.
+std::vector<double> response_energy(const std::vector<double>& coefficients, Index cols, Index steps) {
+  const Index order = std::ssize(coefficients) / cols;
+  const auto coefficient = [&](Index lag, Index col) {
+    return coefficients[1 + (order - 1 - lag) * cols + col];
+  };
+  std::vector<double> energy(steps), response(steps);
+  for (Index input = 0; input + 1 < cols; ++input) {
+    for (Index step = 0; step < steps; ++step) {
+      double value = step < order ? coefficient(step, input) : 0;
+      for (Index lag = 1; lag < order && lag <= step; ++lag)
+        value += coefficient(lag, cols - 1) * response[step - lag];
+      response[step] = std::abs(value) < 1e-100 ? 0 : std::clamp(value, -1e100, 1e100);
+      energy[step] += response[step] * response[step];
+    }
+  }
+  return energy;
+}
+
+}  // namespace
+
+SystemMemory system_memory(const std::vector<Matrix>& sequences) {
+  constexpr Index highest_order = 24, most_coefficients = 100, fewest_steps_to_integrate = 50;
+  // What is left of the response then is a thousandth of its size.
+  constexpr double faded_share = 1e-6;
+  const Index cols = sequences.front().cols();
+  Index rows = 0, steps = 0;
+  for (const Matrix& values : sequences) {
+    rows += values.rows();
+    steps = std::max(steps, values.rows() / 4);
+  }
+  const Index order = std::min({highest_order, std::min(rows / 20, most_coefficients) / cols, steps});
+  const std::vector<double> coefficients = order > 1 ? fit_arx(sequences, order) : std::vector<double>();
+  if (coefficients.empty() || cols == 1) return {};
+  const std::vector<double> energy = response_energy(coefficients, cols, steps);
+  const double total = std::accumulate(energy.begin(), energy.end(), 0.0);
+  SystemMemory memory{steps,
+                      steps >= fewest_steps_to_integrate && energy.back() > std::ranges::max(energy) / 4};
+  for (double tail = 0; memory.steps > 0 && (tail += energy[memory.steps - 1]) <= faded_share * total;)
+    --memory.steps;
+  return memory;
+}
+
+}  // namespace hf

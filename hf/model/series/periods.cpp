@@ -1,0 +1,68 @@
+#include "hf/model/series/periods.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+namespace hf {
+namespace {
+
+/// Less its straight line of least squares, and with 0 for a missing value.
+std::vector<double> detrended(std::vector<double> values) {
+  double count = 0, t = 0, y = 0, tt = 0, ty = 0;
+  for (double step = 0; const double value : values) {
+    ++step;
+    if (std::isnan(value)) continue;
+    ++count;
+    t += step;
+    y += value;
+    tt += step * step;
+    ty += step * value;
+  }
+  const double slope = (count * ty - t * y) / (count * tt - t * t);
+  for (double step = 0; double& value : values) {
+    const double rest = value - y / count - slope * (++step - t / count);
+    value = std::isfinite(rest) ? rest : 0;
+  }
+  return values;
+}
+
+/// The highest peak of the autocorrelation after its first fall below 0. The usual estimate shrinks with the
+/// lag, so a period wins over its multiples.
+std::optional<double> highest_peak(const std::vector<double>& values, Index longest) {
+  const Index count = std::ssize(values);
+  std::vector<double> sums(std::min(longest + 2, count));
+  for (Index lag = 0; lag < std::ssize(sums); ++lag) {
+    for (Index k = lag; k < count; ++k) sums[lag] += values[k] * values[k - lag];
+  }
+  double highest = 0;
+  std::vector<Index> peaks;
+  for (auto lag = std::ranges::find_if(sums, [](double sum) { return sum < 0; }) - sums.begin() + 1;
+       lag + 1 < std::ssize(sums); ++lag) {
+    if (sums[lag] <= sums[lag - 1] || sums[lag] < sums[lag + 1]) continue;
+    peaks.push_back(lag);
+    highest = std::max(highest, sums[lag]);
+  }
+  // White noise has correlations of about 1 / sqrt(count).
+  if (peaks.empty() || highest <= sums[0] * std::max(0.1, 2.5 / std::sqrt(static_cast<double>(count))))
+    return std::nullopt;
+  const Index best = *std::ranges::find_if(peaks, [&](Index lag) { return sums[lag] == highest; });
+  // In a long series it hardly shrinks, and noise may favour a multiple.
+  const auto divides_best = [&](Index lag) { return best % lag == 0 && sums[lag] > 0.8 * highest; };
+  return static_cast<double>(*std::ranges::find_if(peaks, divides_best));
+}
+
+}  // namespace
+
+// The changes show a sharp season on a wandering level, and the values a smooth one under noise.
+std::vector<double> apparent_periods(std::span<const double> values, Index longest) {
+  std::vector<double> changes, periods;
+  for (std::size_t k = 1; k < values.size(); ++k) changes.push_back(values[k] - values[k - 1]);
+  for (const std::vector<double>& series : {changes, std::vector(values.begin(), values.end())}) {
+    if (const std::optional<double> period = highest_peak(detrended(series), longest))
+      periods.push_back(*period);
+  }
+  return periods;
+}
+
+}  // namespace hf

@@ -1,0 +1,116 @@
+#include "hf/model/series/timeline.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "hf/core/base/require.hpp"
+#include "hf/table/dates.hpp"
+
+namespace hf {
+namespace {
+
+/// The first row that is earlier than the one before it, if the column never rises and often falls.
+std::optional<Index> first_step_back(const Column& column, const Clock& reading,
+                                     const std::vector<RowList>& sequences) {
+  constexpr Index fewest_falls = 6;
+  RowList falls;
+  for (const RowList& rows : sequences) {
+    for (std::size_t k = 1; k < rows.size(); ++k) {
+      const double change = reading.time_in(column, rows[k]) - reading.time_in(column, rows[k - 1]);
+      if (change > 0) return std::nullopt;
+      if (change < 0) falls.push_back(rows[k]);
+    }
+  }
+  return std::ssize(falls) >= fewest_falls ? std::optional(falls.front()) : std::nullopt;
+}
+
+void require_time_order(const TableData& table, const std::vector<RowList>& sequences) {
+  for (Index col = 0; col < std::ssize(table.columns); ++col) {
+    const Column& column = table.columns[col];
+    std::vector<Clock> readings;
+    for (const std::string& format : date_formats_of(column)) readings.push_back({column.name, col, format});
+    if (!column.has_words() && is_named_like_time(column)) readings.push_back({column.name, col});
+    for (const Clock& reading : readings) {
+      if (const std::optional<Index> row = first_step_back(column, reading, sequences))
+        reject(
+            "{}: the time counts down, but the rows must run from the past to the future; reverse them or, "
+            "if "
+            "this column is not the time, rename it",
+            table.locate(*row, col));
+    }
+  }
+  // Readers skip blank lines, but in a table of one column that is also how a missing value looks.
+  if (table.columns.size() == 1 && !table.empty_rows.empty() && table.empty_rows.back() > 0) {
+    reject("{}, line {} is blank; write NA if it is a step without a value, and otherwise delete it",
+           table.source, table.line_of(*std::ranges::upper_bound(table.empty_rows, 0) - 1) + 1);
+  }
+}
+
+void fill_gaps(const TableData& table, const Clock& clock, const std::vector<double>& times, Steps& steps) {
+  // A wrong year in one cell would otherwise bury the data in empty steps.
+  const double most_missing = 9 * static_cast<double>(table.rows());
+  double missing = 0;
+  for (RowList& rows : steps.sequences) {
+    RowList filled{rows.front()};
+    for (std::size_t k = 1; k < rows.size(); ++k) {
+      const double skipped =
+          std::max(std::round((times[rows[k]] - times[rows[k - 1]]) / clock.step) - 1, 0.0);
+      missing += skipped;
+      if (missing > most_missing)
+        reject(
+            "{}: {} steps are missing before this time, and so most of the series is; correct the time, or "
+            "leave the column out to take the rows as evenly spaced (`ignore`)",
+            table.locate(rows[k], clock.index), skipped);
+      for (Index count = 0; count < static_cast<Index>(skipped); ++count) filled.push_back(steps.count++);
+      filled.push_back(rows[k]);
+    }
+    rows = std::move(filled);
+  }
+  if (missing > 0)
+    steps.notes.push_back(fmt::format("{} skips {} of {} steps, which count as rows with missing targets",
+                                      table.locate(clock.index), missing, steps.count));
+}
+
+}  // namespace
+
+std::vector<RowList> find_sequences(const TableData& table, std::optional<Index> col) {
+  std::vector<RowList> sequences;
+  std::unordered_map<std::string, std::size_t> positions;
+  for (Index row = 0; row < table.rows(); ++row) {
+    if (col && table.columns[*col].is_missing(row))
+      reject("{}: the row's sequence is missing", table.locate(row, *col));
+    const auto [found, is_new] =
+        positions.emplace(col ? table.columns[*col].text(row) : "", sequences.size());
+    if (is_new) sequences.emplace_back();
+    sequences[found->second].push_back(row);
+  }
+  return sequences;
+}
+
+Steps steps_of(const TableData& table, std::optional<Index> sequence, const std::optional<Clock>& clock) {
+  Steps steps{find_sequences(table, sequence), table.rows()};
+  if (!clock) {
+    require_time_order(table, steps.sequences);
+    return steps;
+  }
+  const Column& column = table.columns[clock->index];
+  std::vector<double> times(table.rows());
+  for (Index row = 0; row < table.rows(); ++row) {
+    times[row] = clock->time_in(column, row);
+    if (!std::isfinite(times[row]))
+      reject("{}: the column gives the order of the rows, but '{}' is no time like its others",
+             table.locate(row, clock->index), excerpt(column.text(row)));
+  }
+  const auto time_of = [&](Index row) { return times[row]; };
+  for (RowList& rows : steps.sequences) {
+    steps.is_reordered = steps.is_reordered || !std::ranges::is_sorted(rows, {}, time_of);
+    std::ranges::stable_sort(rows, {}, time_of);
+  }
+  if (steps.is_reordered)
+    steps.notes.push_back(table.locate(clock->index) + " is out of order, so the rows are sorted by it");
+  if (clock->step > 0) fill_gaps(table, *clock, times, steps);
+  return steps;
+}
+
+}  // namespace hf
