@@ -12,9 +12,12 @@ constexpr Index several_classes = -1;
 
 bool has_sound_timing(const Preprocessing& model) {
   constexpr Index most_states = 10'000;
+  const auto is_lag = [](Index lag) { return lag >= 0 && lag < most_states; };
   const auto is_sound = [&](const Baseline& baseline) {
-    return std::ssize(baseline.spreads) == model.horizon && std::ssize(baseline.wavelengths) < most_states &&
-           baseline.naive_lag >= 0 && baseline.naive_lag < most_states;
+    return std::ssize(baseline.spreads) == model.horizon && is_lag(baseline.naive_lag) &&
+           !baseline.parts.empty() && std::ranges::all_of(baseline.parts, [&](const Baseline::Part& part) {
+             return is_lag(part.forecaster.lag) && std::ssize(part.forecaster.wavelengths) < most_states;
+           });
   };
   const auto has_target = [&](const Integrator& each) {
     return each.target >= 0 && each.target < std::ssize(model.targets);

@@ -16,7 +16,7 @@ struct Heat {
 };
 
 constexpr std::array<Heat, 5> heats{{{recurrent_kinds, 20}, {3, 20}, {2, 30}, {1, 80}, {1, 30}}};
-constexpr Index final_heat = heats.size() - 1;
+constexpr Index final_heat = heats.size() - 1, last_heat = final_heat + 2;
 /// So many rows pin a few hundred weights down well enough for all heats but the final.
 constexpr Index heat_rows = 20'000, heat_targets = 4000;
 
@@ -54,7 +54,10 @@ class RacePlan final : public TrainingPlan {
     if (kind_of(result.candidate) == RecurrentKind::none) stop = StopReason::converged;
     if (stop == StopReason::max_updates && result.kept_update == stage.member.kept_update)
       stop = StopReason::early_stopping;
-    if (stop != StopReason::max_updates || result.heats == final_heat) result.stop = stop;
+    // The final is run again for as long as that takes a quarter off the loss.
+    if (result.heats >= final_heat && result.score > 0.75 * stage.member.score)
+      stop = StopReason::early_stopping;
+    if (stop != StopReason::max_updates || result.heats == last_heat) result.stop = stop;
     ++result.heats;
     return result;
   }
@@ -93,9 +96,9 @@ class RacePlan final : public TrainingPlan {
       if (suits(next) && (state.members.empty() || is_affordable[next]))
         return Member{next, holdout == Holdout::given ? 0 : no_fold};
     }
-    for (Index heat = 1; heat <= final_heat; ++heat) {
+    for (Index heat = 1; heat <= last_heat; ++heat) {
       std::vector<const Member*> best = ranking(state, heat);
-      best.resize(std::min<std::size_t>(best.size(), heats[heat].nets));
+      best.resize(std::min<std::size_t>(best.size(), heats[std::min(heat, final_heat)].nets));
       for (const Member* member : best) {
         // A net that had no more to learn from a sample may still learn from all cases.
         const bool gets_more_cases = heat == final_heat && cases_of_heat() < cases && member->heats <= heat &&
@@ -136,15 +139,16 @@ class RacePlan final : public TrainingPlan {
       stage.most_cases = cases_of_heat();
     } else {
       run.max_updates = heats.back().updates;
-      stage.is_open_ended = !can_refit || member.fold == no_fold;
+      stage.is_open_ended = member.heats == last_heat && (!can_refit || member.fold == no_fold);
       if (suits_exact_steps(member)) {
         run.preconditioner = Preconditioner::cholesky;
         // Exact steps go much further than a few of CG, so they need more damping. It should vanish with the
         // residuals (Yamashita and Fukushima, "On the rate of convergence of the Levenberg-Marquardt method",
         // 2001).
-        run.damping.initial =
-            std::clamp(std::clamp(100 * member.loss, 1e-12, 1e-3), options.damping.minimum.value_or(0),
-                       options.damping.maximum.value_or(INFINITY));
+        if (member.heats == final_heat)
+          run.damping.initial =
+              std::clamp(std::clamp(100 * member.loss, 1e-12, 1e-3), options.damping.minimum.value_or(0),
+                         options.damping.maximum.value_or(INFINITY));
       }
     }
   }

@@ -10,21 +10,40 @@ namespace {
 constexpr std::array<std::string_view, 3> clock_units{"plain", "weekdays", "months"};
 
 /// Calls `visit(key, field)` for each field.
-void visit_fields(Baseline& baseline, const auto& visit) {
-  visit("knee", baseline.knee);
-  visit("centre", baseline.centre);
-  visit("scale", baseline.scale);
-  visit("level_noise", baseline.level_noise);
-  visit("slope_noise", baseline.slope_noise);
-  visit("wave_noise", baseline.wave_noise);
-  visit("transient_noise", baseline.transient_noise);
-  visit("slope_damping", baseline.slope_damping);
-  visit("persistence", baseline.persistence);
-  visit("wavelengths", baseline.wavelengths);
-  visit("settling", baseline.settling);
-  visit("naive_lag", baseline.naive_lag);
-  visit("naive", baseline.is_naive);
-  visit("spreads", baseline.spreads);
+void visit_fields(Baseline::Part& part, const auto& visit) {
+  Forecaster& forecaster = part.forecaster;
+  visit("share", part.share);
+  visit("knee", forecaster.scale.knee);
+  visit("centre", forecaster.scale.centre);
+  visit("spread", forecaster.scale.spread);
+  visit("lag", forecaster.lag);
+  visit("trend", forecaster.has_trend);
+  visit("level_noise", forecaster.level_noise);
+  visit("slope_noise", forecaster.slope_noise);
+  visit("wave_noise", forecaster.wave_noise);
+  visit("transient_noise", forecaster.transient_noise);
+  visit("persistence", forecaster.persistence);
+  visit("wavelengths", forecaster.wavelengths);
+  visit("settling", forecaster.settling);
+}
+
+Json baseline_json(const Baseline& baseline) {
+  Json stored{{"spreads", baseline.spreads}, {"naive_lag", baseline.naive_lag}};
+  for (Baseline::Part part : baseline.parts) {
+    Json& entry = stored["parts"].emplace_back();
+    visit_fields(part, [&](const char* key, const auto& field) { entry[key] = field; });
+  }
+  return stored;
+}
+
+Baseline parse_baseline(const Json& stored) {
+  Baseline baseline;
+  stored.at("spreads").get_to(baseline.spreads);
+  stored.at("naive_lag").get_to(baseline.naive_lag);
+  for (const Json& entry : stored.at("parts"))
+    visit_fields(baseline.parts.emplace_back(),
+                 [&](const char* key, auto& field) { entry.at(key).get_to(field); });
+  return baseline;
 }
 
 }  // namespace
@@ -37,10 +56,8 @@ void add_timing(const Preprocessing& preprocessing, Json& stored) {
                        {"step", clock->step}};
     if (clock->date_format) stored["clock"]["date_format"] = *clock->date_format;
   }
-  for (Baseline baseline : preprocessing.baselines) {
-    Json& entry = stored["baselines"].emplace_back();
-    visit_fields(baseline, [&](const char* key, const auto& field) { entry[key] = field; });
-  }
+  for (const Baseline& baseline : preprocessing.baselines)
+    stored["baselines"].push_back(baseline_json(baseline));
   if (preprocessing.reads_warm_up) stored["reads_warm_up"] = true;
   if (preprocessing.memory > 0) stored["memory"] = preprocessing.memory;
   for (const auto& [target, mean, scale, start] : preprocessing.integrators)
@@ -58,8 +75,7 @@ void parse_timing(const Json& stored, Preprocessing& preprocessing) {
     entry.at("step").get_to(clock.step);
   }
   for (const Json& entry : stored.value("baselines", Json::array()))
-    visit_fields(preprocessing.baselines.emplace_back(),
-                 [&](const char* key, auto& field) { entry.at(key).get_to(field); });
+    preprocessing.baselines.push_back(parse_baseline(entry));
   preprocessing.reads_warm_up = stored.value("reads_warm_up", false);
   preprocessing.memory = stored.value("memory", Index{0});
   for (const Json& entry : stored.value("integrators", Json::array()))

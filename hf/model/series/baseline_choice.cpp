@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -40,37 +42,61 @@ std::vector<double> periods_to_try(const Sequences& sequences, std::vector<doubl
   return periods;
 }
 
-/// Judges baselines on one scale, by the forecasts that they make along some sequences.
+/// Those that a naive forecast might repeat.
+std::vector<Index> lags_of(const std::vector<double>& periods) {
+  std::vector<Index> lags{1};
+  for (const double period : periods) lags.push_back(std::lround(period));
+  return lags;
+}
+
+/// A filter estimates its states as it goes, so they pay for themselves in its errors. These do not.
+double chosen_constants(const Forecaster& forecaster) {
+  const auto count = [](double noise) { return noise > 0 ? 1.0 : 0.0; };
+  return count(forecaster.level_noise) + count(forecaster.slope_noise) + count(forecaster.wave_noise) +
+         2 * count(forecaster.transient_noise) + (forecaster.has_trend ? 1 : 0);
+}
+
+/// Judges forecasters on one scale, by the forecasts that they make along some sequences.
 class Judge {
  public:
+  struct Verdict {
+    double cost = INFINITY;  ///< The mean negative log-likelihood of y at all steps ahead, with a penalty.
+    std::vector<double> spreads{};
+  };
+
   /// No forecast from before `first_step` counts.
   Judge(const Sequences& sequences, double knee, Index horizon, Index first_step)
-      : blank_{.knee = knee}, values_(sequences), horizon_(horizon), first_step_(first_step) {
+      : scale_{knee}, values_(sequences), horizon_(horizon), first_step_(first_step) {
     double count = 0, sum = 0, norm = 0;
     each_value([&](double& y) {
-      sum += y = blank_.transform(y);
+      sum += y = scale_.transform(y);
       ++count;
     });
     const double centre = count > 0 ? sum / count : 0;
     each_value([&](double z) { norm = std::hypot(norm, z - centre); });
-    blank_.centre = centre;
-    blank_.scale = norm > 0 ? norm / std::sqrt(count) : 1;
-    each_value([&](double& z) { z = (z - blank_.centre) / blank_.scale; });
+    scale_ = {knee, centre, norm > 0 ? norm / std::sqrt(count) : 1};
+    each_value([&](double& z) { z = (z - scale_.centre) / scale_.spread; });
   }
 
-  /// It has the scale, and nothing else.
-  const Baseline& blank() const { return blank_; }
+  const SeriesScale& scale() const { return scale_; }
 
-  /// Sets the baseline's spreads, and returns the mean negative log-likelihood of y at all steps ahead, with
-  /// a penalty like Akaike's for that many chosen constants. Later forecasts count more, since the filter
-  /// then knows more, and since the series may have changed.
-  double cost(Baseline& baseline, double constants) const {
+  Verdict operator()(const Forecaster& forecaster) const {
+    return of([&](std::size_t k) { return run_forecaster(forecaster, values_[k], horizon_).ahead; },
+              chosen_constants(forecaster));
+  }
+
+  double cost_of_naive(Index lag) const {
+    return of([&](std::size_t k) { return naive_forecasts(values_[k], lag, 0, horizon_); }, 0).cost;
+  }
+
+  /// Of the forecasts of z along each sequence. The penalty for that many constants is like Akaike's. Later
+  /// forecasts count more, since a filter then knows more, and since the series may have changed.
+  Verdict of(const std::function<Matrix(std::size_t)>& forecasts_of, double constants) const {
     constexpr double least_spread = 1e-6;
     std::vector<double> squares(horizon_), weights(horizon_);
     double origins = 0, log_slopes = 0;
-    for (const std::vector<double>& z : values_) {
-      const Matrix forecasts = baseline.is_naive ? naive_forecasts(z, baseline.naive_lag, 0, horizon_)
-                                                 : run_baseline(baseline, z, horizon_).forecasts;
+    for (std::size_t sequence = 0; const std::vector<double>& z : values_) {
+      const Matrix forecasts = forecasts_of(sequence++);
       for (Index step = first_step_; step + 1 < std::ssize(z); ++step) {
         const auto weight = static_cast<double>(step + 1);
         for (Index k = 0; k < std::min(horizon_, std::ssize(z) - step - 1); ++k) {
@@ -85,15 +111,15 @@ class Judge {
       }
     }
     const double optimism = 2 * constants / std::max(origins, 1.0);
-    double cost = optimism + (origins > 0 ? log_slopes / weights.front() : 0), spread = 1;
-    baseline.spreads.clear();
+    Verdict verdict{optimism + (origins > 0 ? log_slopes / weights.front() : 0)};
+    double spread = 1, widest = 0;
     for (Index k = 0; k < horizon_; ++k) {
       if (weights[k] > 0) spread = std::max(std::sqrt(squares[k] / weights[k]), least_spread);
-      cost += std::log(spread) / static_cast<double>(horizon_);
+      verdict.cost += std::log(spread) / static_cast<double>(horizon_);
       // The forecasts far ahead are few and overlap, so they may look better than the near ones by luck.
-      baseline.spreads.push_back(std::max(spread * (1 + optimism), k > 0 ? baseline.spreads.back() : 0));
+      verdict.spreads.push_back(widest = std::max(widest, spread * (1 + optimism)));
     }
-    return cost;
+    return verdict;
   }
 
  private:
@@ -108,21 +134,24 @@ class Judge {
 
   /// log(dy / dz), which makes the costs on different scales comparable.
   double log_slope(double z) const {
-    return std::log(blank_.scale * (blank_.knee > 0 ? std::hypot(blank_.knee, blank_.restore(z)) : 1));
+    return std::log(scale_.spread * (scale_.knee > 0 ? std::hypot(scale_.knee, scale_.restore(z)) : 1));
   }
 
-  Baseline blank_;
+  SeriesScale scale_;
   Sequences values_;
   Index horizon_, first_step_;
 };
 
-/// The baselines to choose from. A point of it has a position among the values of each constant, and then
-/// among each period's numbers of harmonics.
+enum class Trend { none, steady, changing };
+
+/// The filters with one kind of trend. A point of the grid has a position among the values of each constant,
+/// and then among each period's numbers of harmonics.
 class Grid {
  public:
   using Point = std::vector<Index>;
 
-  explicit Grid(std::vector<double> periods) : periods_(std::move(periods)) {
+  Grid(std::vector<double> periods, Trend trend) : periods_(std::move(periods)), trend_(trend) {
+    if (trend != Trend::changing) axes_.front() = {0};
     for (const double period : periods_) {
       std::vector<double>& counts = axes_.emplace_back(std::vector<double>{0, 1, 2, 3, 4, 6, 9, 12, 18, 26});
       const double all = std::min(std::floor(period / 2), counts.back());
@@ -133,78 +162,69 @@ class Grid {
 
   Index size(std::size_t axis) const { return std::ssize(axes_[axis]); }
 
-  /// A slowly changing level and seasons, with or without a trend.
-  Point start(bool has_trend) const {
-    Point point{has_trend ? size(0) - 1 : 0, 4, 0, 0, 0, 1};
+  /// A slowly changing level and seasons.
+  Point start() const {
+    Point point{0, 4, 0, 0, 1};
     for (std::size_t axis = point.size(); axis < axes_.size(); ++axis)
       point.push_back(std::min<Index>(size(axis) - 1, 5));
     return point;
   }
 
-  Baseline at(const Point& point, Baseline baseline) const {
+  Forecaster at(const Point& point, const SeriesScale& scale) const {
+    Forecaster filter{.scale = scale, .has_trend = trend_ != Trend::none};
     std::size_t axis = 0;
-    for (double* constant : {&baseline.slope_damping, &baseline.level_noise, &baseline.slope_noise,
-                             &baseline.wave_noise, &baseline.transient_noise, &baseline.persistence}) {
+    for (double* constant : {&filter.slope_noise, &filter.level_noise, &filter.wave_noise,
+                             &filter.transient_noise, &filter.persistence}) {
       *constant = axes_[axis][point[axis]];
       ++axis;
     }
-    baseline.settling = baseline.slope_damping > 0 ? 3 : 1;
+    filter.settling = filter.has_trend ? 3 : 1;
     for (const double period : periods_) {
       const auto harmonics = static_cast<Index>(axes_[axis][point[axis]]);
       ++axis;
-      if (harmonics > 0) baseline.settling = static_cast<Index>(period) + 2;
+      if (harmonics > 0) filter.settling = static_cast<Index>(period) + 2;
       for (Index k = 1; k <= harmonics; ++k) {
         const double length = period / static_cast<double>(k);
         const auto is_same = [&](double other) { return std::abs(other / length - 1) < 1e-3; };
-        if (std::ranges::none_of(baseline.wavelengths, is_same)) baseline.wavelengths.push_back(length);
+        if (std::ranges::none_of(filter.wavelengths, is_same)) filter.wavelengths.push_back(length);
       }
     }
-    return baseline;
+    return filter;
   }
 
  private:
   std::vector<double> periods_;
-  std::vector<std::vector<double>> axes_{{0, 0.8, 0.9, 0.98, 1},
+  Trend trend_;
+  std::vector<std::vector<double>> axes_{{1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10},
                                          {0, 1e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100},
-                                         {0, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10},
                                          {0, 1e-4, 1e-3, 0.01, 0.1, 1},
                                          {0, 0.3, 1, 10, 100},
                                          {0.5, 0.8, 0.95}};
 };
 
-/// The states are estimated as the filter goes, and so pay for themselves in its errors. These do not.
-double chosen_constants(const Baseline& baseline) {
-  const auto count = [](bool is_chosen) { return is_chosen ? 1.0 : 0.0; };
-  return count(baseline.level_noise > 0) + count(baseline.slope_noise > 0) + count(baseline.wave_noise > 0) +
-         2 * count(baseline.transient_noise > 0) + count(baseline.slope_damping > 0) +
-         count(baseline.slope_damping > 0 && baseline.slope_damping < 1);
-}
-
 struct Choice {
   double cost = INFINITY;
-  Baseline baseline{};
+  std::optional<Forecaster> forecaster{};
 
-  bool take_if_better(const Judge& judge, Baseline other) {
-    const double its_cost = judge.cost(other, chosen_constants(other));
-    if (!(its_cost < cost - 1e-4) && !baseline.spreads.empty()) return false;
+  bool take_if_better(const Judge& judge, Forecaster other) {
+    const double its_cost = judge(other).cost;
+    if (forecaster && !(its_cost < cost - 1e-4)) return false;
     *this = {its_cost, std::move(other)};
     return true;
   }
 };
 
-/// Coordinate descent, which tries each point once. It looks that many positions to each side.
-Choice descend(const Grid& grid, const Judge& judge, Index reach) {
+/// Coordinate descent from that point, which ends at the best. It looks that many positions to each side.
+Choice descend(const Grid& grid, const Judge& judge, Index reach, Grid::Point& here) {
   Choice best;
-  Grid::Point here;
   std::set<Grid::Point> tried;
   const auto moves_to = [&](const Grid::Point& point) {
-    if (!tried.insert(point).second || !best.take_if_better(judge, grid.at(point, judge.blank())))
+    if (!tried.insert(point).second || !best.take_if_better(judge, grid.at(point, judge.scale())))
       return false;
     here = point;
     return true;
   };
-  for (const bool has_trend : {false, true}) moves_to(grid.start(has_trend));
-  for (bool has_moved = true; std::exchange(has_moved, false);) {
+  for (bool has_moved = moves_to(Grid::Point(here)); std::exchange(has_moved, false);) {
     // The seasons come first, since dropping them makes all later runs cheaper.
     for (std::size_t axis = here.size(); axis-- > 0;) {
       Grid::Point point = here;
@@ -216,14 +236,47 @@ Choice descend(const Grid& grid, const Judge& judge, Index reach) {
   return best;
 }
 
+/// The best naive forecast with and without a drift, and on each scale the best filter with each trend.
+std::vector<Choice> best_of_each_kind(const std::vector<Judge>& judges, const std::vector<double>& periods,
+                                      Index reach) {
+  std::vector<Choice> choices;
+  for (const bool drifts : {false, true}) {
+    Choice& best = choices.emplace_back();
+    for (const Index lag : lags_of(periods))
+      best.take_if_better(
+          judges.front(),
+          {.scale = judges.front().scale(), .lag = lag, .has_trend = drifts, .settling = lag});
+  }
+  Grid::Point point = Grid(periods, Trend::steady).start();
+  for (const Trend trend : {Trend::steady, Trend::none, Trend::changing}) {
+    for (const Judge& judge : judges) choices.push_back(descend(Grid(periods, trend), judge, reach, point));
+  }
+  return choices;
+}
+
+/// Each share follows exp(-evidence * cost), as Akaike's weights do.
+std::vector<Baseline::Part> combine(std::vector<Choice> choices, double evidence) {
+  constexpr double least_weight = 0.05;
+  std::ranges::stable_sort(choices, {}, &Choice::cost);
+  std::vector<Baseline::Part> parts;
+  double total = 0;
+  for (const Choice& choice : choices) {
+    const double weight = parts.empty() ? 1 : std::exp(evidence * (choices.front().cost - choice.cost));
+    if (!(weight >= least_weight)) break;
+    parts.push_back({weight, choice.forecaster.value()});
+    total += weight;
+  }
+  for (Baseline::Part& part : parts) part.share /= total;
+  return parts;
+}
+
 }  // namespace
 
 Baseline choose_baseline(const Sequences& sequences, std::vector<double> periods, Index horizon) {
   const Sequences latest = latest_of(sequences);
   periods = periods_to_try(latest, std::move(periods));
   const Index first_step = periods.empty() ? 2 : static_cast<Index>(periods.back()) + 1;
-  double least = INFINITY, most = 0;
-  Index count = 0;
+  double least = INFINITY, most = 0, count = 0;
   for (const std::vector<double>& values : latest) {
     for (const double value : values) {
       least = std::fmin(least, value);
@@ -231,28 +284,26 @@ Baseline choose_baseline(const Sequences& sequences, std::vector<double> periods
       ++count;
     }
   }
-  const Judge plain(latest, 0, horizon, first_step);
-  Choice naive;
-  std::vector<double> lags{1, 0};
-  lags.insert(lags.end(), periods.begin(), periods.end());
-  for (const double lag : lags) {
-    Baseline repeat = plain.blank();
-    repeat.is_naive = true;
-    repeat.settling = std::max<Index>(repeat.naive_lag = std::lround(lag), 1);
-    naive.take_if_better(plain, repeat);
-  }
+  constexpr double knee_share = 0.1;
+  std::vector<Judge> judges{{latest, 0, horizon, first_step}};
+  if (least > 0 && most > 1.5 * least) judges.emplace_back(latest, knee_share * least, horizon, first_step);
 
-  const Grid grid(periods);
-  const Index reach = count <= 500 ? 10 : 2;
-  Choice best = descend(grid, plain, reach);
-  if (least > 0 && most > 1.5 * least) {
-    constexpr double knee_share = 0.1;
-    Choice logarithmic = descend(grid, Judge(latest, knee_share * least, horizon, first_step), reach);
-    if (logarithmic.cost < best.cost) best = std::move(logarithmic);
-  }
-  best.baseline.naive_lag = naive.baseline.naive_lag;
-  // The filter's constant level is the mean too, and does not know it in advance.
-  return naive.cost <= best.cost && naive.baseline.naive_lag > 0 ? naive.baseline : best.baseline;
+  // Forecasts that overlap share their errors, and a series may change its ways. So four horizons of it count
+  // as one piece of evidence.
+  const double evidence = count / static_cast<double>(4 * horizon);
+  Baseline baseline{combine(best_of_each_kind(judges, periods, count <= 500 ? 10 : 2), evidence)};
+  const Judge& judge = baseline.scale().knee > 0 ? judges.back() : judges.front();
+  baseline.spreads =
+      judge
+          .of([&](std::size_t k) { return run_baseline(baseline, latest[k], horizon).forecasts; },
+              chosen_constants(baseline.parts.front().forecaster))
+          .spreads;
+
+  std::vector<Index> lags = lags_of(periods);
+  lags.push_back(0);
+  baseline.naive_lag =
+      std::ranges::min(lags, {}, [&](Index lag) { return judges.front().cost_of_naive(lag); });
+  return baseline;
 }
 
 }  // namespace hf

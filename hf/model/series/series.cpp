@@ -81,7 +81,6 @@ void arrange_forecast(const Preprocessing& preprocessing, Encoded& data) {
       scatter(naive_forecasts(values, preprocessing.naive_lag(k), preprocessing.targets[k].mean, horizon),
               rows, k * horizon, data.trivial_answers);
       if (!has_baselines) continue;
-      for (double& value : values) value = preprocessing.baselines[k].transform(value);
       const BaselineRun run = run_baseline(preprocessing.baselines[k], values, horizon);
       scatter(run.forecasts, rows, k * horizon, data.anchors);
       scatter(run.signals, rows, first_signal + k * BaselineRun::signal_count, data.inputs);
@@ -90,8 +89,9 @@ void arrange_forecast(const Preprocessing& preprocessing, Encoded& data) {
   for (Index row = 0; row < data.targets.rows() && has_baselines; ++row) {
     for (Index col = 0; col < data.targets.cols(); ++col) {
       const Baseline& baseline = preprocessing.baselines[col / horizon];
-      data.targets(row, col) = (baseline.transform(data.raw_targets(row, col)) - data.anchors(row, col)) /
-                               baseline.spreads[col % horizon];
+      data.targets(row, col) =
+          (baseline.scale().transform(data.raw_targets(row, col)) - data.anchors(row, col)) /
+          baseline.spreads[col % horizon];
     }
   }
 }
@@ -195,8 +195,8 @@ Matrix predictions_from(const Preprocessing& preprocessing, const Encoded& data,
   for (Index row = 0; row < outputs.rows() && !preprocessing.baselines.empty(); ++row) {
     for (Index col = 0; col < outputs.cols(); ++col) {
       const Baseline& baseline = preprocessing.baselines[col / horizon];
-      outputs(row, col) = preprocessing.targets[col / horizon].standardise(
-          baseline.restore(data.anchors(row, col) + baseline.spreads[col % horizon] * outputs(row, col)));
+      outputs(row, col) = preprocessing.targets[col / horizon].standardise(baseline.scale().restore(
+          data.anchors(row, col) + baseline.spreads[col % horizon] * outputs(row, col)));
     }
   }
   return outputs;

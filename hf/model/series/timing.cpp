@@ -151,7 +151,7 @@ void choose_timing(const TableData& table, const ColumnRoles& roles, const Model
     const Baseline& baseline = preprocessing.baselines.emplace_back(choose_baseline(
         values_along(steps, table, preprocessing.targets[k]),
         roles.clock ? roles.clock->calendar_periods() : std::vector<double>(), options.horizon));
-    warm_up = std::max(warm_up, std::min(baseline.settling - 1, lengths.back() - 2));
+    warm_up = std::max(warm_up, std::min(baseline.settling() - 1, lengths.back() - 2));
   }
   const bool starts_anywhere = !roles.sequence || lengths.back() > longest_whole_sequence;
   preprocessing.warm_up = options.warm_up.value_or(starts_anywhere ? warm_up : 0);
