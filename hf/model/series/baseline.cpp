@@ -57,10 +57,8 @@ BaselineRun run_baseline(const Baseline& baseline, std::span<const double> value
 
   const double spread = baseline.spreads.empty() ? 1 : baseline.spreads.front();
   for (Index step = 0; step < steps; ++step) {
-    const double z = baseline.scale().transform(values[step]), expected = step > 0
-                                                                              ? run.forecasts(step - 1, 0)
-                                                                          : std::isnan(z) ? 0
-                                                                                          : z;
+    const double z = baseline.scale().transform(values[step]), first = std::isnan(z) ? 0 : z;
+    const double expected = step > 0 ? run.forecasts(step - 1, 0) : first;
     run.signals(step, 0) = softened(std::isnan(z) ? expected : z);
     run.signals(step, 1) = std::isnan(z) ? 0 : softened((z - expected) / spread);
   }
