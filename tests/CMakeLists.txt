@@ -16,10 +16,11 @@ hfopt_add_program(hfopt_tests hfopt-tests
   net/random_graph_test.cpp net/random_problem.cpp net/sampling_test.cpp net/train_test.cpp
   net/budget_test.cpp net/ranks_test.cpp core/cpu_mlp_test.cpp
   plan/parts_test.cpp model/awkward_columns_test.cpp model/column_kind_test.cpp model/default_fit_test.cpp
-  model/error_bars_test.cpp model/model_test.cpp model/series_test.cpp model/weights_test.cpp
+  model/error_bars_test.cpp model/forecast_test.cpp model/identification_test.cpp model/model_test.cpp
+  model/series_test.cpp model/weights_test.cpp
   io/array_file_test.cpp io/checkpoint_test.cpp io/model_file_test.cpp io/mutation_test.cpp io/table_file_test.cpp
   io/mapped_test.cpp cli/command_test.cpp cli/files_test.cpp cli/machine_test.cpp cli/released_test.cpp
-  cli/saving_test.cpp cli/scaling_test.cpp cli/untidy_test.cpp)
+  cli/saving_test.cpp cli/scaling_test.cpp cli/series_test.cpp cli/untidy_test.cpp)
 target_link_libraries(hfopt_tests PRIVATE
   hfopt_op_cases hfopt_ranks doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
 # Tests check values, so they need not be fast, and compile in a third of the time in batches and barely optimised.

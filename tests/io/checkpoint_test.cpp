@@ -72,6 +72,14 @@ TEST_CASE("so does a fit that chooses its net" * doctest::test_suite("slow")) {
   CHECK(summary.history.back().stage == Stage::more_cases);
 }
 
+TEST_CASE("so does a race of recurrent nets" * doctest::test_suite("slow")) {
+  for (const ModelOptions& shape : {ModelOptions{.cell = Cell::automatic}, ModelOptions{.horizon = 1}}) {
+    const Summary summary =
+        check_pieces_give_the_same(noisy_wave(120), shape, {.training = {.cg = {.max_steps = 4}}}, 23);
+    CHECK(std::ranges::max(summary.history, {}, &Update::member).member >= 4);
+  }
+}
+
 TEST_CASE("the checkpoints of a fit that chooses its net hold the best net so far, in the model's type") {
   const Table table = noisy_wave(100);
   const BackendHandle handle = backend();

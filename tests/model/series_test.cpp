@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "hf/model/encoder.hpp"
+#include "hf/model/series/series.hpp"
 #include "hf/model/split.hpp"
 #include "tests/support/testing.hpp"
 
@@ -38,7 +38,7 @@ Table running_sums(Index count) {
 
 Split split_of(const Table& table, const ModelOptions& options, double fraction) {
   const Model model(backend(), table, options);
-  return split_in_time(encode(model, TableData::of(table), Targets::needed),
+  return split_in_time(encode_series(model, TableData::of(table), Targets::needed),
                        ModelAccess::preprocessing(model), {.validation_fraction = fraction});
 }
 
@@ -49,7 +49,7 @@ TEST_CASE("a forecast's last row continues the series, in its own units") {
     const Table table = waves(200);
     Model model(backend(), table, {.hidden = {6}, .horizon = 3});
     check_contains(model.describe(),
-                   {"next 3 rows", "inputs:   level so far", "first 10 steps", "1 -> 6 gru -> 3"});
+                   {"next 3 rows", "level so far", "season of 11 steps", "4 -> 6 gru -> 3"});
     const Fit outcome = fit(
         model, table,
         {.training = {.max_updates = 30, .weight_decay = 1e-6, .cg = {.max_steps = 40}}, .window = window});
@@ -103,7 +103,7 @@ TEST_CASE("series that run side by side are all cut at the same moment for a for
   }
   const Table table = table_of(text);
   const Split split = split_of(table, {.sequence = "shop", .horizon = 1}, 0.2);
-  CHECK(split.training.inputs.cols() == 1);
+  CHECK(split.training.inputs.cols() == BaselineRun::signal_count);
   CHECK(table.number(split.training.rows_with_a_target().back(), 0) == 23);
   CHECK(table.number(split.validation.value().rows_with_a_target().front(), 0) == 24);
 }

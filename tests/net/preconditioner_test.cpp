@@ -1,6 +1,8 @@
 #include <cmath>
 #include <numeric>
 
+#include <Eigen/Eigenvalues>
+
 #include "hf/core/backend/transfer.hpp"
 #include "hf/solver/precondition/kronecker.hpp"
 #include "hf/solver/update/step_solver.hpp"
@@ -130,6 +132,26 @@ TEST_CASE("the Kronecker preconditioner inverts a layer whose curvature is such 
   }
   const Matrix inverse = computed.matrix_of(*prepared(net, computed, Preconditioner::kronecker, 1e-12));
   CHECK(relative_distance(times(first_layer, times(inverse, first_layer)), first_layer) < 1e-4);
+}
+
+TEST_CASE("the sketch of a recurrent net's curvature leaves CG a condition number in the tens") {
+  constexpr Index steps = 8, cases = 300;
+  constexpr double shift = 1e-9;
+  const Network net = random_net(rnn({2, 4, 1}, Cell::elman));
+  Computed computed(net, {.inputs = random_matrix(cases * steps, 2, 1),
+                          .targets = random_matrix(cases * steps, 1, 2),
+                          .steps = steps});
+  const auto condition_with = [&](Preconditioner kind) {
+    const Matrix product =
+        times(computed.matrix_of(*prepared(net, computed, kind, shift)), shifted(computed.curvature(), shift));
+    const Eigen::VectorXd sizes =
+        Eigen::Map<const Eigen::MatrixXd>(product.data(), product.rows(), product.cols())
+            .eigenvalues()
+            .cwiseAbs();
+    return sizes.maxCoeff() / sizes.minCoeff();
+  };
+  CHECK(condition_with(Preconditioner::cholesky) < 200);
+  CHECK(condition_with(Preconditioner::kronecker) > 1000);
 }
 
 TEST_CASE("for every kind of layer it is symmetric and positive, and writes nothing but parameters") {

@@ -130,6 +130,27 @@ TEST_CASE("ranks choose the net that one process chooses") {
   });
 }
 
+TEST_CASE("ranks race recurrent nets, and take exact steps, as one process does") {
+  on_ranks([](const Group& group) {
+    const Table table = wave_table(200);
+    for (const Preconditioner kind : {Preconditioner::automatic, Preconditioner::cholesky}) {
+      const auto loss_on = [&](const Group& ranks) {
+        const bool is_race = kind == Preconditioner::automatic;
+        Model model(backend_of(group), table,
+                    {.hidden = is_race ? std::vector<Index>() : std::vector<Index>{3},
+                     .network = {.dtype = DType::f64},
+                     .cell = is_race ? Cell::automatic : Cell::elman});
+        return fit(model, table,
+                   {.training = {.max_updates = 2, .preconditioner = kind, .cg = {.max_steps = 3}},
+                    .window = 20,
+                    .group = ranks})
+            .train.loss;
+      };
+      CHECK(loss_on(group) == near(loss_on({}), 1e-6));
+    }
+  });
+}
+
 TEST_CASE("one rank's callback or clock stops all ranks after the same update") {
   on_ranks([](const Group& group) {
     const Wave wave(100);
