@@ -17,6 +17,10 @@ add_test(NAME bench.surrogate COMMAND hfopt_bench surrogate --backend cpu --no-p
 add_test(NAME bench.tables COMMAND sh -c
   "test -e \"$HFOPT_DATA/splits\" || exit 77; exec \"$0\" tables --backend cpu --no-peer --only energy --runs 2"
   $<TARGET_FILE:hfopt_bench>)
+add_test(NAME bench.series COMMAND sh -c
+  "test -e \"$HFOPT_DATA/sequences\" || exit 77; exec python3 \"$0\" \"$1\" --no-peer --only airline --runs 1"
+  ${CMAKE_CURRENT_SOURCE_DIR}/series.py $<TARGET_FILE:hfopt_cli>)
+set_tests_properties(bench.series PROPERTIES SKIP_RETURN_CODE 77 PASS_REGULAR_EXPRESSION "airline +hfopt +2[0-2]\\.")
 set_tests_properties(bench.surrogate PROPERTIES PASS_REGULAR_EXPRESSION "hfopt +0.001 +[0-9.]+ +[0-9]+ +0.000")
 set_tests_properties(bench.tables PROPERTIES SKIP_RETURN_CODE 77 PASS_REGULAR_EXPRESSION "energy +hfopt +2 +0.[1-4]")
 set_tests_properties(bench.cg PROPERTIES PASS_REGULAR_EXPRESSION "tabular +2048 +f32 +exact")

@@ -132,7 +132,7 @@ TEST_CASE("a linear layer's poles are kept within the unit circle") {
 TEST_CASE("a race of recurrent nets passes the cross-check, and keeps to a memory budget") {
   const Table table = table_of_record(record_of(0.5, 120, 1));
   for (const BackendOptions& machine :
-       {BackendOptions{.cross_check = true}, BackendOptions{.memory = Index{64} << 20}}) {
+       {BackendOptions{.cross_check = true}, BackendOptions{.memory_budget = 6e7}}) {
     Model model(backend(machine), table, {.cell = Cell::automatic});
     const Fit outcome = fit(model, table, {.training = {.max_updates = 3, .cg = {.max_steps = 4}}});
     CHECK(outcome.summary.history.back().stage == Stage::more_cases);
