@@ -39,7 +39,7 @@ TEST_CASE("the command scores a free run after any warm-up, and warns of one tha
                                 folder.path("page.html"));
   check_contains(trained.out, {"for always answering the mean"});
   check_contains(trained.err, {"beat", "always answering the mean"});
-  check_contains(folder.read("page.html"), {"free run"});
+  check_contains(folder.read("page.html"), {"Free run of y", "measured"});
   CHECK(number(result_of("eval " + model + " " + table), "/rows") == 190);
   CHECK(number(result_of("eval " + model + " " + table + " --warm-up 50"), "/rows") == 150);
   check_contains(hfopt("predict " + model + " " + table + " --future").err, {"--future", "forecast"});

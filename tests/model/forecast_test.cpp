@@ -51,6 +51,7 @@ TEST_CASE("a forecast continues a level, a trend, growth and a season") {
       {[](double t) { return t + 1; }, 1e-3},
       {[](double t) { return 5 * std::pow(1.03, t); }, 0.01},
       {[](double t) { return 400 - t + 30 * cycle(t, 9); }, 0.01},
+      {[](double t) { return 10 + cycle(t, 7.3); }, 0.01},
       {[](double t) { return std::pow(1.02, t) * (10 + 3 * cycle(t, 12)); }, 0.03}};
   for (const auto& [course, tolerance] : courses) {
     const Table future = baseline_future(series_of(course, 100), 6);
@@ -187,15 +188,22 @@ TEST_CASE("naive forecasts pass over missing values" * doctest::test_suite("host
   CHECK(std::pair(drifting(5, 0), drifting(5, 1)) == std::pair(6.0, 7.0));
 }
 
-TEST_CASE("a period is found under a trend and noise, and none in noise alone" * doctest::test_suite("host")) {
+TEST_CASE("a period is found under a trend and noise, and none in noise alone") {
   for (const std::uint64_t seed : {1, 2, 3}) {
     const Matrix noise = random_matrix(400, 1, seed);
     std::vector<double> values(noise.begin(), noise.end());
     CHECK(apparent_periods(values, 100).empty());
-    for (double step = 0; double& value : values) value += step / 20 + 4 * cycle(step, 17), ++step;
-    const std::vector<double> periods = apparent_periods(values, 100);
-    REQUIRE(periods.size() == 1);
-    CHECK(periods.front() == near(17, 0.02));
+    for (double step = 0; double& value : values) {
+      value += step / 20 + 4 * cycle(step, 17);
+      ++step;
+    }
+    CHECK(apparent_periods(values, 100).back() == 17);
+    const Table future =
+        baseline_future(series_of([&](double t) { return values[std::lround(t)]; }, 400), 17);
+    for (Index k = 0; k < 17; ++k) {
+      const auto step = static_cast<double>(400 + k);
+      CHECK(std::abs(future.number(k, 1) - step / 20 - 4 * cycle(step, 17)) < 0.8);
+    }
   }
 }
 

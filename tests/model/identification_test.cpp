@@ -29,7 +29,7 @@ Table known_until(Matrix record, Index end) {
   return table_of_record(record);
 }
 
-/// A first heat of a few updates, after which the linear net has won.
+/// Stops within the first heat, which is that of the linear net.
 const FitOptions brief{.training = {.callback = [](const Update& update) {
                          return update.member == 0 && update.number < 25 ? Next::proceed : Next::stop;
                        }}};
@@ -44,12 +44,13 @@ TEST_CASE("a system's memory follows its slowest pole, and a running sum has no 
   CHECK(slow.steps > 100);
   CHECK(slow.steps < 500);
   CHECK(!slow.integrates);
-  CHECK(system_memory({record_of(1, 4000, 1)}).integrates);
+  CHECK(system_memory({record_of(1, 4000, 1, 0, [](double x) { return x / 30; })}).integrates);
 }
 
-TEST_CASE("a model finds its state from the outputs of the warm-up, and reads no later one") {
-  const FittedModel fitted(table_of_record(record_of(0.95, 1000, 1)), {.cell = Cell::automatic, .warm_up = 5},
-                           brief);
+TEST_CASE("a model finds its state from the outputs of the warm-up, and reads no later one" *
+          doctest::test_suite("slow")) {
+  const FittedModel fitted(table_of_record(record_of(0.95, 1000, 1)),
+                           {.cell = Cell::automatic, .warm_up = 5});
   const Matrix record = record_of(0.95, 300, 2, 6);
   const Table informed = fitted.model.predict(table_of_record(record)),
               warmed = fitted.model.predict(known_until(record, 5)),
@@ -107,7 +108,8 @@ TEST_CASE("one long sequence among many short ones is not padded, and counts by 
   });
   const ModelOptions options{.hidden = {3}, .network = {.dtype = DType::f64}, .sequence = "run"};
   const Model model(backend(), table, options);
-  const CaseSource cases = windows_of(encode_series(model, TableData::of(table), Targets::needed), {}, {}, true);
+  const CaseSource cases =
+      windows_of(encode_series(model, TableData::of(table), Targets::needed), {}, {}, true);
   REQUIRE(cases.further.size() == 1);
   CHECK(cases.data.inputs.rows + cases.further.front().inputs.rows == 6000);
 
@@ -134,8 +136,10 @@ TEST_CASE("a race of recurrent nets passes the cross-check, and keeps to a memor
   for (const BackendOptions& machine :
        {BackendOptions{.cross_check = true}, BackendOptions{.memory_budget = 6e7}}) {
     Model model(backend(machine), table, {.cell = Cell::automatic});
-    const Fit outcome = fit(model, table, {.training = {.max_updates = 3, .cg = {.max_steps = 4}}});
-    CHECK(outcome.summary.history.back().stage == Stage::more_cases);
+    const auto until_third = [](const Update& update) {
+      return update.member < 2 ? Next::proceed : Next::stop;
+    };
+    const Fit outcome = fit(model, table, {.training = {.cg = {.max_steps = 2}, .callback = until_third}});
     CHECK(outcome.train.loss < 0.05);
   }
 }

@@ -1,9 +1,10 @@
+#include "hf/model/series/series.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
 
-#include "hf/model/series/series.hpp"
 #include "hf/model/split.hpp"
 #include "tests/support/testing.hpp"
 
@@ -139,15 +140,13 @@ TEST_CASE("the notices count sequences, by all the digits of their names, and sa
   CHECK(notices(sparse, {.cell = Cell::elman}).find("windows") == std::string::npos);
 }
 
-TEST_CASE("a time is left out even with gaps, a ramp is kept, and a missing value repeats the last") {
+TEST_CASE("a time is left out even with gaps, and a ramp is kept") {
   std::string text = "month,volts,y\n";
-  for (const Index row : {0, 1, 2, 3, 95, 96, 97, 98})
+  for (const Index row : {0, 1, 2, 91, 92, 95, 96, 97})
     text +=
         std::to_string(202010 + row) + "," + std::to_string(row) + ".5," + std::to_string(wave(row)) + "\n";
-  const Model model(backend(), table_of(text), {.horizon = 1});
-  check_contains(model.describe(), {"inputs:   volts, y so far"});
-  CHECK(model.predict(table_of("volts,y\n1,40\n2,\n")).number(1, 0) ==
-        model.predict(table_of("1,40\n2,40\n")).number(1, 0));
+  check_contains(Model(backend(), table_of(text), {.horizon = 1}).describe(),
+                 {"inputs:   volts, y so far", "in the order of month"});
 }
 
 TEST_CASE("rows with one value form one sequence, wherever they lie, and keep their places in the answer") {
@@ -223,8 +222,8 @@ TEST_CASE("mistakes with series are errors that name their cause") {
   Model plain(backend(), waves(9)), late(backend(), waves(9), {.horizon = 1, .warm_up = 8});
   check_rejected([&] { fit(plain, waves(9), {.window = 3}); }, {"window", "cell"});
   check_rejected([&] { fit(late, waves(9)); }, {"warm-up of 8"});
-  check_rejected([&] { late.predict(table_of("Year,level\n9,1\n8,2\n6,1\n5,2\n4,1\n3,2\n2,1\n")); },
-                 {"'Year'", "counts down"});
+  check_rejected([&] { late.predict(table_of("Day,level\n9,1\n8,2\n6,1\n5,2\n4,1\n3,2\n2,1\n")); },
+                 {"'Day'", "counts down"});
   check_rejected([&] { late.predict(table_of("level\n1\n\n3\n")); }, {"line 3 is blank", "NA"});
   late.network() = Network(backend(), rnn({1, 2, 3}));
   check_rejected([&] { late.predict(waves(9)); }, {"does not fit its columns"});

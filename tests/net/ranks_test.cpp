@@ -141,7 +141,9 @@ TEST_CASE("ranks race recurrent nets, and take exact steps, as one process does"
                      .network = {.dtype = DType::f64},
                      .cell = is_race ? Cell::automatic : Cell::elman});
         return fit(model, table,
-                   {.training = {.max_updates = 2, .preconditioner = kind, .cg = {.max_steps = 3}},
+                   {.training = {.max_updates = is_race ? 70 : 2,
+                                 .preconditioner = kind,
+                                 .cg = {.max_steps = 3}},
                     .window = 20,
                     .group = ranks})
             .train.loss;

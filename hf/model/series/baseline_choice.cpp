@@ -32,11 +32,12 @@ std::vector<double> periods_to_try(const Sequences& sequences, std::vector<doubl
   const std::vector<double>& values = *std::ranges::max_element(sequences, {}, &std::vector<double>::size);
   const Index longest = std::min(std::ssize(values) / 2, longest_period);
   std::erase_if(periods, [&](double period) { return period > static_cast<double>(longest); });
+  const std::vector<double> calendar = periods;
   for (const double found : apparent_periods(values, 2 * longest / 3)) {
     const auto is_known = [&](double period) {
       return std::abs(found - period * std::round(found / period)) < 0.1 * period;
     };
-    if (std::ranges::none_of(periods, is_known)) periods.push_back(found);
+    if (std::ranges::none_of(calendar, is_known)) periods.push_back(found);
   }
   std::ranges::sort(periods);
   return periods;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
+#include <numbers>
+#include <numeric>
 #include <optional>
 
 namespace hf {
@@ -52,6 +55,40 @@ std::optional<double> highest_peak(const std::vector<double>& values, Index long
   return static_cast<double>(*std::ranges::find_if(peaks, divides_best));
 }
 
+/// The sum of squares that the first harmonics of a period explain, by the periodogram.
+double explained_by(const std::vector<double>& values, double period, Index harmonics) {
+  double power = 0;
+  for (Index k = 1; k <= harmonics; ++k) {
+    const std::complex<double> turn = std::polar(1.0, 2 * std::numbers::pi * static_cast<double>(k) / period);
+    std::complex<double> sum;
+    for (const double value : values) sum = sum * turn + value;
+    power += std::norm(sum);
+  }
+  return 2 * power / static_cast<double>(values.size());
+}
+
+/// A tide or a machine does not count in steps. So the best period near the lag replaces it, if the
+/// likelihood ratio leaves no doubt.
+double refined(const std::vector<double>& values, double lag) {
+  constexpr double least_ratio = 12, most_harmonics = 8;
+  const auto count = static_cast<double>(values.size());
+  const double harmonics = std::min(std::floor(0.45 * lag), most_harmonics);
+  if (harmonics == 0) return lag;
+  const auto explained = [&](double period) { return explained_by(values, period, std::lround(harmonics)); };
+  // From one trial to the next, the shortest wave slips by a thirtieth of its length over the whole series.
+  const double step = lag * lag / (30 * harmonics * count);
+  const Index reach = std::lround(std::min(lag / 10, 1.0) / step);
+  const double whole = explained(lag);
+  std::pair best(whole, lag);
+  for (Index k = -reach; k <= reach; ++k) {
+    const double period = lag + step * static_cast<double>(k);
+    best = std::max(best, {explained(period), period});
+  }
+  const double noise =
+      (std::inner_product(values.begin(), values.end(), values.begin(), 0.0) - whole) / count;
+  return best.first - whole > least_ratio * std::abs(noise) ? best.second : lag;
+}
+
 }  // namespace
 
 // The changes show a sharp season on a wandering level, and the values a smooth one under noise.
@@ -59,8 +96,11 @@ std::vector<double> apparent_periods(std::span<const double> values, Index longe
   std::vector<double> changes, periods;
   for (std::size_t k = 1; k < values.size(); ++k) changes.push_back(values[k] - values[k - 1]);
   for (const std::vector<double>& series : {changes, std::vector(values.begin(), values.end())}) {
-    if (const std::optional<double> period = highest_peak(detrended(series), longest))
-      periods.push_back(*period);
+    const std::vector<double> rest = detrended(series);
+    const std::optional<double> lag = highest_peak(rest, longest);
+    if (!lag) continue;
+    const double period = refined(rest, *lag);
+    if (periods.empty() || std::abs(period / periods.front() - 1) > 0.005) periods.push_back(period);
   }
   return periods;
 }

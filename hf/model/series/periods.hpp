@@ -7,8 +7,8 @@
 
 namespace hf {
 
-/// The lags up to that one at which a series is clearly like itself again: none, one or two. NaN marks a
-/// missing value.
+/// The periods, up to about that one, after which a series is clearly like itself again: none, one or two.
+/// NaN marks a missing value.
 std::vector<double> apparent_periods(std::span<const double> values, Index longest);
 
 }  // namespace hf

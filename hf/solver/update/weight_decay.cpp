@@ -22,8 +22,8 @@ WeightDecay::Verdict WeightDecay::review(const Fit& fit) {
   // factor of 3 did best, or nearly so, on twenty small regressions and classifications: samples and variants
   // of California housing, red wine, scikit-learn's bundled sets, Friedman's function, smooth and oscillating
   // functions, and pure noise. With 2, noisy sets overfit. With 4, an oscillating function is sometimes
-  // missed.
-  constexpr double caution = 3;
+  // missed. A net of one layer is linear, and the factor would only erase the slopes that few cases show.
+  const double caution = shape_.matrices.size() == 1 ? 1 : 3;
   constexpr double steady_change = 0.25, largest_change = 4;
 
   updates_to_review_ = updates_between_reviews - 1;
