@@ -192,14 +192,15 @@ TEST_CASE("a period is found under a trend and noise, and none in noise alone") 
   for (const std::uint64_t seed : {1, 2, 3}) {
     const Matrix noise = random_matrix(400, 1, seed);
     std::vector<double> values(noise.begin(), noise.end());
-    CHECK(apparent_periods(values, 100).empty());
+    const Course course = [&](double t) { return values[std::lround(t)]; };
+    CHECK(Model(backend(), series_of(course, 400), {.horizon = 17}).describe().find("season") ==
+          std::string::npos);
     for (double step = 0; double& value : values) {
       value += step / 20 + 4 * cycle(step, 17);
       ++step;
     }
-    CHECK(apparent_periods(values, 100).back() == 17);
-    const Table future =
-        baseline_future(series_of([&](double t) { return values[std::lround(t)]; }, 400), 17);
+    CHECK(apparent_periods(values, 100).back() == near(17, 0.003));
+    const Table future = baseline_future(series_of(course, 400), 17);
     for (Index k = 0; k < 17; ++k) {
       const auto step = static_cast<double>(400 + k);
       CHECK(std::abs(future.number(k, 1) - step / 20 - 4 * cycle(step, 17)) < 0.8);

@@ -100,7 +100,7 @@ std::vector<double> apparent_periods(std::span<const double> values, Index longe
     const std::optional<double> lag = highest_peak(rest, longest);
     if (!lag) continue;
     const double period = refined(rest, *lag);
-    if (periods.empty() || std::abs(period / periods.front() - 1) > 0.005) periods.push_back(period);
+    if (periods.empty() || std::abs(period / periods.front() - 1) > 1e-3) periods.push_back(period);
   }
   return periods;
 }
