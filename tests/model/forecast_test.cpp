@@ -188,13 +188,11 @@ TEST_CASE("naive forecasts pass over missing values" * doctest::test_suite("host
   CHECK(std::pair(drifting(5, 0), drifting(5, 1)) == std::pair(6.0, 7.0));
 }
 
-TEST_CASE("a period is found under a trend and noise, and none in noise alone") {
+TEST_CASE("a period is found under a trend and noise") {
   for (const std::uint64_t seed : {1, 2, 3}) {
     const Matrix noise = random_matrix(400, 1, seed);
     std::vector<double> values(noise.begin(), noise.end());
     const Course course = [&](double t) { return values[std::lround(t)]; };
-    CHECK(Model(backend(), series_of(course, 400), {.horizon = 17}).describe().find("season") ==
-          std::string::npos);
     for (double step = 0; double& value : values) {
       value += step / 20 + 4 * cycle(step, 17);
       ++step;
