@@ -37,9 +37,7 @@ class System:
 
 SYSTEMS = {
     "wiener-hammerstein": System("wiener-hammerstein-train.csv.gz", "wiener-hammerstein-test.csv.gz", 50),
-    "silverbox": System(
-        "silverbox_SNLS80mV.csv", "silverbox_SNLS80mV.csv", 50, (40650, 105712), (105712, 127400)
-    ),
+    "silverbox": System("silverbox_SNLS80mV.csv", "silverbox_SNLS80mV.csv", 50, (40650, 105712), (105712, 127400)),
     "emps": System("emps-train.csv.gz", "emps-test.csv.gz", 20),
 }
 SERIES = {

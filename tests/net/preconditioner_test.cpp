@@ -142,8 +142,8 @@ TEST_CASE("the sketch of a recurrent net's curvature leaves CG a condition numbe
                           .targets = random_matrix(cases * steps, 1, 2),
                           .steps = steps});
   const auto condition_with = [&](Preconditioner kind) {
-    const Matrix product =
-        times(computed.matrix_of(*prepared(net, computed, kind, shift)), shifted(computed.curvature(), shift));
+    const Matrix product = times(computed.matrix_of(*prepared(net, computed, kind, shift)),
+                                 shifted(computed.curvature(), shift));
     const Eigen::VectorXd sizes =
         Eigen::Map<const Eigen::MatrixXd>(product.data(), product.rows(), product.cols())
             .eigenvalues()
