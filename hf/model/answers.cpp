@@ -90,11 +90,16 @@ void check_history(const Model& model, const TableData& table, const Encoded& da
 /// its steps in the order of time. Any other model answers each row in its own place.
 RowList rows_to_answer(const Encoded& data, Index rows, bool forecasts) {
   RowList order = Interval{0, rows}.numbers();
-  if (!forecasts) return order;
-  for (RowList steps : data.sequences) {
-    std::erase_if(steps, [&](Index row) { return row >= rows; });
-    RowList places = steps;
-    std::ranges::sort(places);
+  for (const RowList& sequence : data.sequences) {
+    RowList places, steps;
+    for (const Index step : sequence) {
+      if (step >= rows) continue;
+      for (auto [repeat, end] = data.repeats.equal_range(step); repeat != end; ++repeat)
+        places.push_back(repeat->second);
+      places.push_back(step);
+      steps.resize(places.size(), step);
+    }
+    if (forecasts) std::ranges::sort(places);
     for (std::size_t k = 0; k < steps.size(); ++k) order[places[k]] = steps[k];
   }
   return order;

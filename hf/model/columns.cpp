@@ -103,7 +103,10 @@ std::vector<Index> default_targets(const TableData& table, const std::vector<Ind
 std::string reason_to_leave_out_input(const TableData& table, Index col, const ModelOptions& options) {
   const std::size_t readings = date_formats_of(table.columns[col]).size();
   if (readings == 0) return reason_to_leave_out(table, col);
-  if (cell_of(options) != Cell::none) return "it holds dates or times";
+  if (cell_of(options) != Cell::none)
+    return "it holds dates or times, but is not the clock of the rows; if they are several series, name the "
+           "column that "
+           "tells them apart (`sequence`)";
   return readings == 1 ? "" : "its days cannot be told from its months; write its dates like 2020-03-31";
 }
 
@@ -132,7 +135,7 @@ ColumnRoles match_by_position(const TableData& table, const Preprocessing& model
     roles.weights = model.weights->index;
   if (cols == model.table_columns) {
     roles.clock = model.clock;
-    if (model.reads_warm_up) roles.targets = all_targets;
+    if (model.read_steps > 0) roles.targets = all_targets;
     return roles;
   }
   const bool lacks_only_targets =
@@ -242,7 +245,7 @@ ColumnRoles match_columns(const TableData& table, const Preprocessing& preproces
   ColumnRoles roles{find_all(preprocessing.inputs), {}};
   const auto is_there = [&](const Variable& target) { return names.find(target.name).has_value(); };
   if (targets == Targets::needed ||
-      (preprocessing.reads_warm_up && std::ranges::any_of(preprocessing.targets, is_there)))
+      (preprocessing.read_steps > 0 && std::ranges::any_of(preprocessing.targets, is_there)))
     roles.targets = find_all(preprocessing.targets);
   if (const std::optional<Index> col =
           preprocessing.clock ? names.find(preprocessing.clock->name) : std::nullopt)

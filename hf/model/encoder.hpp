@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -22,8 +23,10 @@ struct Encoded {
   // For a recurrent net, where they apply.
   /// What the outputs are added to: a baseline's forecasts, or an integrator's standardised targets.
   Matrix anchors{};
+  Matrix spreads{};          ///< Of a baseline's errors, which are the units of the outputs.
   Matrix observed{};         ///< The targets, with those of the warm-up, for a net that reads these.
   Matrix trivial_answers{};  ///< The naive forecasts, in the table's units.
+  std::multimap<Index, Index> repeats{};  ///< As in Steps.
 
   double row_weight(Index row) const { return row_weights.cols() > 0 ? row_weights(row, 0) : 1; }
   double training_weight(Index row) const {

@@ -66,8 +66,8 @@ std::string describe_time(const Preprocessing& preprocessing) {
       preprocessing.sequence ? "a sequence for each value of " + preprocessing.sequence->name : "one series";
   text += ", in the order of " + (preprocessing.clock ? preprocessing.clock->name : "the rows");
   if (preprocessing.warm_up > 0) {
-    text += fmt::format("; its first {} steps are not scored{}", preprocessing.warm_up,
-                        preprocessing.reads_warm_up ? ", and their targets set the state" : "");
+    text += fmt::format("; a warm-up of {} is not scored{}", preprocessing.warm_up,
+                        preprocessing.read_steps > 0 ? ", and its targets set the state" : "");
   }
   text = "time:     " + text + "\n";
   for (std::size_t k = 0; k < preprocessing.baselines.size(); ++k)

@@ -22,8 +22,12 @@ bool has_sound_timing(const Preprocessing& model) {
   const auto has_target = [&](const Integrator& each) {
     return each.target >= 0 && each.target < std::ssize(model.targets);
   };
-  const bool simulates = model.reads_warm_up || !model.integrators.empty();
-  return model.warm_up >= 0 && std::ranges::all_of(model.integrators, has_target) &&
+  const auto has_input = [&](const Delay& each) {
+    return each.input >= 0 && each.input < model.encoded_inputs() && is_lag(each.steps);
+  };
+  const bool simulates = model.read_steps > 0 || !model.integrators.empty() || !model.delays.empty();
+  return model.warm_up >= 0 && std::ranges::all_of(model.delays, has_input) &&
+         std::ranges::all_of(model.integrators, has_target) &&
          (!simulates || (model.horizon == 0 && !model.is_classification())) &&
          (model.baselines.empty() || (model.horizon > 0 && model.baselines.size() == model.targets.size())) &&
          std::ranges::all_of(model.baselines, is_sound);

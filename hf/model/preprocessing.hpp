@@ -84,6 +84,11 @@ struct Integrator {
   double start = 0;  ///< Of the sum, if the warm-up shows no target.
 };
 
+/// A further input of the net, which is one of its encoded inputs from that many steps before.
+struct Delay {
+  Index input = 0, steps = 0;
+};
+
 struct Preprocessing {
   std::vector<Variable> inputs;
   std::vector<Variable> targets;
@@ -101,9 +106,12 @@ struct Preprocessing {
   std::optional<Clock> clock{};
   std::vector<Baseline> baselines{};  ///< For each target of a forecast, unless it is of format 1.
   // For a recurrent model that does not forecast.
-  bool reads_warm_up = false;
+  /// For how many steps the net reads the targets. That is the warm-up of its training, since it would go
+  /// astray in a longer one.
+  Index read_steps = 0;
   Index memory = 0;  ///< Of its system, in steps.
   std::vector<Integrator> integrators{};
+  std::vector<Delay> delays{};
 
   bool is_classification() const { return !targets.front().classes.empty(); }
 
@@ -113,13 +121,13 @@ struct Preprocessing {
                                   : std::ssize(targets) * std::max<Index>(horizon, 1);
   }
 
-  /// After the inputs, a net may get some numbers that are made from each target.
+  /// After the inputs and their delays, a net may get some numbers that are made from each target.
   Index net_inputs() const {
     const Index of_target = !baselines.empty() ? BaselineRun::signal_count
                             : horizon > 0      ? 1
-                            : reads_warm_up    ? 2
+                            : read_steps > 0   ? 2
                                                : 0;
-    return encoded_inputs() + of_target * std::ssize(targets);
+    return encoded_inputs() + std::ssize(delays) + of_target * std::ssize(targets);
   }
   Index encoded_inputs() const;
 

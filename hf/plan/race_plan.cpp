@@ -16,7 +16,7 @@ struct Heat {
 };
 
 constexpr std::array<Heat, 5> heats{{{recurrent_kinds, 20}, {3, 20}, {2, 30}, {1, 80}, {1, 30}}};
-constexpr Index final_heat = heats.size() - 1, last_heat = final_heat + 2;
+constexpr Index final_heat = heats.size() - 1, last_replay = final_heat + 2;
 /// So many rows pin a few hundred weights down well enough for all heats but the final.
 constexpr Index heat_rows = 20'000, heat_targets = 4000;
 
@@ -27,7 +27,8 @@ class RacePlan final : public TrainingPlan {
   Index candidates() const override { return recurrent_kinds; }
   std::string_view name_of(Index candidate) const override { return to_string(kind_of(candidate)); }
   bool suits(Index candidate) const override {
-    return kind_of(candidate) == RecurrentKind::none ? least_gain.has_value() : least_gain != 1;
+    // No net can remove all of the loss.
+    return kind_of(candidate) == RecurrentKind::none ? least_gain.has_value() : least_gain.value_or(0) < 1;
   }
   Architecture architecture_of(Index candidate) const override {
     return hf::architecture_of(kind_of(candidate), ends, steps);
@@ -57,7 +58,7 @@ class RacePlan final : public TrainingPlan {
     // The final is run again for as long as that takes a quarter off the loss.
     if (result.heats >= final_heat && result.score > 0.75 * stage.member.score)
       stop = StopReason::early_stopping;
-    if (stop != StopReason::max_updates || result.heats == last_heat) result.stop = stop;
+    if (stop != StopReason::max_updates || result.heats == last_replay) result.stop = stop;
     ++result.heats;
     return result;
   }
@@ -96,7 +97,7 @@ class RacePlan final : public TrainingPlan {
       if (suits(next) && (state.members.empty() || is_affordable[next]))
         return Member{next, holdout == Holdout::given ? 0 : no_fold};
     }
-    for (Index heat = 1; heat <= last_heat; ++heat) {
+    for (Index heat = 1; heat <= last_replay; ++heat) {
       std::vector<const Member*> best = ranking(state, heat);
       best.resize(std::min<std::size_t>(best.size(), heats[std::min(heat, final_heat)].nets));
       for (const Member* member : best) {
@@ -139,7 +140,7 @@ class RacePlan final : public TrainingPlan {
       stage.most_cases = cases_of_heat();
     } else {
       run.max_updates = heats.back().updates;
-      stage.is_open_ended = member.heats == last_heat && (!can_refit || member.fold == no_fold);
+      stage.is_open_ended = member.heats == last_replay && (!can_refit || member.fold == no_fold);
       if (suits_exact_steps(member)) {
         run.preconditioner = Preconditioner::cholesky;
         // Exact steps go much further than a few of CG, so they need more damping. It should vanish with the

@@ -13,7 +13,7 @@ from ._backend import Backend, Device, backend_of
 from ._network import Network, Path
 from ._options import Initialization, TrainOptions, split_options
 from ._results import Fit, Metrics, fit_from, metrics_from
-from ._table import Column, arrays_of, columns_of, table_of
+from ._table import Column, arrays_of, columns_of, series_columns_of, table_of
 
 Table: TypeAlias = Any
 """A data frame, a dict of columns, an array of two dimensions, or the path of any file that the command reads."""
@@ -163,9 +163,13 @@ class Model:
         if isinstance(table, str | PathLike):
             table = _core.read_table(table, encoding)
         elif not isinstance(table, _core.Table):
-            columns = columns_of(table)
+            is_recurrent = cell not in (None, "none") or sequence is not None or horizon > 0
+            columns = (series_columns_of if is_recurrent else columns_of)(table)
             table = table_of(columns)
-        names, labels = table.names(), [column.label for column in columns]
+        # The user's positions do not count a frame's index.
+        first = sum(column.is_index for column in columns)
+        names, columns = table.names()[first:], columns[first:]
+        labels = [column.label for column in columns]
         if isinstance(class_weight, str) and class_weight != "balanced":
             raise _core.InputError(f'class_weight must be a dict or "balanced", not {class_weight!r}')
         of_class = class_weight.items() if isinstance(class_weight, Mapping) else []
@@ -352,7 +356,10 @@ class Model:
     def _read(self, table: Table, encoding: str | None) -> _core.Table:
         if isinstance(table, str | PathLike):
             return self._core.read_table(table, encoding or self._encoding)
-        return table if isinstance(table, _core.Table) else table_of(columns_of(table))
+        if isinstance(table, _core.Table):
+            return table
+        is_recurrent = any(layer.cell != "none" for layer in self.network.architecture.layers)
+        return table_of((series_columns_of if is_recurrent else columns_of)(table))
 
     def __repr__(self) -> str:
         return self._core.describe().rstrip()

@@ -17,6 +17,7 @@ class Column:
     label: object
     values: Array
     is_categorical: bool = False
+    is_index: bool = False
 
     @property
     def name(self) -> str:
@@ -53,6 +54,21 @@ def columns_of(table: Any) -> list[Column]:
     if array.ndim != 2:
         raise _core.InputError(f"a table must be a frame, a dict of columns or have two dimensions, not {array.shape}")
     return [_column(*pair) for pair in enumerate((array if np.ma.isMaskedArray(array) else np.asarray(array)).T)]
+
+
+def series_columns_of(table: Any) -> list[Column]:
+    """For a recurrent model. A lone series is a table too, and pandas often keeps the time in its index."""
+    if hasattr(table, "to_frame"):
+        table = table.to_frame(table.name if isinstance(table.name, str) and table.name else "y")
+    elif isinstance(table, np.ndarray) and table.ndim == 1 and not is_frame(table):
+        table = table[:, None]
+    columns, index = columns_of(table), getattr(table, "index", None)
+    if index is not None and str(getattr(index, "dtype", "")).startswith(("datetime", "period")):
+        name, names = index.name or "time", [column.name for column in columns]
+        if all(names) and name not in names:
+            times = index.to_timestamp() if hasattr(index, "to_timestamp") else index
+            columns.insert(0, Column(name, np.asarray(times), is_index=True))
+    return columns
 
 
 def _column(label: object, values: Any) -> Column:

@@ -15,6 +15,16 @@ def test_a_forecast_of_a_frame_goes_on_with_its_dates(device):
     assert list(future["y"]) == pytest.approx([40.5, 41.5], abs=0.01)
 
 
+@pytest.mark.parametrize("index", [pd.date_range("2020-01-01", periods=30), pd.period_range("2020-01-01", periods=30)])
+def test_an_index_of_times_is_the_clock(index, device):
+    series = pd.Series(np.arange(30) + 0.5, index, name="y")[::-1]
+    for table in (series, series.to_frame()):
+        model = hfopt.Model(table, targets=0, horizon=1, backend=device)
+        model.fit(table)
+        future = model.predict(table, future=True)
+        assert (future["time"][0], future["y"][0]) == ("2020-01-31", pytest.approx(30.5, abs=0.01))
+
+
 def test_a_model_s_warm_up_can_be_changed(device):
     u = np.random.default_rng(0).normal(size=200)
     record = {"u": u, "y": np.cumsum(u)}

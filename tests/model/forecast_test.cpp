@@ -147,6 +147,50 @@ TEST_CASE("days that a table skips are missing rows") {
   CHECK(fitted.model.predict(table_of(skipping)).rows() == table_of(skipping).rows());
 }
 
+TEST_CASE("a day that comes twice is one step, and both its rows are answered") {
+  const auto sales = [](Index rows, Index repeated) {
+    return table_from("day,sales", rows, [&](Index row) {
+      const Index day = row > repeated ? row - 1 : row;
+      return fmt::format("{},{}", date_after(day), row == repeated ? 0 : weekly_sales(day));
+    });
+  };
+  const FittedModel fitted(sales(61, 50), {.horizon = 7}, {.training = {.max_updates = 0}});
+  check_contains(fitted.log, {"line 53", "repeats an earlier time"});
+  const Table answers = fitted.model.predict(sales(61, 50)), expected = baseline_future(sales(60, 99), 7);
+  CHECK(answers.number(50, 0) == answers.number(51, 0));
+  for (Index k = 0; k < 7; ++k) CHECK(answers.number(60, k) == near(expected.number(k, 1), 1e-6));
+  CHECK(fitted.model.evaluate(sales(61, 50)).rows == fitted.model.evaluate(sales(60, 99)).rows);
+}
+
+TEST_CASE("a lone shock does not stay in the forecasts, and a lasting one does") {
+  const Course usual = [](double t) { return 50 + 10 * cycle(t, 7); };
+  const Table lone =
+                  baseline_future(series_of([&](double t) { return t == 170 ? 5000 : usual(t); }, 200, 1), 7),
+              lasting = baseline_future(
+                  series_of([&](double t) { return usual(t) + (t >= 120 ? 40 : 0); }, 200, 1), 7);
+  for (Index k = 0; k < 7; ++k) {
+    CHECK(std::abs(lone.number(k, 1) - usual(static_cast<double>(200 + k))) < 1.5);
+    CHECK(lone.number(k, 3) - lone.number(k, 2) < 10);
+    CHECK(std::abs(lasting.number(k, 1) - 40 - usual(static_cast<double>(200 + k))) < 3);
+  }
+}
+
+TEST_CASE("each of many series gets an interval of its own size, which for counts stops at zero") {
+  constexpr Index shops = 30, days = 150;
+  const Matrix noise = random_matrix(shops * days, 1, 1);
+  const auto level_of = [](Index shop) { return std::pow(1.3, static_cast<double>(shop)); };
+  const Table table = table_from("shop,day,sales", shops * days, [&](Index k) {
+    const Index shop = k / days;
+    const double sales = shop == 0 ? (noise(k, 0) > 1 ? 1 : 0) : level_of(shop) * (1 + noise(k, 0) / 20);
+    return fmt::format("{},{},{}", shop, date_after(k % days), sales);
+  });
+  const Table future = future_of(
+      FittedModel(table, {.sequence = "shop", .horizon = 1}, {.training = {.max_updates = 0}}).model, table);
+  CHECK(future.number(0, 3) == near(0, 1e-9).scale(1e4));
+  for (Index shop = 1; shop < shops; ++shop)
+    CHECK(future.number(shop, 4) - future.number(shop, 3) == near(2 * 1.645 * level_of(shop) / 20, 0.3));
+}
+
 TEST_CASE("a time that cannot be right is an error that names its line") {
   const auto with_cell = [](const std::string& odd) {
     return [=] {
@@ -227,6 +271,10 @@ TEST_SUITE("slow") {
     CHECK(fitted.outcome.ensemble.at(0).name == "none");
     CHECK(std::abs(future_of(fitted.model, table).number(2, 1) - 10) < 0.4);
     check_contains(fitted.log, {"always answering the mean"});
+
+    const FittedModel unscored(table, {.horizon = 3}, {.validation_fraction = 0});
+    CHECK(unscored.outcome.ensemble.at(0).name == "none");
+    CHECK(!unscored.outcome.validation);
   }
 }
 

@@ -44,6 +44,7 @@ TEST_CASE("a system's memory follows its slowest pole, and a running sum has no 
   CHECK(slow.steps > 100);
   CHECK(slow.steps < 500);
   CHECK(!slow.integrates);
+  CHECK(!system_memory({record_of(0.9975, 600, 1, 0, [](double x) { return x / 10; })}).integrates);
   CHECK(system_memory({record_of(1, 4000, 1, 0, [](double x) { return x / 30; })}).integrates);
 }
 
@@ -83,6 +84,33 @@ TEST_CASE("a running sum is learned by its changes, and goes on from the level o
   CHECK(fitted.rmse(table_of_record(record_of(1, 400, 2, 500))) < 0.1);
   CHECK(LoggedModel(table_of_record(record_of(1, 1000, 1)), {.cell = Cell::automatic, .integrates = false})
             .log.find("sums up") == std::string::npos);
+}
+
+TEST_CASE("separate runs of a sum each begin at their own level") {
+  const Matrix record = record_of(1, 2400, 1);
+  const Table table = table_from(
+      "run,u,y", 2400, [&](Index k) { return fmt::format("{},{},{}", k / 300, record(k, 0), record(k, 1)); });
+  CHECK(FittedModel(table, {.cell = Cell::automatic, .sequence = "run"}, brief).rmse(table) < 0.1);
+}
+
+TEST_CASE("a dead time is found, and the net gets the input of that long ago") {
+  const auto delayed = [](std::uint64_t seed) {
+    Matrix record = record_of(0.7, 1000, seed);
+    for (Index row = 1000; row-- > 0;) record(row, 1) = row >= 70 ? record(row - 70, 1) : 0;
+    return table_of_record(record);
+  };
+  const FittedModel fitted(delayed(1), {.cell = Cell::automatic}, brief);
+  check_contains(fitted.log, {"follows 'u' about 70 steps later"});
+  CHECK(model_from_bytes(backend(), to_bytes(fitted.model)).evaluate(delayed(2)).rmse.value() < 0.15);
+  CHECK(dead_times({record_of(0.7, 1000, 1)}) == std::vector<Index>{0});
+}
+
+TEST_CASE("a longer warm-up than that of the training leaves the free run as it is") {
+  const Table table = table_of_record(record_of(0.9, 300, 1));
+  FittedModel fitted(table, {.cell = Cell::automatic}, {.training = {.max_updates = 3}});
+  const double before = fitted.model.predict(table).number(101, 0);
+  fitted.model.set_warm_up(100);
+  CHECK(fitted.model.predict(table).number(101, 0) == before);
 }
 
 TEST_CASE("a system's model and a forecast come back from their files whole") {

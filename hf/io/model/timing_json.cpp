@@ -28,7 +28,10 @@ void visit_fields(Baseline::Part& part, const auto& visit) {
 }
 
 Json baseline_json(const Baseline& baseline) {
-  Json stored{{"spreads", baseline.spreads}, {"naive_lag", baseline.naive_lag}};
+  Json stored{{"spreads", baseline.spreads},
+              {"naive_lag", baseline.naive_lag},
+              {"is_relative", baseline.is_relative},
+              {"stops_at_zero", baseline.stops_at_zero}};
   for (Baseline::Part part : baseline.parts) {
     Json& entry = stored["parts"].emplace_back();
     visit_fields(part, [&](const char* key, const auto& field) { entry[key] = field; });
@@ -40,6 +43,8 @@ Baseline parse_baseline(const Json& stored) {
   Baseline baseline;
   stored.at("spreads").get_to(baseline.spreads);
   stored.at("naive_lag").get_to(baseline.naive_lag);
+  stored.at("is_relative").get_to(baseline.is_relative);
+  stored.at("stops_at_zero").get_to(baseline.stops_at_zero);
   for (const Json& entry : stored.at("parts"))
     visit_fields(baseline.parts.emplace_back(),
                  [&](const char* key, auto& field) { entry.at(key).get_to(field); });
@@ -58,7 +63,9 @@ void add_timing(const Preprocessing& preprocessing, Json& stored) {
   }
   for (const Baseline& baseline : preprocessing.baselines)
     stored["baselines"].push_back(baseline_json(baseline));
-  if (preprocessing.reads_warm_up) stored["reads_warm_up"] = true;
+  if (preprocessing.read_steps > 0) stored["read_steps"] = preprocessing.read_steps;
+  for (const auto& [input, steps] : preprocessing.delays)
+    stored["delays"].push_back({{"input", input}, {"steps", steps}});
   if (preprocessing.memory > 0) stored["memory"] = preprocessing.memory;
   for (const auto& [target, mean, scale, start] : preprocessing.integrators)
     stored["integrators"].push_back({{"target", target}, {"mean", mean}, {"scale", scale}, {"start", start}});
@@ -76,7 +83,9 @@ void parse_timing(const Json& stored, Preprocessing& preprocessing) {
   }
   for (const Json& entry : stored.value("baselines", Json::array()))
     preprocessing.baselines.push_back(parse_baseline(entry));
-  preprocessing.reads_warm_up = stored.value("reads_warm_up", false);
+  preprocessing.read_steps = stored.value("read_steps", Index{0});
+  for (const Json& entry : stored.value("delays", Json::array()))
+    preprocessing.delays.push_back({entry.at("input"), entry.at("steps")});
   preprocessing.memory = stored.value("memory", Index{0});
   for (const Json& entry : stored.value("integrators", Json::array()))
     preprocessing.integrators.push_back(

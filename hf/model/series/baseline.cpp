@@ -40,13 +40,25 @@ std::string Baseline::describe() const {
   return logarithm > 0.5 ? text + ", on a logarithmic scale" : text;
 }
 
+std::vector<double> running_spreads(std::span<const double> z, const Matrix& forecasts) {
+  std::vector<double> spreads{1};
+  double squares = 0, weights = 0;
+  for (Index step = 1; step < std::ssize(z); ++step) {
+    if (const double error = z[step] - forecasts(step - 1, 0); !std::isnan(error)) {
+      const auto weight = static_cast<double>(step * step);
+      squares += weight * error * error;
+      weights += weight;
+    }
+    spreads.push_back(weights > 0 ? std::max(std::sqrt(squares / weights), least_spread) : 1);
+  }
+  return spreads;
+}
+
 BaselineRun run_baseline(const Baseline& baseline, std::span<const double> values, Index horizon) {
   const Index steps = std::ssize(values);
-  BaselineRun run{Matrix(steps, horizon), Matrix(steps, BaselineRun::signal_count)};
+  BaselineRun run{Matrix(steps, horizon), Matrix(steps, horizon), Matrix(steps, BaselineRun::signal_count)};
   for (const auto& [share, forecaster] : baseline.parts) {
-    std::vector<double> z;
-    for (const double y : values) z.push_back(forecaster.scale.transform(y));
-    const Forecasts own = run_forecaster(forecaster, z, horizon);
+    const Forecasts own = run_forecaster(forecaster, forecaster.scale.transform(values), horizon);
     for (Index step = 0; step < steps; ++step) {
       for (Index k = 0; k < horizon; ++k)
         run.forecasts(step, k) += share * forecaster.scale.restore(own.ahead(step, k));
@@ -55,12 +67,15 @@ BaselineRun run_baseline(const Baseline& baseline, std::span<const double> value
   }
   for (double& forecast : run.forecasts) forecast = baseline.scale().transform(forecast);
 
-  const double spread = baseline.spreads.empty() ? 1 : baseline.spreads.front();
+  const std::vector<double> z = baseline.scale().transform(values);
+  const std::vector<double> sizes =
+      baseline.is_relative ? running_spreads(z, run.forecasts) : std::vector(z.size(), 1.0);
   for (Index step = 0; step < steps; ++step) {
-    const double z = baseline.scale().transform(values[step]), first = std::isnan(z) ? 0 : z;
-    const double expected = step > 0 ? run.forecasts(step - 1, 0) : first;
-    run.signals(step, 0) = softened(std::isnan(z) ? expected : z);
-    run.signals(step, 1) = std::isnan(z) ? 0 : softened((z - expected) / spread);
+    for (Index k = 0; k < horizon; ++k) run.spreads(step, k) = sizes[step] * baseline.spreads[k];
+    const bool is_known = !std::isnan(z[step]);
+    const double expected = step > 0 ? run.forecasts(step - 1, 0) : is_known ? z[step] : 0;
+    run.signals(step, 0) = softened(is_known ? z[step] : expected);
+    run.signals(step, 1) = is_known ? softened((z[step] - expected) / run.spreads(step, 0)) : 0;
   }
   return run;
 }

@@ -3,6 +3,7 @@
 // The simple forecast on which a forecasting net builds, as in Smyl, "A hybrid method of exponential
 // smoothing and recurrent neural networks for time series forecasting", 2020.
 
+#include <algorithm>
 #include <string>
 
 #include "hf/model/series/forecaster.hpp"
@@ -21,9 +22,15 @@ struct Baseline {
   std::vector<Part> parts{};  ///< The largest share comes first.
   /// The standard deviation of the errors in z, for each step ahead.
   std::vector<double> spreads{};
-  Index naive_lag = 1;  ///< Of the best naive forecast, against which a model is scored.
+  /// For sequences of unlike sizes: the spreads are multiples of each sequence's own running spread.
+  bool is_relative = false;
+  bool stops_at_zero = false;  ///< As counts and rainfall do.
+  Index naive_lag = 1;         ///< Of the best naive forecast, against which a model is scored.
 
   const SeriesScale& scale() const { return parts.front().forecaster.scale; }
+  double restore(double z) const {
+    return stops_at_zero ? std::max(scale().restore(z), 0.0) : scale().restore(z);
+  }
   Index settling() const;
   /// What most of the shares have, such as "level, trend, season of 12 steps, on a logarithmic scale".
   std::string describe() const;
@@ -35,8 +42,13 @@ struct BaselineRun {
   static constexpr Index signal_count = 4;
 
   Matrix forecasts;  ///< Of z, for each step ahead.
+  Matrix spreads;    ///< Of their errors.
   Matrix signals;
 };
+
+/// For each step, the root mean square of the errors one step ahead so far, of which the later count more. It
+/// is 1 before the first.
+std::vector<double> running_spreads(std::span<const double> z, const Matrix& forecasts);
 
 /// The values are those of y, with NaN for a missing one.
 BaselineRun run_baseline(const Baseline& baseline, std::span<const double> values, Index horizon);

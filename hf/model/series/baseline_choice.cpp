@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -17,13 +19,46 @@ using Sequences = std::vector<std::vector<double>>;
 /// The latest values, which say the most about the next, and of which a few thousand say enough.
 Sequences latest_of(const Sequences& all) {
   constexpr Index most_of_one = 1600, most_of_all = 3000;
+  const auto kept = [&](const std::vector<double>& values) {
+    return std::min(std::ssize(values), most_of_one);
+  };
+  const Index stride = std::max<Index>(
+      std::transform_reduce(all.begin(), all.end(), Index{0}, std::plus(), kept) / most_of_all, 1);
   Sequences latest;
-  for (Index total = 0; const std::vector<double>& values : all) {
-    total += std::ssize(
-        latest.emplace_back(values.end() - std::min(std::ssize(values), most_of_one), values.end()));
-    if (total >= most_of_all) break;
-  }
+  for (std::size_t k = 0; k < all.size(); k += stride)
+    latest.emplace_back(all[k].end() - kept(all[k]), all[k].end());
   return latest;
+}
+
+/// Whether the changes of one sequence are several times as large as another's. Short ones cannot tell.
+bool differ_in_size(const Sequences& sequences) {
+  constexpr double fewest_changes = 20, usual_ratio = 3;
+  double least = INFINITY, most = 0;
+  for (const std::vector<double>& values : sequences) {
+    double sum = 0, count = 0;
+    for (std::size_t k = 1; k < values.size(); ++k) {
+      if (std::isnan(values[k] - values[k - 1])) continue;
+      sum += std::abs(values[k] - values[k - 1]);
+      ++count;
+    }
+    if (count < fewest_changes || sum == 0) continue;
+    least = std::min(least, sum / count);
+    most = std::max(most, sum / count);
+  }
+  return most > usual_ratio * least;
+}
+
+/// The weighted root mean square of some errors, in which a shock only counts as a large error.
+double spread_of(const std::vector<double>& errors, const std::vector<double>& weights) {
+  std::vector<double> sorted = errors;
+  const auto large = sorted.begin() + 19 * std::ssize(sorted) / 20;
+  std::ranges::nth_element(sorted, large);
+  // That quantile of a normal distribution is at two standard deviations.
+  const double limit = widest_error * *large / 2;
+  double squares = 0;
+  for (std::size_t k = 0; k < errors.size(); ++k)
+    squares += weights[k] * std::pow(std::min(errors[k], limit), 2);
+  return std::max(std::sqrt(squares / std::reduce(weights.begin(), weights.end())), least_spread);
 }
 
 /// From the shortest to the longest. A season must have come twice to be judged.
@@ -66,8 +101,12 @@ class Judge {
   };
 
   /// No forecast from before `first_step` counts.
-  Judge(const Sequences& sequences, double knee, Index horizon, Index first_step)
-      : scale_{knee}, values_(sequences), horizon_(horizon), first_step_(first_step) {
+  Judge(const Sequences& sequences, double knee, Index horizon, Index first_step, bool is_relative)
+      : scale_{knee},
+        values_(sequences),
+        horizon_(horizon),
+        first_step_(first_step),
+        is_relative_(is_relative) {
     double count = 0, sum = 0, norm = 0;
     each_value([&](double& y) {
       sum += y = scale_.transform(y);
@@ -93,29 +132,31 @@ class Judge {
   /// Of the forecasts of z along each sequence. The penalty for that many constants is like Akaike's. Later
   /// forecasts count more, since a filter then knows more, and since the series may have changed.
   Verdict of(const std::function<Matrix(std::size_t)>& forecasts_of, double constants) const {
-    constexpr double least_spread = 1e-6;
-    std::vector<double> squares(horizon_), weights(horizon_);
-    double origins = 0, log_slopes = 0;
+    std::vector<std::vector<double>> errors(horizon_), weights(horizon_);
+    double log_slopes = 0;
     for (std::size_t sequence = 0; const std::vector<double>& z : values_) {
       const Matrix forecasts = forecasts_of(sequence++);
+      const std::vector<double> sizes =
+          is_relative_ ? running_spreads(z, forecasts) : std::vector(z.size(), 1.0);
       for (Index step = first_step_; step + 1 < std::ssize(z); ++step) {
         const auto weight = static_cast<double>(step + 1);
-        for (Index k = 0; k < std::min(horizon_, std::ssize(z) - step - 1); ++k) {
-          const double error = z[step + 1 + k] - forecasts(step, k);
+        for (Index k = 0; k < std::min(horizon_, std::ssize(z) - step - 1) && sizes[step] > least_spread;
+             ++k) {
+          const double error = std::abs(z[step + 1 + k] - forecasts(step, k)) / sizes[step];
           if (std::isnan(error)) continue;
-          squares[k] += weight * error * error;
-          weights[k] += weight;
-          if (k > 0) continue;
-          log_slopes += weight * log_slope(z[step + 1]);
-          ++origins;
+          errors[k].push_back(error);
+          weights[k].push_back(weight);
+          if (k == 0) log_slopes += weight * (log_slope(z[step + 1]) + std::log(sizes[step]));
         }
       }
     }
+    const auto origins = static_cast<double>(errors.front().size());
     const double optimism = 2 * constants / std::max(origins, 1.0);
-    Verdict verdict{optimism + (origins > 0 ? log_slopes / weights.front() : 0)};
+    Verdict verdict{optimism +
+                    (origins > 0 ? log_slopes / std::reduce(weights[0].begin(), weights[0].end()) : 0)};
     double spread = 1, widest = 0;
     for (Index k = 0; k < horizon_; ++k) {
-      if (weights[k] > 0) spread = std::max(std::sqrt(squares[k] / weights[k]), least_spread);
+      if (!errors[k].empty()) spread = spread_of(errors[k], weights[k]);
       verdict.cost += std::log(spread) / static_cast<double>(horizon_);
       // The forecasts far ahead are few and overlap, so they may look better than the near ones by luck.
       verdict.spreads.push_back(widest = std::max(widest, spread * (1 + optimism)));
@@ -141,6 +182,7 @@ class Judge {
   SeriesScale scale_;
   Sequences values_;
   Index horizon_, first_step_;
+  bool is_relative_;
 };
 
 enum class Trend { none, steady, changing };
@@ -276,7 +318,10 @@ std::vector<Baseline::Part> combine(std::vector<Choice> choices, double evidence
 Baseline choose_baseline(const Sequences& sequences, std::vector<double> periods, Index horizon) {
   const Sequences latest = latest_of(sequences);
   periods = periods_to_try(latest, std::move(periods));
-  const Index first_step = periods.empty() ? 2 : static_cast<Index>(periods.back()) + 1;
+  const bool is_relative = differ_in_size(sequences);
+  // A running spread needs some errors first.
+  const Index first_step =
+      std::max(periods.empty() ? 2 : static_cast<Index>(periods.back()) + 1, Index{is_relative ? 10 : 0});
   double least = INFINITY, most = 0, count = 0;
   for (const std::vector<double>& values : latest) {
     for (const double value : values) {
@@ -286,13 +331,18 @@ Baseline choose_baseline(const Sequences& sequences, std::vector<double> periods
     }
   }
   constexpr double knee_share = 0.1;
-  std::vector<Judge> judges{{latest, 0, horizon, first_step}};
-  if (least > 0 && most > 1.5 * least) judges.emplace_back(latest, knee_share * least, horizon, first_step);
+  std::vector<Judge> judges{{latest, 0, horizon, first_step, is_relative}};
+  if (least > 0 && most > 1.5 * least)
+    judges.emplace_back(latest, knee_share * least, horizon, first_step, is_relative);
 
   // Forecasts that overlap share their errors, and a series may change its ways. So four horizons of it count
   // as one piece of evidence.
   const double evidence = count / static_cast<double>(4 * horizon);
-  Baseline baseline{combine(best_of_each_kind(judges, periods, count <= 500 ? 10 : 2), evidence)};
+  Baseline baseline{combine(best_of_each_kind(judges, periods, count <= 500 ? 10 : 2), evidence),
+                    std::vector(horizon, 1.0), is_relative};
+  auto all_values = std::views::join(sequences);
+  baseline.stops_at_zero = std::ranges::count(all_values, 0) > 1 &&
+                           std::ranges::none_of(all_values, [](double y) { return y < 0; });
   const Judge& judge = baseline.scale().knee > 0 ? judges.back() : judges.front();
   baseline.spreads =
       judge

@@ -34,9 +34,9 @@ void tell_of_windows(const Model& model, const Cuts& cuts, const CaseSource& win
 
 /// Forecasts that overlap share their errors, so n of them for h steps tell about as much as n / h separate
 /// ones. The best of several nets gains about 1 / sqrt(that) on them by luck.
-double gain_beyond_luck(const Split& split, Index horizon, const FitOptions& options) {
+double gain_beyond_luck(const Split& split, Index horizon) {
   constexpr double most_needed = 0.8;
-  if (!split.validation) return options.validation_fraction ? 0 : 1;
+  if (!split.validation) return 1;
   const auto origins = static_cast<double>(split.validation->rows_with_a_target().size());
   return std::min(std::sqrt(static_cast<double>(horizon) / origins), most_needed);
 }
@@ -54,7 +54,13 @@ Model with_parameters(const Model& model, const std::vector<double>& parameters)
 Fit fit_in_time(Model& model, const TableData& table, const FitOptions& options) {
   const Preprocessing& preprocessing = ModelAccess::preprocessing(model);
   const Encoded all = encode_series(model, table, Targets::needed);
-  const Split split = split_in_time(all, preprocessing, options);
+  TrainOptions training = options.training;
+  TrainingTask task{.cases = {}, .may_choose_net = training.frozen.empty()};
+  const bool races = chooses_net(model.network(), task, training);
+  // Nets can only be compared on held-out rows, even if the user wants no score from them.
+  const bool wants_no_score = options.validation_fraction == 0;
+  const bool keeps_rows_out = options.validation_fraction && !(races && wants_no_score);
+  const Split split = split_in_time(all, preprocessing, keeps_rows_out ? options : FitOptions());
   const Cuts cuts = choose_cuts(preprocessing, split.training, options.window);
   // Each set of windows has buffers of its own, for which a budget does not allow.
   const bool groups_by_length = !BackendAccess::allowance(model.network().backend()).given_memory;
@@ -62,18 +68,16 @@ Fit fit_in_time(Model& model, const TableData& table, const FitOptions& options)
     return windows_of(data, cuts, options.group, groups_by_length);
   };
 
-  TrainOptions training = options.training;
-  TrainingTask task{.cases = windows(split.training), .may_choose_net = training.frozen.empty()};
+  task.cases = windows(split.training);
   tell_of_windows(model, cuts, task.cases);
   if (split.validation) {
     task.holdout = Holdout::given;
     task.validation = windows(*split.validation);
   }
   const Index rows = std::ssize(split.training.rows_with_a_target());
-  if (chooses_net(model.network(), task, training)) {
-    if (split.validation && !options.validation_fraction) task.all = windows(all);
-    if (!preprocessing.baselines.empty())
-      task.least_gain = gain_beyond_luck(split, preprocessing.horizon, options);
+  if (races) {
+    if (split.validation && !keeps_rows_out) task.all = windows(all);
+    if (!preprocessing.baselines.empty()) task.least_gain = gain_beyond_luck(split, preprocessing.horizon);
   } else {
     training = with_decay(model, training, rows, false);
   }
@@ -88,7 +92,7 @@ Fit fit_in_time(Model& model, const TableData& table, const FitOptions& options)
           .ensemble = std::move(outcome.ensemble)};
   const Model scored =
       with_parameters(model, outcome.is_refitted ? outcome.scored_parameters : model.network().parameters());
-  if (split.validation) fit.validation = measure(scored, *split.validation);
+  if (split.validation && !wants_no_score) fit.validation = measure(scored, *split.validation);
   if (!preprocessing.baselines.empty())
     ModelAccess::set_error_bars(model,
                                 forecast_error_bars(model.network(), scored.network(), split.validation));

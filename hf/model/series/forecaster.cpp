@@ -24,12 +24,13 @@ class KalmanFilter {
     covariance_(transient, transient) = model.transient_noise / (1 - model.persistence * model.persistence);
   }
 
-  /// Takes the present step's value into account.
+  /// Takes the present step's value into account, unless it is a lone shock.
   void observe(double value) {
     std::vector<double> gains(size());
     for (Index k = 0; k < size(); ++k) gains[k] = reading(&covariance_(k, 0));
     const double variance = std::max(reading(gains.data()), 0.0) + 1,
                  surprise = value - reading(state_.data());
+    if (is_lone_shock(surprise * surprise / variance)) return;
     for (Index row = 0; row < size(); ++row) {
       state_[row] += gains[row] * surprise / variance;
       const double factor = gains[row] / variance;
@@ -69,6 +70,16 @@ class KalmanFilter {
 
   Index size() const { return std::ssize(state_); }
 
+  /// A second one in a row counts, since the series has then changed.
+  bool is_lone_shock(double square) {
+    constexpr Index fewest_errors = 10;
+    const Index errors = seen_++ - model_.settling;
+    follows_shock_ = !follows_shock_ && errors >= fewest_errors &&
+                     square * static_cast<double>(errors) > widest_error * widest_error * squares_;
+    if (errors >= 0) squares_ += square;
+    return follows_shock_;
+  }
+
   double reading(const double* state) const {
     double sum = state[level] + state[transient];
     for (Index k = first_wave; k < size(); k += 2) sum += state[k];
@@ -96,12 +107,22 @@ class KalmanFilter {
   std::vector<double> state_, noises_;
   Matrix covariance_;
   std::vector<std::pair<double, double>> turns_;
+  Index seen_ = 0;
+  double squares_ = 0;  ///< Of the surprises since it settled, each over its variance.
+  bool follows_shock_ = false;
 };
 
 }  // namespace
 
 double SeriesScale::transform(double y) const {
   return ((knee > 0 ? std::asinh(y / knee) : y) - centre) / spread;
+}
+
+std::vector<double> SeriesScale::transform(std::span<const double> values) const {
+  std::vector<double> z;
+  z.reserve(values.size());
+  for (const double y : values) z.push_back(transform(y));
+  return z;
 }
 
 double SeriesScale::restore(double z) const {

@@ -10,6 +10,11 @@
 
 namespace hf {
 
+/// An error of more than this many standard deviations is a shock, which says little of the next.
+inline constexpr double widest_error = 10;
+/// Errors in z that are smaller come from rounding.
+inline constexpr double least_spread = 1e-6;
+
 /// Between a series' values y, and the standardised z on which a forecaster works.
 struct SeriesScale {
   /// Above 0, z follows asinh(y / knee). That is a logarithm, which turns growth into a trend, and yet is
@@ -18,6 +23,7 @@ struct SeriesScale {
   double centre = 0, spread = 1;
 
   double transform(double y) const;
+  std::vector<double> transform(std::span<const double> values) const;
   double restore(double z) const;
 };
 

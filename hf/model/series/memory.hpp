@@ -16,4 +16,7 @@ struct SystemMemory {
 /// It looks no further than a quarter of the longest.
 SystemMemory system_memory(const std::vector<Matrix>& sequences);
 
+/// For each input of the same sequences, the steps that pass before it begins to act, or 0 if they are few.
+std::vector<Index> dead_times(const std::vector<Matrix>& sequences);
+
 }  // namespace hf

@@ -73,7 +73,7 @@ void arrange_forecast(const Preprocessing& preprocessing, Encoded& data) {
   const Matrix present =
       std::exchange(data.raw_targets, future_of(data.raw_targets, data.sequences, horizon));
   data.targets = future_of(data.targets, data.sequences, horizon);
-  data.anchors = data.trivial_answers = Matrix(data.targets.rows(), data.targets.cols());
+  data.anchors = data.spreads = data.trivial_answers = Matrix(data.targets.rows(), data.targets.cols());
   for (Index k = 0; k < present.cols(); ++k) {
     for (const RowList& rows : data.sequences) {
       std::vector<double> values;
@@ -83,15 +83,15 @@ void arrange_forecast(const Preprocessing& preprocessing, Encoded& data) {
       if (!has_baselines) continue;
       const BaselineRun run = run_baseline(preprocessing.baselines[k], values, horizon);
       scatter(run.forecasts, rows, k * horizon, data.anchors);
+      scatter(run.spreads, rows, k * horizon, data.spreads);
       scatter(run.signals, rows, first_signal + k * BaselineRun::signal_count, data.inputs);
     }
   }
   for (Index row = 0; row < data.targets.rows() && has_baselines; ++row) {
     for (Index col = 0; col < data.targets.cols(); ++col) {
-      const Baseline& baseline = preprocessing.baselines[col / horizon];
+      const double z = preprocessing.baselines[col / horizon].scale().transform(data.raw_targets(row, col));
       data.targets(row, col) =
-          (baseline.scale().transform(data.raw_targets(row, col)) - data.anchors(row, col)) /
-          baseline.spreads[col % horizon];
+          std::clamp((z - data.anchors(row, col)) / data.spreads(row, col), -widest_error, widest_error);
     }
   }
 }
@@ -106,10 +106,18 @@ void arrange_simulation(const Preprocessing& preprocessing, Encoded& data) {
       }
     }
   }
-  if (!preprocessing.reads_warm_up) return;
+  for (Index col = preprocessing.encoded_inputs(); const auto& [input, steps] : preprocessing.delays) {
+    for (const RowList& rows : data.sequences) {
+      for (Index step = 0; step < std::ssize(rows); ++step)
+        data.inputs(rows[step], col) = data.inputs(rows[std::max<Index>(step - steps, 0)], input);
+    }
+    ++col;
+  }
+  if (preprocessing.read_steps == 0) return;
   data.observed = data.targets;
   for (const RowList& rows : data.sequences) {
-    for (Index step = 0; step < std::min(preprocessing.warm_up, std::ssize(rows)); ++step)
+    for (Index step = 0; step < std::min({preprocessing.read_steps, preprocessing.warm_up, std::ssize(rows)});
+         ++step)
       reveal_targets(data, rows[step], row_of(data.inputs, rows[step]));
   }
 }
@@ -161,6 +169,8 @@ Encoded encode_series(const Model& model, const TableData& table, Targets target
     for (Index step = 0; step < std::min(preprocessing.warm_up, std::ssize(rows)); ++step)
       std::ranges::fill(row_of(data.targets, rows[step]), NAN);
   }
+  data.repeats = std::move(steps.repeats);
+  for (const auto& [step, row] : data.repeats) std::ranges::fill(row_of(data.targets, row), NAN);
   const auto is_nan = [](double x) { return std::isnan(x); };
   require(targets == Targets::unneeded || !std::ranges::all_of(data.targets, is_nan),
           "{}: no sequence has a target {}after the warm-up of {} steps", table.source,
@@ -195,8 +205,8 @@ Matrix predictions_from(const Preprocessing& preprocessing, const Encoded& data,
   for (Index row = 0; row < outputs.rows() && !preprocessing.baselines.empty(); ++row) {
     for (Index col = 0; col < outputs.cols(); ++col) {
       const Baseline& baseline = preprocessing.baselines[col / horizon];
-      outputs(row, col) = preprocessing.targets[col / horizon].standardise(baseline.scale().restore(
-          data.anchors(row, col) + baseline.spreads[col % horizon] * outputs(row, col)));
+      outputs(row, col) = preprocessing.targets[col / horizon].standardise(
+          baseline.restore(data.anchors(row, col) + data.spreads(row, col) * outputs(row, col)));
     }
   }
   return outputs;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <unordered_map>
 
 #include "hf/core/base/require.hpp"
@@ -35,8 +36,7 @@ void require_time_order(const TableData& table, const std::vector<RowList>& sequ
       if (const std::optional<Index> row = first_step_back(column, reading, sequences))
         reject(
             "{}: the time counts down, but the rows must run from the past to the future; reverse them or, "
-            "if "
-            "this column is not the time, rename it",
+            "if this column is not the time, rename it",
             table.locate(*row, col));
     }
   }
@@ -45,6 +45,26 @@ void require_time_order(const TableData& table, const std::vector<RowList>& sequ
     reject("{}, line {} is blank; write NA if it is a step without a value, and otherwise delete it",
            table.source, table.line_of(*std::ranges::upper_bound(table.empty_rows, 0) - 1) + 1);
   }
+}
+
+// A row that was appended twice, or the hour that comes twice in autumn, would shift every later season.
+void merge_repeats(const TableData& table, const Clock& clock, const std::vector<double>& times,
+                   Steps& steps) {
+  for (RowList& rows : steps.sequences) {
+    RowList kept;
+    for (const Index row : std::views::reverse(rows)) {
+      if (kept.empty() || times[row] != times[kept.back()]) {
+        kept.push_back(row);
+      } else {
+        steps.repeats.emplace(kept.back(), row);
+      }
+    }
+    rows.assign(kept.rbegin(), kept.rend());
+  }
+  if (!steps.repeats.empty())
+    steps.notes.push_back(
+        fmt::format("{} repeats an earlier time, as {} row(s) do; the last row of each time counts",
+                    table.locate(steps.repeats.begin()->first, clock.index), steps.repeats.size()));
 }
 
 void fill_gaps(const TableData& table, const Clock& clock, const std::vector<double>& times, Steps& steps) {
@@ -102,14 +122,17 @@ Steps steps_of(const TableData& table, std::optional<Index> sequence, const std:
       reject("{}: the column gives the order of the rows, but '{}' is no time like its others",
              table.locate(row, clock->index), excerpt(column.text(row)));
   }
+  bool is_reordered = false;
   const auto time_of = [&](Index row) { return times[row]; };
   for (RowList& rows : steps.sequences) {
-    steps.is_reordered = steps.is_reordered || !std::ranges::is_sorted(rows, {}, time_of);
+    is_reordered = is_reordered || !std::ranges::is_sorted(rows, {}, time_of);
     std::ranges::stable_sort(rows, {}, time_of);
   }
-  if (steps.is_reordered)
+  if (is_reordered)
     steps.notes.push_back(table.locate(clock->index) + " is out of order, so the rows are sorted by it");
-  if (clock->step > 0) fill_gaps(table, *clock, times, steps);
+  if (clock->step == 0) return steps;
+  merge_repeats(table, *clock, times, steps);
+  fill_gaps(table, *clock, times, steps);
   return steps;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "hf/model/series/clock.hpp"
 
 namespace hf {
@@ -13,7 +15,8 @@ struct Steps {
   /// From the past to the future. A step that the table lacks has a number beyond its rows.
   std::vector<RowList> sequences;
   Index count = 0;  ///< Of all steps.
-  bool is_reordered = false;
+  /// From a step to the earlier rows with its time, which are in no sequence.
+  std::multimap<Index, Index> repeats{};
   std::vector<std::string> notes{};
 };
 

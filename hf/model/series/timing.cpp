@@ -25,23 +25,50 @@ Sequences values_along(const Steps& steps, const TableData& table, const Variabl
   return all;
 }
 
-/// The numeric inputs, with that output after them.
-SystemMemory memory_of(const Sequences& output, const Steps& steps, const TableData& table,
-                       std::vector<Variable> inputs) {
-  std::erase_if(inputs, [](const Variable& input) { return !input.classes.empty(); });
+Sequences standardised(const Steps& steps, const TableData& table, const Variable& variable) {
+  Sequences all = values_along(steps, table, variable);
+  for (std::vector<double>& values : all) {
+    for (double& value : values) value = std::isnan(value) ? value : variable.standardise(value);
+  }
+  return all;
+}
+
+/// For each sequence, the standardised numeric inputs and then a column for an output.
+struct Record {
   std::vector<Matrix> sequences;
-  for (const std::vector<double>& values : output)
-    sequences.emplace_back(std::ssize(values), inputs.size() + 1);
-  for (Index col = 0; col <= std::ssize(inputs); ++col) {
-    const bool is_input = col < std::ssize(inputs);
-    const Sequences column = is_input ? values_along(steps, table, inputs[col]) : output;
+  std::vector<const Variable*> inputs;
+  std::vector<Index> places;  ///< Of those among the net's inputs.
+
+  Record(const Steps& steps, const TableData& table, const std::vector<Variable>& variables) {
+    for (Index place = 0; const Variable& input : variables) {
+      if (input.classes.empty()) {
+        inputs.push_back(&input);
+        places.push_back(place);
+      }
+      place += input.input_width();
+    }
+    for (const RowList& rows : steps.sequences) sequences.emplace_back(std::ssize(rows), inputs.size() + 1);
+    for (Index col = 0; const Variable* input : inputs) fill(col++, standardised(steps, table, *input));
+  }
+
+  const std::vector<Matrix>& with_output(const Sequences& output) {
+    fill(std::ssize(inputs), output);
+    return sequences;
+  }
+
+  void fill(Index col, const Sequences& column) {
     for (std::size_t k = 0; k < column.size(); ++k) {
-      for (Index step = 0; const double value : column[k])
-        sequences[k](step++, col) = is_input ? inputs[col].standardise(value) : value;
+      for (Index step = 0; const double value : column[k]) sequences[k](step++, col) = value;
     }
   }
-  return system_memory(sequences);
-}
+
+  void delay(Index col, Index steps) {
+    for (Matrix& values : sequences) {
+      for (Index step = values.rows(); step-- > 0;)
+        values(step, col) = values(std::max<Index>(step - steps, 0), col);
+    }
+  }
+};
 
 /// Replaces the values by their standardised changes.
 Integrator integrator_of(Index target, Sequences& sequences) {
@@ -76,22 +103,35 @@ void study_system(const Steps& steps, const TableData& table, const ModelOptions
   const bool is_open = options.cell == Cell::automatic;
   for (Index k = 0; k < std::ssize(preprocessing.targets); ++k) {
     const Variable& target = preprocessing.targets[k];
-    Sequences output = values_along(steps, table, target);
-    for (std::vector<double>& values : output) {
-      for (double& value : values) value = std::isnan(value) ? value : target.standardise(value);
+    Sequences output = standardised(steps, table, target);
+    Record record(steps, table, preprocessing.inputs);
+    for (Index col = 0; const Index time : dead_times(record.with_output(output))) {
+      if (is_open && time > 0) {
+        task.notes.push_back(fmt::format(
+            "{} follows '{}' about {} steps later, so the net also gets that input with this delay",
+            table.locate(target.index), excerpt(record.inputs[col]->name), time + 1));
+        preprocessing.delays.push_back({record.places[col], time});
+        record.delay(col, time);
+      }
+      ++col;
     }
-    SystemMemory memory = memory_of(output, steps, table, preprocessing.inputs);
+    SystemMemory memory = system_memory(record.with_output(output));
     if (options.integrates.value_or(is_open && memory.integrates)) {
       if (!options.integrates)
         task.notes.push_back(table.locate(target.index) +
                              " sums up its inputs, so the net learns its changes; if it does not, say so "
                              "(`integrates = false`)");
       preprocessing.integrators.push_back(integrator_of(k, output));
-      memory = memory_of(output, steps, table, preprocessing.inputs);
+      memory = system_memory(record.with_output(output));
     }
     preprocessing.memory = std::max(preprocessing.memory, memory.steps);
   }
-  preprocessing.reads_warm_up = preprocessing.warm_up > 0;
+  // A sum needs its first level. And unless a sequence begins at rest, nothing says what came before a delay.
+  Index needed = preprocessing.integrators.empty() ? 0 : 1;
+  for (const Delay& delay : preprocessing.delays)
+    needed = std::max(needed, preprocessing.warm_up > 0 ? delay.steps + 1 : 0);
+  preprocessing.read_steps = preprocessing.warm_up =
+      options.warm_up.value_or(std::max(preprocessing.warm_up, needed));
 }
 
 }  // namespace

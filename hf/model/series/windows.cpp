@@ -64,7 +64,7 @@ Sets sets_by_length(std::vector<Window> windows) {
 }
 
 /// The weights are those of the windows, times the factor.
-Dataset own_share(const Encoded& data, const std::vector<Window>& set, Index warm_up, double factor,
+Dataset own_share(const Encoded& data, const std::vector<Window>& set, const Cuts& cuts, double factor,
                   const Group& group) {
   struct Padded {
     Matrix inputs, targets;
@@ -87,7 +87,7 @@ Dataset own_share(const Encoded& data, const std::vector<Window>& set, Index war
       std::copy_n(data.targets.data() + row * targets.cols(), targets.cols(), &targets(place, 0));
       weights[place] = factor * window.weight(step);
       std::ranges::fill(row_of(inputs, place).last(2 * data.observed.cols()), 0);
-      if (step < warm_up) reveal_targets(data, row, row_of(inputs, place));
+      if (step < cuts.read_steps) reveal_targets(data, row, row_of(inputs, place));
       ++step;
     }
     lengths.push_back(std::ssize(window.rows));
@@ -97,7 +97,7 @@ Dataset own_share(const Encoded& data, const std::vector<Window>& set, Index war
           .weights = weights,
           .steps = steps,
           .lengths = lengths,
-          .warm_up = warm_up,
+          .warm_up = cuts.warm_up,
           .owner = padded,
           .group = group};
 }
@@ -107,18 +107,19 @@ Dataset own_share(const Encoded& data, const std::vector<Window>& set, Index war
 Cuts choose_cuts(const Preprocessing& preprocessing, const Encoded& data, std::optional<Index> window) {
   constexpr Index usual_window = 200, plenty_of_rows = 8000, most_overlap = 4;
   require(window.value_or(0) >= 0, "`window` must be 0 or more, not {}", window.value_or(0));
-  const Index warm_up = preprocessing.warm_up, rows = data.inputs.rows(),
+  const Index warm_up = preprocessing.warm_up, read_steps = std::min(preprocessing.read_steps, warm_up),
+              rows = data.inputs.rows(),
               longest = std::ssize(*std::ranges::max_element(data.sequences, {}, &RowList::size));
   // A rare target, such as a class at the end, may depend on everything before it, so it needs its whole
   // sequence.
   const bool targets_are_rare = 20 * std::ssize(data.rows_with_a_target()) < rows;
-  if (!preprocessing.reads_warm_up || targets_are_rare) {
+  if (read_steps == 0 || targets_are_rare) {
     const bool is_cut = longest > longest_whole_sequence && !targets_are_rare;
-    return {window.value_or(is_cut ? std::max(usual_window, 4 * warm_up) : 0), warm_up, warm_up};
+    return {window.value_or(is_cut ? std::max(usual_window, 4 * warm_up) : 0), warm_up, warm_up, read_steps};
   }
   // A net learns to find its state from the starts of its windows, so even a short record needs many.
   const Index lead = std::max(warm_up, std::min(preprocessing.memory, longest / 20));
-  return {window.value_or(std::max(3 * lead, std::min(usual_window, longest / 5))), warm_up, lead,
+  return {window.value_or(std::max(3 * lead, std::min(usual_window, longest / 5))), warm_up, lead, read_steps,
           std::clamp<Index>(plenty_of_rows / rows, 1, window == 0 ? 1 : most_overlap)};
 }
 
@@ -131,7 +132,7 @@ CaseSource windows_of(const Encoded& data, const Cuts& cuts, const Group& group,
   }
   std::vector<Dataset> sets;
   for (const std::vector<Window>& set : groups_by_length ? sets_by_length(windows) : Sets{windows})
-    sets.push_back(own_share(data, set, cuts.warm_up, static_cast<double>(set.size()) / total, group));
+    sets.push_back(own_share(data, set, cuts, static_cast<double>(set.size()) / total, group));
   return {.data = sets.front(), .further = {sets.begin() + 1, sets.end()}};
 }
 

@@ -12,7 +12,8 @@ struct Cuts {
   /// The steps before a window, of which the warm-up is the first part. They are as many as the system needs
   /// to forget how it began.
   Index lead = 0;
-  Index overlap = 1;  ///< How many windows score each step.
+  Index read_steps = 0;  ///< As in Preprocessing.
+  Index overlap = 1;     ///< How many windows score each step.
 };
 
 /// The window is the user's, if there is one.
