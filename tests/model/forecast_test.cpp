@@ -186,7 +186,7 @@ TEST_CASE("each of many series gets an interval of its own size, which for count
   });
   const Table future = future_of(
       FittedModel(table, {.sequence = "shop", .horizon = 1}, {.training = {.max_updates = 0}}).model, table);
-  CHECK(future.number(0, 3) == near(0, 1e-9).scale(1e4));
+  CHECK(future.number(0, 3) == 0);
   for (Index shop = 1; shop < shops; ++shop)
     CHECK(future.number(shop, 4) - future.number(shop, 3) == near(2 * 1.645 * level_of(shop) / 20, 0.3));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 
 #include "hf/core/base/host_algebra.hpp"
 
@@ -84,10 +85,10 @@ std::vector<double> error_correlations(const std::vector<Matrix>& sequences,
 
 }  // namespace
 
-// A net needs a state for each step that it holds an input back. What a model of a low order cannot explain
-// shows how long that would be.
+// A net needs a state for each step that it holds an input back, and may have only 16. What a model of a low
+// order cannot explain shows how long that would be.
 std::vector<Index> dead_times(const std::vector<Matrix>& sequences) {
-  constexpr Index order = 6, longest = 500;
+  constexpr Index order = 6, shortest = 16, longest = 500;
   const Index inputs = sequences.front().cols() - 1;
   Index rows = 0, lags = 0;
   for (const Matrix& values : sequences) {
@@ -95,15 +96,15 @@ std::vector<Index> dead_times(const std::vector<Matrix>& sequences) {
     lags = std::clamp(values.rows() / 5, lags, longest);
   }
   std::vector<Index> times(inputs);
-  if (lags <= order || order * inputs > most_coefficients) return times;
+  if (lags <= shortest || order * inputs > most_coefficients) return times;
   const std::vector<double> coefficients = fit_arx(sequences, order);
   for (Index input = 0; input < inputs && !coefficients.empty(); ++input) {
     const std::vector<double> correlations = error_correlations(sequences, coefficients, input, lags);
     const double highest = std::ranges::max(correlations);
     const Index onset = std::ranges::find_if(correlations, [&](double each) { return each > highest / 2; }) -
                         correlations.begin();
-    if (highest > std::max(0.2, 5 / std::sqrt(static_cast<double>(rows))) && onset >= order)
-      times[input] = onset - 1;
+    if (highest > std::max(0.2, 5 / std::sqrt(static_cast<double>(rows))) && onset >= shortest)
+      times[input] = onset;
   }
   return times;
 }
@@ -122,9 +123,11 @@ SystemMemory system_memory(const std::vector<Matrix>& sequences) {
   const std::vector<double> coefficients = order > 1 ? fit_arx(sequences, order) : std::vector<double>();
   if (coefficients.empty() || cols == 1) return {};
   std::vector<double> energy = response_energy(coefficients, cols, 4 * steps);
-  // A system that is merely slow has lost half of its response by the end of the record.
-  SystemMemory memory{steps,
-                      steps >= fewest_steps_to_integrate && energy.back() > std::ranges::max(energy) / 4};
+  // A system that is merely slow has lost half of its response by the end of the record. A sum's response
+  // grows at most as a power of the time, and anything faster only shows that the linear model is wrong.
+  const bool lasts = energy.back() > std::ranges::max(energy) / 4,
+             explodes = energy.back() > 1e6 * std::ranges::max(std::span(energy).first(steps));
+  SystemMemory memory{steps, steps >= fewest_steps_to_integrate && lasts && !explodes};
   energy.resize(steps);
   const double total = std::accumulate(energy.begin(), energy.end(), 0.0);
   for (double tail = 0; memory.steps > 0 && (tail += energy[memory.steps - 1]) <= faded_share * total;)

@@ -10,6 +10,18 @@
 namespace hf {
 namespace {
 
+/// One shock would outweigh all else, so no value may lie further outside the bulk than that is wide.
+std::vector<double> winsorised(std::vector<double> values) {
+  std::vector<double> known = values;
+  std::erase_if(known, [](double value) { return std::isnan(value); });
+  if (known.empty()) return values;
+  std::ranges::sort(known);
+  const std::size_t tail = known.size() / 50;
+  const double low = known[tail], high = known[known.size() - 1 - tail];
+  for (double& value : values) value = high > low ? std::clamp(value, 2 * low - high, 2 * high - low) : value;
+  return values;
+}
+
 /// Less its straight line of least squares, and with 0 for a missing value.
 std::vector<double> detrended(std::vector<double> values) {
   double count = 0, t = 0, y = 0, tt = 0, ty = 0;
@@ -96,7 +108,7 @@ std::vector<double> apparent_periods(std::span<const double> values, Index longe
   std::vector<double> changes, periods;
   for (std::size_t k = 1; k < values.size(); ++k) changes.push_back(values[k] - values[k - 1]);
   for (const std::vector<double>& series : {changes, std::vector(values.begin(), values.end())}) {
-    const std::vector<double> rest = detrended(series);
+    const std::vector<double> rest = detrended(winsorised(series));
     const std::optional<double> lag = highest_peak(rest, longest);
     if (!lag) continue;
     const double period = refined(rest, *lag);

@@ -61,13 +61,6 @@ struct Record {
       for (Index step = 0; const double value : column[k]) sequences[k](step++, col) = value;
     }
   }
-
-  void delay(Index col, Index steps) {
-    for (Matrix& values : sequences) {
-      for (Index step = values.rows(); step-- > 0;)
-        values(step, col) = values(std::max<Index>(step - steps, 0), col);
-    }
-  }
 };
 
 /// Replaces the values by their standardised changes.
@@ -109,9 +102,8 @@ void study_system(const Steps& steps, const TableData& table, const ModelOptions
       if (is_open && time > 0) {
         task.notes.push_back(fmt::format(
             "{} follows '{}' about {} steps later, so the net also gets that input with this delay",
-            table.locate(target.index), excerpt(record.inputs[col]->name), time + 1));
+            table.locate(target.index), excerpt(record.inputs[col]->name), time));
         preprocessing.delays.push_back({record.places[col], time});
-        record.delay(col, time);
       }
       ++col;
     }
@@ -191,6 +183,8 @@ void choose_timing(const TableData& table, const ColumnRoles& roles, const Model
     const Baseline& baseline = preprocessing.baselines.emplace_back(choose_baseline(
         values_along(steps, table, preprocessing.targets[k]),
         roles.clock ? roles.clock->calendar_periods() : std::vector<double>(), options.horizon));
+    // Scaling by a power of two is exact, so a forecast of 0 stays 0.
+    preprocessing.targets[k].scale = std::exp2(std::round(std::log2(preprocessing.targets[k].scale)));
     warm_up = std::max(warm_up, std::min(baseline.settling() - 1, lengths.back() - 2));
   }
   const bool starts_anywhere = !roles.sequence || lengths.back() > longest_whole_sequence;
