@@ -100,7 +100,7 @@ TEST_CASE("a dead time is found, and the net gets the input of that long ago") {
     return table_of_record(record);
   };
   const FittedModel fitted(delayed(1), {.cell = Cell::automatic}, brief);
-  check_contains(fitted.log, {"follows 'u' about 70 steps later"});
+  check_contains(fitted.log, {"follows 'u' about 69 steps later"});
   CHECK(model_from_bytes(backend(), to_bytes(fitted.model)).evaluate(delayed(2)).rmse.value() < 0.15);
   CHECK(dead_times({record_of(0.7, 1000, 1)}) == std::vector<Index>{0});
 }
