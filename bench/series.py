@@ -1,7 +1,7 @@
 """The command's defaults on series: free runs of measured systems, and forecasts beside the naive ones and
 statsforecast's. The figures are means over the seeds and, for forecasts, over three origins.
 
-The data's folder has sequences/, with the files that docs/performance.md names.
+The data's folder has sequences/, with the files that SYSTEMS and SERIES name.
 """
 
 import argparse
