@@ -10,6 +10,9 @@
 
 namespace hf {
 
+/// The values of one column, along each of several sequences.
+using Sequences = std::vector<std::vector<double>>;
+
 /// A weighted mean of unlike forecasters. A short history cannot tell which of them is right, and their mean
 /// forecasts better than the one that has done best so far (Bates and Granger, "The combination of
 /// forecasts", 1969).
@@ -55,7 +58,6 @@ BaselineRun run_baseline(const Baseline& baseline, std::span<const double> value
 
 /// Chooses the parts and their constants by the errors of the forecasts that they would have made along those
 /// sequences of y. The periods of the calendar, in steps, are tried beside any that the values show.
-Baseline choose_baseline(const std::vector<std::vector<double>>& sequences, std::vector<double> periods,
-                         Index horizon);
+Baseline choose_baseline(const Sequences& sequences, std::vector<double> periods, Index horizon);
 
 }  // namespace hf

@@ -14,8 +14,6 @@
 namespace hf {
 namespace {
 
-using Sequences = std::vector<std::vector<double>>;
-
 /// The latest values, which say the most about the next, and of which a few thousand say enough.
 Sequences latest_of(const Sequences& all) {
   constexpr Index most_of_one = 1600, most_of_all = 3000;

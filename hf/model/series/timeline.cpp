@@ -136,4 +136,15 @@ Steps steps_of(const TableData& table, std::optional<Index> sequence, const std:
   return steps;
 }
 
+Sequences values_along(const Steps& steps, const TableData& table, const Variable& variable) {
+  Sequences all;
+  for (const RowList& rows : steps.sequences) {
+    std::vector<double>& values = all.emplace_back();
+    for (const Index row : rows)
+      values.push_back(row < table.rows() ? variable.unless_code(table.columns[variable.index].number(row))
+                                          : NAN);
+  }
+  return all;
+}
+
 }  // namespace hf

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "hf/model/series/clock.hpp"
+#include "hf/model/preprocessing.hpp"
 
 namespace hf {
 
@@ -23,5 +23,8 @@ struct Steps {
 /// By the clock, if there is one, whose index must be that in this table. Throws InputError if a step may
 /// have been lost, or if a time runs backwards and is no clock.
 Steps steps_of(const TableData& table, std::optional<Index> sequence, const std::optional<Clock>& clock);
+
+/// A column's numbers along each sequence, with NaN for what is missing.
+Sequences values_along(const Steps& steps, const TableData& table, const Variable& variable);
 
 }  // namespace hf
