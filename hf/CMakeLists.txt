@@ -42,7 +42,8 @@ target_sources(hfopt PRIVATE
 target_sources(hfopt PRIVATE
   model/series/baseline.cpp model/series/baseline_choice.cpp model/series/clock.cpp model/series/fit_in_time.cpp
   model/series/forecast.cpp model/series/forecaster.cpp model/series/memory.cpp model/series/periods.cpp
-  model/series/series.cpp model/series/system_study.cpp model/series/timeline.cpp model/series/timing.cpp model/series/windows.cpp)
+  model/series/series.cpp model/series/system_study.cpp model/series/timeline.cpp model/series/timing.cpp
+  model/series/windows.cpp)
 
 target_sources(hfopt PRIVATE
   io/array/array_file.cpp io/array/idx_file.cpp io/array/mapped_array.cpp io/array/npy_file.cpp

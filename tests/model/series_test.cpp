@@ -131,6 +131,9 @@ TEST_CASE("the notices count sequences, by all the digits of their names, and sa
               {.sequence = "id", .warm_up = 1}),
       {"2 sequences of 1 to 2 rows", "1 end within the warm-up"});
 
+  check_contains(notices("id,x,y\na,1,2.5\na,2,1\nA,1,2\n", {.sequence = "id"}),
+                 {"line 4", "'A' is a sequence of its own"});
+
   std::string dense = "x,y\n", sparse = dense;
   for (Index row = 0; row < 1100; ++row) {
     dense += std::to_string(wave(row)) + "," + std::to_string(wave(row + 1)) + "\n";

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <ranges>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "hf/core/base/require.hpp"
 #include "hf/table/dates.hpp"
@@ -44,6 +45,18 @@ void require_time_order(const TableData& table, const std::vector<RowList>& sequ
   if (table.columns.size() == 1 && !table.empty_rows.empty() && table.empty_rows.back() > 0) {
     reject("{}, line {} is blank; write NA if it is a step without a value, and otherwise delete it",
            table.source, table.line_of(*std::ranges::upper_bound(table.empty_rows, 0) - 1) + 1);
+  }
+}
+
+/// Identifiers may well differ only in letter case, but a name that was typed twice may too.
+void note_similar_names(const TableData& table, Index col, Steps& steps) {
+  std::unordered_set<std::string> names;
+  for (const RowList& rows : steps.sequences) {
+    const std::string name = table.columns[col].text(rows.front());
+    if (!names.insert(case_folded(name)).second)
+      return steps.notes.push_back(fmt::format(
+          "{}: '{}' is a sequence of its own, though an earlier one has that name in other letters",
+          table.locate(rows.front(), col), excerpt(name)));
   }
 }
 
@@ -110,6 +123,7 @@ std::vector<RowList> find_sequences(const TableData& table, std::optional<Index>
 
 Steps steps_of(const TableData& table, std::optional<Index> sequence, const std::optional<Clock>& clock) {
   Steps steps{find_sequences(table, sequence), table.rows()};
+  if (sequence) note_similar_names(table, *sequence, steps);
   if (!clock) {
     require_time_order(table, steps.sequences);
     return steps;
