@@ -103,7 +103,7 @@ struct TrainOptions {
   FirstOrderOptions first_order{};
   /// Whether the weight decay follows the data as training goes, from `weight_decay` or else from 0. The run
   /// then also ends when further gains are too small to be told from noise, and is compared with a trial
-  /// without decay. For Hessian-free training of feed-forward nets. By default this is on if no
+  /// without decay. For Hessian-free training. By default this is on for a feed-forward net if no
   /// `weight_decay` is given and there are 50 targets or more.
   std::optional<bool> tunes_weight_decay{};
   /// With validation data: end with the weights that did best on it, and not with the last.

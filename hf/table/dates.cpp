@@ -34,6 +34,8 @@ std::optional<double> parse_in(const std::string& text, const char* format) {
   parts.tm_mday = 1;
   const char* rest = strptime(text.c_str(), format, &parts);
   if (rest == nullptr) return std::nullopt;
+  // strptime knows no quarters, so their numbers are read as months.
+  if (std::strchr(format, 'Q') != nullptr) parts.tm_mon *= 3;
   const year_month_day date(year(parts.tm_year + 1900), month(parts.tm_mon + 1), day(parts.tm_mday));
   // %Y also takes a year of two digits.
   if (!date.ok() || date.year() < year(1000)) return std::nullopt;
@@ -64,7 +66,8 @@ std::vector<std::string> date_formats_of(const Column& column) {
   constexpr std::array formats{iso_format, "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d",    "%d.%m.%Y",  "%d.%m.%y",
                                "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y",  "%d-%m-%Y",  "%m-%d-%Y",
                                "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d. %b %Y", "%b %d, %Y", "%b %d %Y",
-                               "%Y-%m",    "%Y/%m",    "%m/%Y",    "%b %Y",     "%b-%Y",     ""};
+                               "%Y-%m",    "%Y/%m",    "%m/%Y",    "%b %Y",     "%b-%Y",     "%Y Q%m",
+                               "%Y-Q%m",   "Q%m %Y",   ""};
   std::vector<std::string> found;
   if (!column.has_words() || column.facts().present > 0) return found;
   // A few other words, such as "unknown" or 0000-00-00, stand for a missing date.

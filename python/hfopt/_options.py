@@ -156,8 +156,8 @@ class TrainOptions(TypedDict, total=False):
     tunes_weight_decay : bool, default=None
         Whether training adjusts the weight decay to the data as it goes, starting from any `weight_decay`.
         The run then also stops once further gains cannot be told from noise, and is compared with a trial run
-        without decay, whose weights are kept only if they are clearly better. This needs Hessian-free training
-        of a feed-forward net. By default it is on for such training if no `weight_decay` is given, though for
+        without decay, whose weights are kept only if they are clearly better. This needs Hessian-free training.
+        By default it is on for a feed-forward net if no `weight_decay` is given, though for
         a Network only if there are at least 50 targets.
     patience : int, default=20
         With validation data, stop after this many updates in a row without a new best validation loss. 0

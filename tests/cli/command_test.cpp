@@ -61,7 +61,8 @@ void check_flags(const Setting& base, const std::vector<Setting>& changes) {
 }  // namespace
 
 TEST_CASE("each flag for series sets its option, and a forecast has a column for each step ahead") {
-  const Setting series{"--hidden 3 --updates 2 --cg-steps 5 --horizon 2", [](Options& o) {
+  const Setting series{"--hidden 3 --updates 2 --cg-steps 5 --keep-last --horizon 2", [](Options& o) {
+                         o.fit.training.keeps_best = false;
                          o.model.hidden = {3};
                          o.fit.training.max_updates = 2;
                          o.fit.training.cg.max_steps = 5;
@@ -327,6 +328,7 @@ TEST_SUITE("host") {
     }
     for (const char* name : {"houses.csv", "held-out.csv", "new.csv"}) folder.write(name, houses);
     folder.write("sales.csv", sales);
+    folder.write("plant.csv", "volts,speed" + houses.substr(houses.find('\n')));
     // In this order, the models that an example reads have been trained.
     for (const std::string command : {"", "train", "predict", "eval", "info"}) {
       std::istringstream help(shell("hfopt " + command + " --help").out);

@@ -105,8 +105,8 @@ TEST_CASE("one value far from all the others gets a notice") {
   check_contains(listening.log, {"line 9, column 2", "6366", "from 20 to 43"});
 }
 
-TEST_CASE("a series whose dates run backwards is an error") {
-  const Table table = beside_numbers("day", [](int row) { return "2020-01-" + std::to_string(40 - row); });
+TEST_CASE("a series whose labels of time run backwards is an error") {
+  const Table table = beside_numbers("day", [](int row) { return "2020-W" + std::to_string(30 - row); });
   check_rejected([&] { Model(backend(), table, {.horizon = 1}).predict(table); }, {"'day'", "counts down"});
 }
 

@@ -111,7 +111,7 @@ TEST_CASE("dates give the order of the rows, however they are written and sorted
   }
 }
 
-TEST_CASE("shuffled years are sorted, and months and working days go on by the calendar") {
+TEST_CASE("shuffled years are sorted, and months, quarters and working days go on by the calendar") {
   const Table years = baseline_future(
       table_from("Year,y", 40, [](Index k) { return fmt::format("{},{}", 1980 + k * 7 % 40, k * 7 % 40); }),
       2);
@@ -120,6 +120,11 @@ TEST_CASE("shuffled years are sorted, and months and working days go on by the c
 
   const auto month = [](Index k) { return fmt::format("{}-{:02}-01,{}", 2018 + k / 12, 1 + k % 12, k); };
   CHECK(baseline_future(table_from("month,y", 35, month), 2).text(1, 0) == "2021-01-01");
+
+  const auto quarter = [](Index k) { return fmt::format("{}Q{},{}", 2020 - k / 4, 4 - k % 4, 100 - k); };
+  const Table spring = baseline_future(table_from("quarter,y", 30, quarter), 2);
+  CHECK(spring.text(1, 0) == "2021-04");
+  CHECK(spring.number(1, 1) == near(102, 1e-3));
 
   const auto working_day = [](Index k) { return fmt::format("{},{}", date_after(k / 5 * 7 + k % 5), k); };
   const Table monday = baseline_future(table_from("day,y", 40, working_day), 1);

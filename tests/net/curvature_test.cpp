@@ -96,7 +96,7 @@ TEST_CASE("what the public curvature cannot do is an error that says why") {
       [&] {
         curvature.solve({1, 1}, 1, {.preconditioner = Preconditioner::cholesky});
       },
-      {"not for nets"});
+      {"for nets on sequences"});
 }
 
 }  // namespace hf::test

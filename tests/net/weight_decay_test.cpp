@@ -124,15 +124,9 @@ TEST_CASE("labels that are pure chance give even odds") {
 
 TEST_CASE("tuning is refused where it cannot work") {
   const Samples samples(60, 0.1, 1);
-  Network plain(backend(), mlp({2, 1})), recurrent(backend(), rnn({2, 3, 1}));
+  Network plain(backend(), mlp({2, 1}));
   check_rejected([&] { train(plain, samples.data(), {.method = Method::adam, .tunes_weight_decay = true}); },
                  {"tunes_weight_decay", "Adam"});
-  check_rejected(
-      [&] {
-        train(recurrent, {.inputs = samples.inputs, .targets = samples.targets, .steps = 3},
-              {.tunes_weight_decay = true});
-      },
-      {"tunes_weight_decay", "feed-forward"});
 }
 
 }  // namespace hf::test

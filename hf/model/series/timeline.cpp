@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <ranges>
 #include <unordered_map>
 #include <unordered_set>
@@ -12,14 +13,23 @@
 namespace hf {
 namespace {
 
-/// The first row that is earlier than the one before it, if the column never rises and often falls.
-std::optional<Index> first_step_back(const Column& column, const Clock& reading,
+/// For a label such as 2020-W05: a number that grows with its year, and then with the digits after that.
+double rank_of_label(const std::string& label) {
+  const std::size_t digits = label.find_first_not_of("0123456789");
+  const double year = digits == 4 ? std::stod(label.substr(0, 4)) : 0;
+  const std::size_t next = label.find_first_of("0123456789", digits);
+  if (year < 1000 || year > 2200 || next == std::string::npos) return NAN;
+  return 1e4 * year + std::stoi(label.substr(next, 4));
+}
+
+/// The first row that is earlier than the one before it, if the time never rises and often falls.
+std::optional<Index> first_step_back(const std::function<double(Index row)>& time_of,
                                      const std::vector<RowList>& sequences) {
   constexpr Index fewest_falls = 6;
   RowList falls;
   for (const RowList& rows : sequences) {
     for (std::size_t k = 1; k < rows.size(); ++k) {
-      const double change = reading.time_in(column, rows[k]) - reading.time_in(column, rows[k - 1]);
+      const double change = time_of(rows[k]) - time_of(rows[k - 1]);
       if (change > 0) return std::nullopt;
       if (change < 0) falls.push_back(rows[k]);
     }
@@ -30,14 +40,19 @@ std::optional<Index> first_step_back(const Column& column, const Clock& reading,
 void require_time_order(const TableData& table, const std::vector<RowList>& sequences) {
   for (Index col = 0; col < std::ssize(table.columns); ++col) {
     const Column& column = table.columns[col];
-    std::vector<Clock> readings;
-    for (const std::string& format : date_formats_of(column)) readings.push_back({column.name, col, format});
-    if (!column.has_words() && is_named_like_time(column)) readings.push_back({column.name, col});
-    for (const Clock& reading : readings) {
-      if (const std::optional<Index> row = first_step_back(column, reading, sequences))
+    std::vector<std::function<double(Index)>> readings;
+    for (const std::string& format : date_formats_of(column))
+      readings.emplace_back(
+          [&, format](Index row) { return parse_date(column.text(row), format).value_or(NAN); });
+    if (!column.has_words() && is_named_like_time(column))
+      readings.emplace_back([&](Index row) { return column.number(row); });
+    if (column.has_words() && readings.empty())
+      readings.emplace_back([&](Index row) { return rank_of_label(column.text(row)); });
+    for (const auto& reading : readings) {
+      if (const std::optional<Index> row = first_step_back(reading, sequences))
         reject(
             "{}: the time counts down, but the rows must run from the past to the future; reverse them or, "
-            "if this column is not the time, rename it",
+            "if this column is not the time, rename or remove it",
             table.locate(*row, col));
     }
   }
