@@ -103,6 +103,7 @@ void print_result(const TrainResult& result, bool json) {
   fmt::print("Stopped after {} updates, {} curvature products and {:.2f} s: {}.\n", summary.updates,
              summary.products, summary.seconds, explanation(summary.stop));
   std::vector<std::string> parts;
+  parts.reserve(result.fit.ensemble.size());
   for (const EnsemblePart& part : result.fit.ensemble)
     parts.push_back(fmt::format("{} ({:.0f}%)", part.name, 100 * part.share));
   if (parts.size() == 1) {

@@ -138,7 +138,7 @@ double calibrate_logits(HeldOut& held_out, const LossRule& loss) {
   double best = 0, least = cost(0);
   for (const double step : {1.0, 0.25, 0.0625}) {
     for (const double direction : {-step, step}) {
-      for (double next = 0; (next = cost(best + direction)) < least; best += direction) least = next;
+      while (cost(best + direction) < least) least = cost(best += direction);
     }
   }
   held_out = scaled(best);

@@ -12,6 +12,19 @@ class OwnNetPlan final : public TrainingPlan {
 
   Index candidates() const override { return 2; }
 
+  bool needs_outputs() const override {
+    return rule_of(ends.loss).takes_logits() && holdout != Holdout::given && steps == 1;
+  }
+
+  // A net without decay is sure of every answer, and so seems far better on a few cases until it errs once.
+  // Scaled logits take that lead away, and leave that of finding the better boundary.
+  void review(const PlannedStage& stage, Member& member, Network& /*network*/) const override {
+    if (!stage.holds_out() || !needs_outputs()) return;
+    HeldOut scaled = member.held_out;
+    calibrate_logits(scaled, rule_of(ends.loss));
+    member.score = score_of(scaled, rule_of(ends.loss));
+  }
+
   Member judge(const PlanState& /*state*/, const PlannedStage& stage, Member result,
                StopReason stop) const override {
     if (stage.kind != Stage::more_cases || stop != StopReason::max_updates) result.stop = stop;

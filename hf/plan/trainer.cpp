@@ -51,7 +51,6 @@ class Trainer : Immovable {
         state_{.chooses_net = chooses_net(network, task, options)},
         plan_(plan_for(network, task, options, state_.chooses_net)),
         members_(network, task, *plan_, state_) {}
-  ~Trainer() { net().checkpoint = {}; }
 
   TrainingOutcome train() {
     options_.resumes ? restore_state() : begin_state();
@@ -62,6 +61,7 @@ class Trainer : Immovable {
       prepare();
       return conclude(run_stages());
     } catch (...) {
+      net().checkpoint = {};
       if (updates() > earlier_updates) {
         net().saved_run.reset();
       } else if (!members_.take_back_first_net() && before.cols > 0) {

@@ -352,7 +352,7 @@ class HFClassifier(ClassifierMixin, _Estimator):
         example="""
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
-    >>> classifier = hfopt.HFClassifier(hidden=8).fit(X[::2], y[::2])
+    >>> classifier = hfopt.HFClassifier().fit(X[::2], y[::2])
     >>> classifier.score(X[1::2], y[1::2]) > 0.9
     True""",
     )

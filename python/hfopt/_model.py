@@ -62,7 +62,8 @@ class Model:
     ----------
     table : data frame, dict of columns, array-like of two dimensions, or path
         The training table. A frame may be one of pandas, Polars or Arrow. A path may name any file that the
-        hfopt command reads, such as CSV, .npy or .npz.
+        hfopt command reads, such as CSV, .npy or .npz. A recurrent model also takes a lone series, and a
+        pandas index of times as a column.
     targets : columns, default=()
         The columns to predict. By default it is the last column.
     ignore : columns, default=()

@@ -44,7 +44,7 @@ class Update:
     stage : {"first", "trial", "more_cases"}
         The part of the run. Only a run with a tuned weight decay goes beyond "first". In "trial" it tries
         other nets or no decay, and in "more_cases" the held-out cases have joined the training.
-    member : int
+    member : int, default=0
         Which of the nets that the training has tried this is, counted from 0.
     """
 
@@ -152,7 +152,7 @@ class Metrics:
         classifier.
     accuracy : float or None
         The fraction of correct answers, from 0 to 1. It is None unless the model is a classifier.
-    targets : tuple of TargetScore
+    targets : tuple of TargetScore, default=()
         The score of each target.
     """
 
@@ -178,7 +178,7 @@ class Fit:
         been trained on those rows.
     is_refitted : bool
         Whether the validation rows joined the training after they were scored.
-    ensemble : tuple of (str, float)
+    ensemble : tuple of (str, float), default=()
         If the fit chose the net: the kinds of net that it is made of, each with its share of the outputs.
     """
 

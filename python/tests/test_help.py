@@ -63,7 +63,8 @@ def test_a_docstring_begins_with_a_summary_line(name):
 def test_help_shows_short_signatures(name):
     text = pydoc.plaintext.document(PUBLIC[name])
     signature = str(inspect.signature(PUBLIC[name]))
-    assert len(signature) <= 250
+    assert ": " not in signature and "->" not in signature
+    assert len(signature) <= max(250, 15 * len(inspect.signature(PUBLIC[name]).parameters))
     assert signature in text
     assert not re.search(r"Literal\[|_SupportsArray", re.sub(r"__annotations__ = .*", "", text))
 

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "hf/core/base/tensor.hpp"
 #include "hf/io/report/chart.hpp"
 #include "hf/table/dates.hpp"
 

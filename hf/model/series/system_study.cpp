@@ -18,12 +18,12 @@ Sequences standardised(const Steps& steps, const TableData& table, const Variabl
 }
 
 /// For each sequence, the standardised numeric inputs and then a column for an output.
-struct Record {
+struct SystemRecord {
   std::vector<Matrix> sequences;
   std::vector<const Variable*> inputs;
   std::vector<Index> places;  ///< Of those among the net's inputs.
 
-  Record(const Steps& steps, const TableData& table, const std::vector<Variable>& variables) {
+  SystemRecord(const Steps& steps, const TableData& table, const std::vector<Variable>& variables) {
     for (Index place = 0; const Variable& input : variables) {
       if (input.classes.empty()) {
         inputs.push_back(&input);
@@ -83,7 +83,7 @@ void study_system(const Steps& steps, const TableData& table, const ModelOptions
   for (Index k = 0; k < std::ssize(preprocessing.targets); ++k) {
     const Variable& target = preprocessing.targets[k];
     Sequences output = standardised(steps, table, target);
-    Record record(steps, table, preprocessing.inputs);
+    SystemRecord record(steps, table, preprocessing.inputs);
     for (Index col = 0; const Index time : dead_times(record.with_output(output))) {
       if (is_open && time > 0) {
         task.notes.push_back(fmt::format(
