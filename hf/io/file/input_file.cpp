@@ -13,7 +13,7 @@
 namespace hf {
 namespace {
 
-constexpr std::size_t read_block = std::size_t{1} << 18;
+constexpr std::size_t block_bytes = std::size_t{1} << 18;
 
 [[noreturn]] void reject_unreadable(const std::string& name) {
   reject("cannot read {}: {}", name, std::generic_category().message(errno));
@@ -40,7 +40,7 @@ InputFile::InputFile(const std::filesystem::path& path)
   if (peek(2) != "\x1F\x8B") return;
   gzip_ = start_gzip();
   packed_ = std::exchange(peeked_, {});
-  packed_.resize(read_block);
+  packed_.resize(block_bytes);
   gzip_->next_in = reinterpret_cast<Bytef*>(packed_.data());
   gzip_->avail_in = 2;
 }
@@ -82,7 +82,7 @@ std::size_t InputFile::read_inflated(char* bytes, std::size_t count) {
 
 void InputFile::read_from_file(std::string& bytes, std::size_t count) {
   for (std::size_t got = 1; count > 0 && got > 0; count -= got) {
-    const std::size_t size = bytes.size(), wanted = std::min(count, read_block);
+    const std::size_t size = bytes.size(), wanted = std::min(count, block_bytes);
     bytes.resize(size + wanted);
     got = gzip_ ? read_inflated(bytes.data() + size, wanted) : read_stored(bytes.data() + size, wanted);
     bytes.resize(size + got);
@@ -108,8 +108,8 @@ std::string InputFile::read_all() {
   };
   require_fits(size_);
   std::string bytes;
-  bytes.reserve(static_cast<std::size_t>(size_) + 2 * read_block);
-  while (read(bytes, read_block)) require_fits(2 * static_cast<double>(bytes.size()));
+  bytes.reserve(static_cast<std::size_t>(size_) + 2 * block_bytes);
+  while (read(bytes, block_bytes)) require_fits(2 * static_cast<double>(bytes.size()));
   return bytes;
 }
 
