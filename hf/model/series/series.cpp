@@ -53,7 +53,7 @@ Matrix enlarged(const Matrix& small, Index rows, Index cols, double filling) {
   Matrix large(rows, cols);
   std::ranges::fill(large, filling);
   for (Index row = 0; row < small.rows(); ++row)
-    std::copy_n(small.data() + row * small.cols(), small.cols(), &large(row, 0));
+    std::copy_n(small.data() + row * small.cols(), small.cols(), large.data() + row * cols);
   return large;
 }
 

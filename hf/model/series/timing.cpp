@@ -46,6 +46,7 @@ void choose_timing(const TableData& table, const ColumnRoles& roles, const Model
   Preprocessing& preprocessing = task.preprocessing;
   const Steps steps = steps_of(table, roles.sequence, preprocessing.clock = roles.clock);
   std::vector<Index> lengths;
+  lengths.reserve(steps.sequences.size());
   for (const RowList& rows : steps.sequences) lengths.push_back(std::ssize(rows));
   std::ranges::sort(lengths);
   if (roles.sequence) {
