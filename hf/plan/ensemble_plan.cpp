@@ -30,6 +30,7 @@ class EnsemblePlan final : public TrainingPlan {
   }
 
   bool needs_outputs() const override { return true; }
+  bool has_gains() const override { return true; }
 
   void review(const PlannedStage& stage, Member& member, Network& network) const override {
     if (!stage.holds_out()) return;

@@ -51,7 +51,7 @@ void PlanState::require_sound(const TrainingPlan& plan) const {
     const bool has_labels = ends.loss == softmax_loss();
     return member.candidate >= 0 && member.candidate < plan.candidates() && member.fold >= no_fold &&
            member.fold < folds.count() && (member.is_trained() || (member.share == 0 && !member.stop)) &&
-           std::ssize(member.gains) == (plan.needs_outputs() ? ends.inputs : 0) &&
+           std::ssize(member.gains) == (plan.has_gains() ? ends.inputs : 0) &&
            std::ssize(held_out.weights) == held_out.count() &&
            std::ssize(held_out.outputs) == held_out.count() * outputs &&
            std::ssize(held_out.targets) == held_out.count() * (has_labels ? 1 : outputs) &&

@@ -87,6 +87,8 @@ class TrainingPlan : public PlanFacts, Immovable {
 
   /// Whether it compares members by their held-out outputs, and not just by their loss.
   virtual bool needs_outputs() const { return false; }
+  /// Whether its members have a gain for each input.
+  virtual bool has_gains() const { return false; }
   /// Comes after each stage, when the net holds the member. It may change both.
   virtual void review(const PlannedStage& /*stage*/, Member& /*member*/, Network& /*network*/) const {}
   /// The member to keep after a stage, which turned `stage.member` into `result` and ended for that reason.
