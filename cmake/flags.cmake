@@ -1,5 +1,6 @@
-# For code that uses Eigen. GCC 12 warns about the deliberately undefined vectors in its own AVX-512 headers.
-set(hfopt_eigen_options $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+# For code that uses Eigen. GCC 12 warns about the deliberately undefined vectors in its own AVX-512 headers, under
+# either name, depending on the level of optimisation (GCC bug 105593).
+set(hfopt_eigen_options "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
 
 # The project's own compiler flags. They are private, so none reaches a program that links the library.
 function(hfopt_set_flags target)
