@@ -4,14 +4,13 @@
 
 #include <utility>
 
-#include "cpu/kernels/panels.hpp"
+#include "cpu/kernels/panel_blocks.hpp"
 
 namespace hf::cpu {
 namespace {
 
 template <class T>
 constexpr Index most_depth = 2048 / sizeof(T);
-constexpr Index most_block_bytes = Index{256} << 10;
 
 /// A piece of the output, in registers.
 template <class T, int rows, int vectors>
@@ -60,11 +59,8 @@ class Tile {
 template <class T, int rows, int vectors>
 [[gnu::flatten]] void multiply_tiles(const PanelProduct<T>& product, Index row, Range panels) {
   const auto [left, right, out, accumulate, factor, bias, scales] = product;
-  const Index run = left.is_in_panels() ? panel_width<T> : left.cols;
-  // Each tile fetches its share of the next rows, which are too short for the processor's own prefetcher.
-  const bool looks_ahead = left.across == 1 && !left.is_in_panels() && row + rows < left.rows;
-  const Index depth_ahead = looks_ahead ? left.cols : 0;
-  const Index step_ahead = ceil_div(out.cols, panel_width<T>) * line_elements<T>;
+  const Lookahead<T> lookahead(product, {row, row + rows});
+  const Index run = left.is_in_panels() || lookahead ? panel_width<T> : left.cols;
 
   for (Index panel = panels.first; panel < panels.last; ++panel) {
     const T* a = left.at(row, 0);
@@ -73,12 +69,13 @@ template <class T, int rows, int vectors>
     const T* scale = scales ? scales.at(row, 0) + panel * scales.panel_step : nullptr;
     prefetch_column<rows>(target, out.down);
     if (scale) prefetch_column<rows>(scale, panel_width<T>);
-    for (Index k = panel * line_elements<T>; k < depth_ahead; k += step_ahead)
-      prefetch_column<rows>(a + rows * left.down + k, left.down);
 
+    const Range ahead = lookahead.rows_for(panel);
     Tile<T, rows, vectors> tile(bias ? bias + row : nullptr);
-    for (Index depth = left.cols; depth > 0; depth -= run, a += left.panel_step, b += run * panel_width<T>)
+    for (Index depth = left.cols; depth > 0; depth -= run, a += left.panel_step, b += run * panel_width<T>) {
+      prefetch_panel(a, left.down, ahead);
       tile.add_products(a, left.down, left.across, b, std::min(run, depth));
+    }
     tile.store(target, out.down, factor, accumulate, scale);
   }
 }
@@ -136,24 +133,10 @@ void multiply_block(const PanelProduct<T>& product) {
 
 template <class T>
 void multiply(const PanelProduct<T>& product) {
-  const Index depth = product.left.cols, stretches = ceil_div(depth, most_depth<T>);
-  const Index bytes = product.out.cols * ceil_div(depth, stretches) * Index{sizeof(T)};
-  if (stretches == 1 && bytes <= most_block_bytes) return multiply_block(product);
-
-  const Range rows{0, product.out.rows};
-  for (Index block = 0, blocks = ceil_div(bytes, most_block_bytes); block < blocks; ++block) {
-    const PanelProduct<T> whole = product[{rows, share_of(product.out.cols, block, blocks, panel_width<T>)}];
-    for (Index stretch = 0; stretch < stretches; ++stretch) {
-      const Range terms = share_of(depth, stretch, stretches, panel_width<T>);
-      multiply_block<T>({.left = whole.left[{rows, terms}],
-                         .right = whole.right[{terms, {0, whole.out.cols}}],
-                         .out = whole.out,
-                         .accumulate = whole.accumulate || stretch > 0,
-                         .factor = whole.factor,
-                         .bias = stretch == 0 ? whole.bias : nullptr,
-                         .scales = stretch + 1 == stretches ? whole.scales : Strided<T>()});
-    }
-  }
+  const Index depth = product.left.cols, most_elements = most_block_bytes() / Index{sizeof(T)};
+  if (depth <= most_depth<T> && depth * product.out.cols <= most_elements) return multiply_block(product);
+  for_blocks_of(product, most_depth<T>, most_elements,
+                [](const PanelProduct<T>& part, Piece /*block*/) { multiply_block(part); });
 }
 
 template void multiply(const PanelProduct<float>&);
