@@ -38,9 +38,10 @@ void add_backend_flags(Flags& flags, BackendOptions& options) {
       "What does not fit is read or computed again when it is needed. Default: 85% of the GPU's "
       "memory, or on the CPU half of the machine's.",
       [&](const std::string& text) { options.memory_budget = parse_bytes(text); }, &options.memory_budget);
-  flags.choice("math", options.math, {{"exact", Math::exact}, {"tf32", Math::tf32}, {"bf16", Math::bf16}},
-               "The precision of f32 matrix products on the GPU. tf32 and bf16 round the operands to gain "
-               "speed, if the GPU supports them. Default: exact.");
+  flags.choice(
+      "math", options.math, {{"exact", Math::exact}, {"tf32", Math::tf32}, {"bf16", Math::bf16}},
+      "The precision of f32 matrix products. tf32 and bf16 round the operands to gain speed, if the device "
+      "supports them. The CPU has only bf16, in a build for AMX or AVX-512 BF16. Default: exact.");
   flags.choice(
       "matmul", options.matmul, {{"cublas", MatMulKernel::cublas}, {"tiled", MatMulKernel::tiled}},
       "Whether the GPU multiplies matrices with cuBLAS or with hfopt's own tiled kernel. Default: cublas.");

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "cpu/arena.hpp"
+#include "cpu/kernels/panel_bf16.hpp"
 #include "cpu/processor_check.hpp"
 #include "cpu/routines.hpp"
 #include "hf/api/error.hpp"
@@ -24,6 +25,11 @@ constexpr std::string_view vector_unit = ", NEON";
 #else
 constexpr std::string_view vector_unit;
 #endif
+
+std::string describe_cpu(int threads, Math math) {
+  return fmt::format("the CPU ({} thread{}{}{})", threads, threads == 1 ? "" : "s", vector_unit,
+                     math == Math::bf16 ? fmt::format(" with {}", cpu::bf16_extension) : "");
+}
 
 /// Sweeps stream through large buffers, and with small pages spend much of their time on address translation.
 /// It is only advice, so a refusal is no error.
@@ -56,12 +62,10 @@ bool suits_kernels(const op::Mlp& net) {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(int threads, Fusion fusion)
+  CpuBackend(int threads, Fusion fusion, Math math)
       : threads_(threads),
         fusion_(fusion),
-        info_{Device::cpu, Math::exact,
-              fmt::format("the CPU ({} thread{}{})", threads, threads == 1 ? "" : "s", vector_unit),
-              host_memory()} {}
+        info_{Device::cpu, math, describe_cpu(threads, math), host_memory()} {}
 
   const BackendInfo& info() const override { return info_; }
 
@@ -106,14 +110,16 @@ class CpuBackend final : public Backend {
   }
 
   void prepare(const op::MlpProduct& product) override {
-    if (takes(product)) cpu::prepare(threads_, arena_, product);
+    if (takes(product)) cpu::prepare(threads_, arena_, product, info_.math);
   }
 
  protected:
   void execute(const Op& op) override {
     std::visit(
         [&]<class Operation>(const Operation& operation) {
-          if constexpr (requires { operation.net; }) {
+          if constexpr (std::is_same_v<Operation, op::MlpProduct>) {
+            cpu::run(threads_, arena_, operation, info_.math);
+          } else if constexpr (requires { operation.net; }) {
             cpu::run(threads_, arena_, operation);
           } else if constexpr (has_kernel<Operation>) {
             cpu::run(threads_, operation);
@@ -144,9 +150,10 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion) {
+std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion, Math math) {
   cpu::require_processor();
-  return std::make_shared<CpuBackend>(host_threads(threads), fusion);
+  const bool has_bf16 = math == Math::bf16 && cpu::enable_bf16();
+  return std::make_shared<CpuBackend>(host_threads(threads), fusion, has_bf16 ? Math::bf16 : Math::exact);
 }
 
 }  // namespace hf

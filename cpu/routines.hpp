@@ -47,9 +47,9 @@ void run(const Threads& threads, const op::Scan& op);
 void run(const Threads& threads, Arena& arena, const op::MlpForward& op);
 // mlp_linear.cpp
 Index workspace_for_sweeps(const op::Mlp& net);
-void prepare(const Threads& threads, Arena& arena, const op::MlpProduct& op);
+void prepare(const Threads& threads, Arena& arena, const op::MlpProduct& op, Math math);
 void run(const Threads& threads, Arena& arena, const op::MlpGradient& op);
-void run(const Threads& threads, Arena& arena, const op::MlpProduct& op);
+void run(const Threads& threads, Arena& arena, const op::MlpProduct& op, Math math);
 // cg.cpp
 void run(const Threads& threads, const op::CgShift& op);
 void run(const Threads& threads, const op::CgAdvance& op);

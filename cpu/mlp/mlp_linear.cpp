@@ -19,16 +19,16 @@ void transpose_weights(const Threads& threads, const op::Mlp& net, const Tensor&
 }
 
 template <class T>
-T* reserve_memory(Arena& arena, const op::Mlp& net, const MlpPlan<T>& plan) {
-  return arena.reserve<T>(plan.teams() * SweepMemory<T>(net, plan).size());
+T* reserve_memory(Arena& arena, const op::Mlp& net, const MlpPlan<T>& plan, Math math) {
+  return arena.reserve<T>(plan.teams() * SweepMemory<T>(net, plan, math).size());
 }
 
 /// `start(sweeps)` leaves a block's derivatives at the outputs, and the adjoint sweep takes them from there.
 template <class T, class Operation, class Start>
-void sweep(const Threads& threads, Arena& arena, const Operation& op, Start start) {
+void sweep(const Threads& threads, Arena& arena, const Operation& op, Math math, Start start) {
   const MlpPlan<T> plan(threads, op.net);
-  T* first = reserve_memory(arena, op.net, plan);
-  const auto memory_of = [&](int team) { return SweepMemory<T>(op.net, plan, first, team); };
+  T* first = reserve_memory(arena, op.net, plan, math);
+  const auto memory_of = [&](int team) { return SweepMemory<T>(op.net, plan, math, first, team); };
 
   // The first team sums straight into the result.
   plan.for_blocks([&](const MlpBlock<T>& block, int team, bool is_first) {
@@ -55,23 +55,24 @@ void sweep(const Threads& threads, Arena& arena, const Operation& op, Start star
 
 Index workspace_for_sweeps(const op::Mlp& net) { return net.layers.back().end - net.layers.front().end; }
 
-void prepare(const Threads& threads, Arena& arena, const op::MlpProduct& op) {
+void prepare(const Threads& threads, Arena& arena, const op::MlpProduct& op, Math math) {
   with_real(op.net.dtype(), [&]<class T>() {
     transpose_weights<T>(threads, op.net, op.workspace);
-    reserve_memory<T>(arena, op.net, {threads, op.net});  // So that CG's loop allocates nothing.
+    reserve_memory<T>(arena, op.net, {threads, op.net}, math);  // So that CG's loop allocates nothing.
   });
 }
 
 void run(const Threads& threads, Arena& arena, const op::MlpGradient& op) {
   with_real(op.net.dtype(), [&]<class T>() {
     transpose_weights<T>(threads, op.net, op.workspace);
-    sweep<T>(threads, arena, op, [&](const LinearSweeps<T>& sweeps) { sweeps.start_from(op.deltas); });
+    sweep<T>(threads, arena, op, Math::exact,
+             [&](const LinearSweeps<T>& sweeps) { sweeps.start_from(op.deltas); });
   });
 }
 
-void run(const Threads& threads, Arena& arena, const op::MlpProduct& op) {
+void run(const Threads& threads, Arena& arena, const op::MlpProduct& op, Math math) {
   with_real(op.net.dtype(), [&]<class T>() {
-    sweep<T>(threads, arena, op,
+    sweep<T>(threads, arena, op, math,
              [&](const LinearSweeps<T>& sweeps) { sweeps.start_from(op.direction, op.curvature); });
   });
 }

@@ -4,6 +4,7 @@
 
 #include "cpu/kernels/panel_math.hpp"
 #include "cpu/mlp/mlp_memory.hpp"
+#include "cpu/mlp/mlp_multiplier.hpp"
 
 namespace hf::cpu {
 
@@ -13,7 +14,12 @@ class LinearSweeps {
  public:
   LinearSweeps(const op::Mlp& net, const MlpBlock<T>& block, const Tensor& workspace,
                const SweepMemory<T>& memory)
-      : net_(net), block_(block), workspace_(workspace), memory_(memory), last_(net.layers.size() - 1) {}
+      : net_(net),
+        block_(block),
+        workspace_(workspace),
+        memory_(memory),
+        multiply_(block.threads, memory.pairs()),
+        last_(net.layers.size() - 1) {}
 
   /// Starts the adjoint sweep from H J direction.
   void start_from(const Tensor& direction, const op::LossCurvature& curvature) const {
@@ -76,16 +82,13 @@ class LinearSweeps {
   void tangent(std::size_t k, const Tensor& direction, const Strided<T>& scales) const {
     const op::MlpLayer& layer = net_.layers[k];
     const Strided<T> dy = derivatives(k);
-    const PanelProduct<T> from_direction{.left = layer.weights(direction),
-                                         .right = inputs(k),
-                                         .out = dy,
-                                         .accumulate = k > 0,
-                                         .bias = layer.bias(direction).row<T>(0),
-                                         .scales = scales};
-    for_pieces(block_.threads, dy, ceil_div(layer.inputs, products_per_cost), [&](Piece piece) {
-      if (k > 0) multiply(PanelProduct<T>{layer.weights(net_.parameters), derivatives(k - 1), dy}[piece]);
-      multiply(from_direction[piece]);
-    });
+    if (k > 0) multiply_({layer.weights(net_.parameters), derivatives(k - 1), dy});
+    multiply_({.left = layer.weights(direction),
+               .right = inputs(k),
+               .out = dy,
+               .accumulate = k > 0,
+               .bias = layer.bias(direction).row<T>(0),
+               .scales = scales});
   }
 
   void apply_last_slopes() const {
@@ -111,33 +114,32 @@ class LinearSweeps {
   // dW = factor * deltas x';  db = factor * the sum of each row of deltas
   void collect(std::size_t k, T factor, const op::Out& result) const {
     const op::MlpLayer& layer = net_.layers[k];
-    const Strided<T> deltas = derivatives(k), rows = block_.rows_of(net_.inputs_of(k));
-    const auto x = Strided<T>::in_panels(memory_.inputs(k), rows.rows, rows.cols);
-    for_pieces(block_.threads, x, 1, [&](Piece piece) { pack(rows[piece], x[piece]); });
-    const PanelProduct<T> product{deltas, x, layer.weights(result), result.accumulate, factor};
+    const Strided<T> deltas = derivatives(k), x = block_.rows_of(net_.inputs_of(k));
+    PanelProduct<T> product{deltas, x, layer.weights(result), result.accumulate, factor};
+    if (!multiply_.rounds(product)) {
+      product.right = Strided<T>::in_panels(memory_.inputs(k), x.rows, x.cols);
+      for_pieces(block_.threads, x, 1, [&](Piece piece) { pack(x[piece], product.right[piece]); });
+    }
+    multiply_(product);
     T* bias = layer.bias(result).row<T>(0);
-    for_pieces(block_.threads, product.out, ceil_div(x.rows, products_per_cost), [&](Piece piece) {
-      multiply(product[piece]);
-      if (piece.cols.first > 0) return;
-      for (Index unit = piece.rows.first; unit < piece.rows.last; ++unit)
-        bias[unit] = factor * sum_of_row(deltas, unit) + (result.accumulate ? bias[unit] : 0);
+    block_.threads.for_rows(deltas.rows, deltas.cols, [&](Index unit) {
+      bias[unit] = factor * sum_of_row(deltas, unit) + (result.accumulate ? bias[unit] : 0);
     });
   }
 
   // The layer below gets its slopes * W' deltas.
   void pass_down(std::size_t k) const {
-    const PanelProduct<T> product{.left = transposed_weights(net_, k, workspace_),
-                                  .right = derivatives(k),
-                                  .out = derivatives(k - 1),
-                                  .scales = slopes(k - 1)};
-    for_pieces(block_.threads, product.out, ceil_div(product.left.cols, products_per_cost),
-               [&](Piece piece) { multiply(product[piece]); });
+    multiply_({.left = transposed_weights(net_, k, workspace_),
+               .right = derivatives(k),
+               .out = derivatives(k - 1),
+               .scales = slopes(k - 1)});
   }
 
   const op::Mlp& net_;
   const MlpBlock<T>& block_;
   const Tensor& workspace_;
   const SweepMemory<T>& memory_;
+  BlockMultiplier<T> multiply_;
   std::size_t last_;
 };
 

@@ -63,7 +63,7 @@ std::shared_ptr<Backend> open_device(const BackendOptions& options) {
         options.log(fmt::format("warning: using the CPU, since the GPU fails: {}", error.what()));
     }
   }
-  return make_cpu_backend(options.threads);
+  return make_cpu_backend(options.threads, Fusion::on, options.math);
 }
 
 }  // namespace

@@ -30,8 +30,9 @@ class Backend:
         The number of CPU threads. 0 means OMP_NUM_THREADS if that is set, and otherwise one for each core
         that the process may use.
     math : {"exact", "tf32", "bf16"}, default="exact"
-        The precision of float32 matrix products on the GPU. "tf32" and "bf16" round the operands to gain
-        speed. A device that lacks the mode uses a more precise one.
+        The precision of float32 matrix products. "tf32" and "bf16" round the operands to gain speed. The
+        CPU has only "bf16", in a build for AMX or AVX-512 BF16. A device that lacks the mode uses a more
+        precise one.
     matmul : {"cublas", "tiled"}, default="cublas"
         Whether the GPU multiplies matrices with cuBLAS or with hfopt's own kernel.
     graphs : bool, default=True

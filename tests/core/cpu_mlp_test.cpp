@@ -1,6 +1,7 @@
 // The CPU's fused sweeps at the sizes and thread counts where they divide their work in another way.
 
 #include <cmath>
+#include <span>
 
 #include "hf/core/backend/factories.hpp"
 #include "hf/core/check/comparison.hpp"
@@ -33,6 +34,23 @@ void check_sweeps(int threads, const MlpShape& shape, Index rows, OutputCurvatur
   });
 }
 
+/// The backend is exact if the build or the processor has no bfloat16.
+std::shared_ptr<Backend> cpu_in_bf16(int threads) {
+  return make_cpu_backend(threads, Fusion::on, Math::bf16);
+}
+
+std::vector<float> result_on(Backend& cpu, const Op& op, const Tensor& result) {
+  cpu.run(op);
+  return {result.row<float>(0), result.row<float>(0) + result.cols};
+}
+
+/// Leaves -1, 0 or 1 in each element.
+void keep_signs(const Tensor& tensor) {
+  for (Index row = 0; row < tensor.rows; ++row) {
+    for (float& x : std::span(tensor.row<float>(row), tensor.cols)) x = x == 0 ? 0 : std::copysign(1.0F, x);
+  }
+}
+
 }  // namespace
 
 TEST_SUITE("host") {
@@ -51,19 +69,70 @@ TEST_SUITE("host") {
   }
 
   TEST_CASE("a product keeps its bits, whatever ran before it") {
-    const std::shared_ptr<Backend> cpu = make_cpu_backend(3);
-    Operands operands(*cpu, DType::f32, Padding::none, false);
-    const op::MlpProduct product =
-        random_product(operands, {{5, 40, 40, 3}, {Kind::tanh}}, 333, OutputCurvature::softmax);
-    const auto result = [&] {
-      cpu->run(product);
-      return std::vector(product.result.row<float>(0), product.result.row<float>(0) + product.result.cols);
+    for (const Math math : {Math::exact, Math::bf16}) {
+      const std::shared_ptr<Backend> cpu = make_cpu_backend(3, Fusion::on, math);
+      Operands operands(*cpu, DType::f32, Padding::none, false);
+      const op::MlpProduct product =
+          random_product(operands, {{5, 40, 40, 3}, {Kind::tanh}}, 333, OutputCurvature::softmax);
+      const std::vector<float> first = result_on(*cpu, product, product.result);
+      const op::Mlp diverged = random_mlp(operands, {{50, 200, 50}, {Kind::linear}}, 768);
+      cpu->run(op::Fill{diverged.inputs, NAN});
+      cpu->run(op::MlpForward{diverged});
+      CHECK(result_on(*cpu, product, product.result) == first);
+    }
+  }
+
+  TEST_CASE("products in bf16 match float64 around the sizes of tiles, steps and blocks") {
+    const std::shared_ptr<Backend> reference = make_cpu_backend(1, Fusion::off);
+    int turn = 0;
+    for (const MlpShape& shape :
+         {MlpShape{{32, 33, 63, 31, 65, 48}, {Kind::tanh, Kind::relu, Kind::logistic}},
+          MlpShape{{35, 1057, 47}, {Kind::logistic, Kind::linear}}}) {
+      for (const auto& [threads, rows] : {std::pair{1, 33}, {2, 289}, {5, 547}}) {
+        const std::shared_ptr<Backend> cpu = cpu_in_bf16(threads);
+        ++turn;
+        Operands operands(*cpu, DType::f32, turn % 2 == 1 ? Padding::odd : Padding::none, turn % 3 == 0);
+        const op::MlpProduct product =
+            random_product(operands, shape, rows, static_cast<OutputCurvature>(turn % 4));
+        INFO(describe(product), " on ", threads, " threads");
+        CHECK(run_and_compare(product, *cpu, reference).share <= 1);
+        CHECK(operands.only_outputs_changed(product));
+      }
+    }
+  }
+
+  // The tolerance of bfloat16 could hide one term of a long sum, but it holds whole numbers up to 256
+  // exactly.
+  TEST_CASE("a product of small whole numbers loses nothing in bf16") {
+    const std::shared_ptr<Backend> exact = make_cpu_backend(1, Fusion::off);
+    for (const auto& [threads, inputs, width, rows] :
+         {std::array{1, 33, 47, 65}, {1, 513, 33, 257}, {1, 1101, 49, 35}, {7, 1057, 45, 545}}) {
+      INFO(inputs, " inputs, ", width, " units, ", rows, " cases");
+      const std::shared_ptr<Backend> cpu = cpu_in_bf16(threads);
+      Operands operands(*cpu, DType::f32, Padding::odd, false);
+      const op::MlpProduct product =
+          random_product(operands, {{inputs, width}, {Kind::linear}}, rows, OutputCurvature::identity);
+      keep_signs(product.net.inputs);
+      keep_signs(product.direction);
+      const std::vector<float> got = result_on(*cpu, product, product.result);
+      op::MlpProduct lowered = product;
+      lowered.workspace = operands.real(1, exact->workspace_for(product));
+      CHECK(got == result_on(*exact, lowered, product.result));
+    }
+  }
+
+  TEST_CASE("bf16 rounds the curvature products of wide layers, and nothing else") {
+    const std::shared_ptr<Backend> exact = make_cpu_backend(2), cpu = cpu_in_bf16(2);
+    const auto differs = [&](const auto& op) {
+      return result_on(*cpu, op, op.result) != result_on(*exact, op, op.result);
     };
-    const std::vector<float> first = result();
-    const op::Mlp diverged = random_mlp(operands, {{50, 200, 50}, {Kind::linear}}, 768);
-    cpu->run(op::Fill{diverged.inputs, NAN});
-    cpu->run(op::MlpForward{diverged});
-    CHECK(result() == first);
+    Operands operands(*cpu, DType::f32, Padding::none, false);
+    const MlpShape wide{{40, 70, 50}, {Kind::tanh}}, narrow{{20, 70, 30}, {Kind::tanh}};
+    CHECK(differs(random_product(operands, wide, 100, OutputCurvature::identity)) ==
+          (cpu->info().math == Math::bf16));
+    CHECK_FALSE(differs(random_product(operands, wide, 20, OutputCurvature::identity)));
+    CHECK_FALSE(differs(random_product(operands, narrow, 100, OutputCurvature::identity)));
+    CHECK_FALSE(differs(random_gradient(operands, wide, 100)));
   }
 }
 

@@ -65,9 +65,11 @@ TEST_CASE("certain classes, and sums that overflow, raise no false alarm") {
   CHECK(std::isnan(steep.predict(std::vector<double>(8, 100))(0, 0)));
 }
 
-TEST_CASE("training passes the cross-check in every math" * doctest::test_suite("gpu")) {
+TEST_CASE("training passes the cross-check in every math") {
+  const Index wide = device() == Device::gpu ? 400 : 70;
   for (const Math math : {Math::tf32, Math::bf16}) {
-    for (const Index width : {30, 400}) {
+    if (backend({.math = math}).math() != math) continue;
+    for (const Index width : {Index{30}, wide}) {
       INFO(std::string(to_string(math)), ", width ", width);
       CHECK_NOTHROW(train_briefly({.math = math, .cross_check = true}, {6, width, width, 3}, 300, DType::f32,
                                   Preconditioner::automatic));

@@ -47,7 +47,8 @@ struct MeteredBackend {
 
 inline MeteredBackend make_metered_backend(const BackendOptions& options) {
   const auto meter = std::make_shared<MemoryMeter>(
-      options.device == Device::gpu ? make_gpu_backend(options) : make_cpu_backend(options.threads));
+      options.device == Device::gpu ? make_gpu_backend(options)
+                                    : make_cpu_backend(options.threads, Fusion::on, options.math));
   return {meter, BackendAccess::wrap(meter, options)};
 }
 

@@ -17,7 +17,7 @@ class Communicator;
 
 enum class Fusion { on, off };
 
-std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion = Fusion::on);
+std::shared_ptr<Backend> make_cpu_backend(int threads, Fusion fusion = Fusion::on, Math math = Math::exact);
 
 /// The machine has no GPU, or the build no code for one. That is usual, while a GPU that fails is not.
 class NoGpu : public DeviceError {

@@ -109,6 +109,12 @@ void study_chain(const HostCopy& before, const HostCopy& expected, const std::sh
   }
 }
 
+/// The CPU rounds no operands but those of a curvature product.
+Math math_of(const Op& op, const BackendInfo& backend) {
+  return backend.device == Device::gpu || std::holds_alternative<op::MlpProduct>(op) ? backend.math
+                                                                                     : Math::exact;
+}
+
 Deviation worst_element(const Output& output, const Op& host_op) {
   const bool exact = !is_floating(output.precision.output);
   // Below this, numbers lose digits or are flushed to zero.
@@ -156,7 +162,8 @@ Deviation run_and_compare(Op op, Backend& subject, const std::shared_ptr<Backend
   for (std::size_t position = 0; position < operands.size(); ++position) {
     const Operand& operand = operands[position];
     if (!operand.is_written) continue;
-    const Precision precision{single ? DType::f32 : DType::f64, operand.tensor->dtype, subject.info().math};
+    const Precision precision{single ? DType::f32 : DType::f64, operand.tensor->dtype,
+                              math_of(op, subject.info())};
     outputs.push_back({operand.name,
                        precision,
                        {},
