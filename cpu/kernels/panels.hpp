@@ -69,9 +69,12 @@ class Panels {
   }
 
   /// out = factor * left * this. The two may have more columns than that takes.
+  PanelProduct<T> product(const Strided<T>& left, const op::Out& out, T factor = 1) const {
+    return {left[{{0, left.rows}, {0, panels_.rows}}], panels_, out.slice_cols(0, panels_.cols),
+            out.accumulate, factor};
+  }
   void multiply(const Strided<T>& left, const op::Out& out, T factor = 1) const {
-    cpu::multiply<T>({left[{{0, left.rows}, {0, panels_.rows}}], panels_, out.slice_cols(0, panels_.cols),
-                      out.accumulate, factor});
+    cpu::multiply(product(left, out, factor));
   }
 
  private:
