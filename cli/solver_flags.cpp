@@ -61,10 +61,10 @@ void add_solver_flags(Flags& flags, TrainOptions& training) {
                 {"cholesky", Preconditioner::cholesky}},
                "The approximation of the curvature that speeds up CG. Default: auto, which chooses kronecker "
                "or low-rank from the sizes of the problem, or diagonal for --method classic. cholesky is for "
-               "small recurrent nets.");
+               "nets of up to 4096 parameters.");
   flags.value("gradient-batch", "N", training.gradient_batch,
               "The number of cases on which each update computes its gradient. A case is a row, or for a "
-              "recurrent net a window. Default: all cases.");
+              "recurrent net a window. Default: all cases, but a large table begins with a sample.");
   flags.value("curvature-batch", "N", training.curvature_batch,
               "The number of the gradient's cases on which each update computes the curvature. Default: a "
               "quarter of them but at least 4096 (fewer for windows), doubled whenever that proves too few.");

@@ -21,6 +21,7 @@ void run(const Threads& threads, const op::Power& op);
 void run(const Threads& threads, const op::MatMul& op);
 // jacobian.cpp
 void run(const Threads& threads, const op::JacobianProduct& op);
+void run(const Threads& threads, const op::CaseGradients& op);
 // cholesky.cpp
 void run(const Threads& threads, const op::InverseCholesky& op);
 // reduce.cpp
@@ -55,6 +56,7 @@ void run(const Threads& threads, const op::CgShift& op);
 void run(const Threads& threads, const op::CgAdvance& op);
 void run(const Threads& threads, const op::CgTurn& op);
 void run(const Threads& threads, const op::CgSnapshot& op);
+void run(const Threads& threads, const op::CgOrthogonalize& op);
 void run(const Threads& threads, const op::CgControl& op);
 
 }  // namespace hf::cpu

@@ -8,10 +8,10 @@ set(CMAKE_CUDA_USE_RESPONSE_FILE_FOR_INCLUDES OFF)
 
 # A target of its own, so that nvcc sees none of the library's C++ flags and dependencies.
 add_library(hfopt_kernels OBJECT
-  kernels/activation.cu kernels/cg.cu kernels/cholesky.cu kernels/elementwise.cu kernels/jacobian.cu kernels/loss.cu
-  kernels/matmul_tiled.cu kernels/reduce.cu kernels/softmax.cu loop_condition.cu mlp/layer_product_tiled.cu
-  mlp/mlp_block_forward.cu mlp/mlp_block_linear.cu mlp/repack.cu scan/cells.cu scan/scan_block.cu scan/scan_grid.cu
-  scan/scan_tensor.cu)
+  kernels/activation.cu kernels/cg.cu kernels/cholesky.cu kernels/elementwise.cu kernels/jacobian.cu
+  kernels/kronecker.cu kernels/loss.cu kernels/matmul_small.cu kernels/matmul_tiled.cu kernels/reduce.cu
+  kernels/softmax.cu loop_condition.cu mlp/layer_product_tiled.cu mlp/mlp_block_forward.cu mlp/mlp_block_linear.cu
+  mlp/repack.cu scan/cells.cu scan/scan_block.cu scan/scan_grid.cu scan/scan_tensor.cu)
 
 # Code for sm_90a runs on no other GPU, and is launched on no other.
 add_library(hfopt_hopper_kernels OBJECT mlp/layer_product_hopper.cu)
@@ -25,7 +25,7 @@ foreach(kernels hfopt_kernels hfopt_hopper_kernels)
 endforeach()
 
 target_sources(hfopt PRIVATE
-  backend.cpp graph_loop.cpp kernels/cholesky.cpp kernels/matmul.cpp mlp/mlp.cpp mlp/mlp_block_plan.cpp
-  mlp/mlp_layered.cpp nccl.cpp runtime/blas.cpp runtime/context.cpp runtime/driver.cpp runtime/feeder.cpp
-  runtime/limits.cpp runtime/status.cpp runtime/tensor_map.cpp scan/scan.cpp)
+  backend.cpp graph_loop.cpp kernels/cholesky.cpp kernels/matmul.cpp mlp/cg_loop.cpp mlp/mlp.cpp
+  mlp/mlp_block_plan.cpp mlp/mlp_layered.cpp nccl.cpp runtime/blas.cpp runtime/context.cpp runtime/driver.cpp
+  runtime/feeder.cpp runtime/limits.cpp runtime/status.cpp runtime/tensor_map.cpp scan/scan.cpp)
 target_link_libraries(hfopt PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver ${CMAKE_DL_LIBS})

@@ -9,6 +9,7 @@
 #include "gpu/runtime/feeder.hpp"
 #include "gpu/runtime/launchers.hpp"
 #include "hf/api/error.hpp"
+#include "hf/core/backend/block_pool.hpp"
 #include "hf/core/backend/factories.hpp"
 
 namespace hf {
@@ -77,7 +78,9 @@ class GpuBackend final : public Backend {
       : device_(device),
         info_(info_for(options, gpu, limits)),
         use_graphs_(options.graphs && limits.can_record_loops),
-        context_(options, info_.math, limits) {}
+        context_(options, info_.math, limits) {
+    context_.blas();  // It cannot be started while a graph is being recorded.
+  }
 
   const BackendInfo& info() const override { return info_; }
   void* stream() const override { return context_.stream(); }
@@ -116,15 +119,18 @@ class GpuBackend final : public Backend {
 
   void* allocate(std::size_t bytes) override {
     const DeviceScope scope(device_);
-    Memory memory = gpu::allocate(bytes);
-    check(cudaMemsetAsync(memory.get(), 0, bytes, context_.stream()), "cudaMemsetAsync");
-    return memory.release();
+    void* memory = pool_.take(bytes);
+    const cudaError_t status = cudaMemsetAsync(memory, 0, bytes, context_.stream());
+    if (status != cudaSuccess) pool_.give_back(memory);
+    check(status, "cudaMemsetAsync");
+    return memory;
   }
 
-  // cudaFree waits for the work that may still use the memory.
+  // Queued work may still use the memory. Its next owner's work comes later in the stream, and cudaFree
+  // waits.
   void release(void* memory) noexcept override {
     const DeviceScope scope(device_);
-    discard(cudaFree(memory));
+    pool_.give_back(memory);
   }
 
   // A copy from page-locked memory would otherwise still be reading it after the call.
@@ -133,7 +139,9 @@ class GpuBackend final : public Backend {
   }
 
   void download(const Tensor& source, const Tensor& host) override {
-    copy_and_wait(source, host, cudaMemcpyDeviceToHost);
+    if (!Context::suits_mailbox(source)) return copy_and_wait(source, host, cudaMemcpyDeviceToHost);
+    const DeviceScope scope(device_);
+    context_.download_through_mailbox(source, host);
   }
 
   void feed(const std::vector<Tensor>& targets, const Filler& fill) override {
@@ -156,7 +164,7 @@ class GpuBackend final : public Backend {
 
   // Each lane is a context of its own, with a stream, scratch memory and library handles.
   void run_side_by_side(Index count, const std::function<void(Index)>& work) override {
-    constexpr Index most_lanes = 4;
+    constexpr Index most_lanes = 8;
     if (listed_ || count < 2 || running_ != &context_) return Backend::run_side_by_side(count, work);
     const DeviceScope scope(device_);
     const Index used = std::min(count, most_lanes);
@@ -237,6 +245,8 @@ class GpuBackend final : public Backend {
   BackendInfo info_;
   bool use_graphs_;
   Context context_;
+  BlockPool pool_{[](std::size_t bytes) { return gpu::allocate(bytes).release(); },
+                  [](void* block) { discard(cudaFree(block)); }};
   Feeder feeder_;
   std::deque<Context> lanes_;
   Context* running_ = &context_;  ///< Where operations go.

@@ -11,8 +11,8 @@ target_sources(hfopt PRIVATE
   solver/precondition/kronecker.cpp solver/precondition/low_rank.cpp solver/precondition/sketched_cholesky.cpp
   solver/problem/check_problem.cpp solver/problem/host_problem.cpp solver/problem/problem.cpp
   solver/run/run.cpp solver/run/summary.cpp solver/update/first_order.cpp
-  solver/update/hessian_free.cpp solver/update/line_search.cpp solver/update/settings.cpp
-  solver/update/step_solver.cpp solver/update/trust_region.cpp solver/update/weight_decay.cpp)
+  solver/update/geodesic.cpp solver/update/hessian_free.cpp solver/update/line_search.cpp solver/update/settings.cpp
+  solver/update/sketches.cpp solver/update/step_solver.cpp solver/update/trust_region.cpp solver/update/weight_decay.cpp)
 
 target_sources(hfopt PRIVATE
   net/check_derivatives.cpp net/curvature.cpp net/data/case_reader.cpp net/data/case_set.cpp net/data/memory_plan.cpp

@@ -74,6 +74,25 @@ void run(const Threads& threads, const op::CgSnapshot& op) {
   if (slot >= 0 && slot < op.snapshots.rows) run(threads, op::Copy{op.x, op.snapshots.slice_rows(slot, 1)});
 }
 
+void run(const Threads& threads, const op::CgOrthogonalize& op) {
+  double& count = *op.count.row<double>(0);
+  double product = 0;
+  const auto dot_with_r = [&](const Tensor& vector) {
+    run(threads, op::Dot{vector, op.r, Tensor{&product, DType::f64, 1, 1, 1}});
+    return product;
+  };
+  const Index kept = std::clamp<Index>(static_cast<Index>(count), 0, op.earlier.rows);
+  for (Index row = 0; row < kept; ++row) {
+    const Tensor earlier = op.earlier.slice_rows(row, 1);
+    run(threads, op::Scale{earlier, op::add_to(op.z), -dot_with_r(earlier)});
+  }
+  if (kept == op.earlier.rows) return;
+  const double scale = 1 / std::sqrt(dot_with_r(op.z));
+  if (!(scale < largest_finite(op.z.dtype))) return;
+  run(threads, op::Scale{op.z, op.earlier.slice_rows(kept, 1), scale});
+  count += 1;
+}
+
 void run(const Threads& /*threads*/, const op::CgControl& op) {
   cg::Scalars scalars{};
   std::memcpy(&scalars, op.scalars.data, sizeof scalars);

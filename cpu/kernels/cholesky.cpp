@@ -12,9 +12,7 @@ Eigen::Map<Eigen::MatrixXd, Eigen::Unaligned, Eigen::OuterStride<>> transposed(c
   return {square.row<double>(0), square.cols, square.rows, Eigen::OuterStride<>(square.stride)};
 }
 
-}  // namespace
-
-void run(const Threads& threads, const op::InverseCholesky& op) {
+void invert_in_f64(const Threads& threads, const op::InverseCholesky& op) {
   const Index order = op.in.rows;
   Eigen::MatrixXd factor = transposed(op.in);
   factor.diagonal().array() += op.shift;
@@ -40,6 +38,18 @@ void run(const Threads& threads, const op::InverseCholesky& op) {
           .solveInPlace(columns.topRows(last));
     }
   });
+}
+
+}  // namespace
+
+void run(const Threads& threads, const op::InverseCholesky& op) {
+  if (op.out.size() == 0) return;
+  if (op.in.dtype == DType::f64) return invert_in_f64(threads, op);
+  Eigen::MatrixXd memory(op.in.rows, op.in.rows);
+  const Tensor wide{memory.data(), DType::f64, op.in.rows, op.in.rows, op.in.rows};
+  run(threads, op::Copy{op.in, wide});
+  invert_in_f64(threads, {wide, wide, op.shift});
+  run(threads, op::Copy{wide, op.out});
 }
 
 }  // namespace hf::cpu

@@ -22,7 +22,35 @@ void multiply_case(const op::JacobianProduct& op, const T* vector, Index index) 
   }
 }
 
+template <class T>
+void write_case_gradient(const op::CaseGradients& op, Index index) {
+  const Index steps = op.steps(), stride = op.stride(), cols = op.inputs ? op.inputs.cols : 1;
+  const Tensor deltas = op.deltas.slice_rows(index * steps, steps),
+               inputs = op.inputs.slice_rows(index * steps, steps);
+  const op::Out matrix{op.out.carve(index * op.out.stride, deltas.cols, cols, stride), op.out.accumulate};
+  if (stride > cols)
+    run(Threads(1), op::Fill{{matrix.slice_cols(cols, stride - cols), matrix.accumulate}, 0});
+  if (!inputs) {
+    for (Index unit = 0; unit < matrix.rows; ++unit)
+      store_one(matrix, unit, 0, sum(steps, [&](Index step) { return deltas.row<T>(step)[unit]; }));
+  } else if (steps > 1) {
+    run(Threads(1), op::MatMul{deltas, inputs, matrix, true});
+  } else {
+    for (Index unit = 0; unit < matrix.rows; ++unit)
+      store<T>(matrix, {unit, 0, cols},
+               [delta = deltas.row<T>(0)[unit], x = inputs.row<T>(0)](Index j) { return delta * x[j]; });
+  }
+}
+
 }  // namespace
+
+void run(const Threads& threads, const op::CaseGradients& op) {
+  if (op.out.size() == 0) return;
+  with_real(op.out.dtype, [&]<class T>() {
+    threads.for_rows(op.out.rows, op.out.cols * ceil_div(op.steps(), products_per_cost),
+                     [&](Index index) { write_case_gradient<T>(op, index); });
+  });
+}
 
 void run(const Threads& threads, const op::JacobianProduct& op) {
   with_real(op.out.dtype, [&]<class T>() {

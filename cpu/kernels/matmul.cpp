@@ -85,13 +85,49 @@ void split_depth(const Threads& threads, const op::MatMul& op) {
   for (const RowMajor<T>& part : later_parts) as_eigen<T>(op.out) += part;
 }
 
+constexpr Index gram_block = 192;
+
+/// Whether it is a' a or a a', and large enough for its symmetry to save much.
+bool is_large_gram_matrix(const op::MatMul& op) {
+  return op.a.data == op.b.data && op.a.stride == op.b.stride && op.transpose_a != op.transpose_b &&
+         op.out.rows == op.out.cols && op.out.rows > gram_block;
+}
+
+/// Makes the blocks on and below the diagonal, and mirrors them.
+template <class T>
+void multiply_symmetric(const Threads& threads, const op::MatMul& op) {
+  const Index order = op.out.rows, side = ceil_div(order, gram_block);
+  std::vector<Piece> blocks;
+  for (Index down = 0; down < side; ++down) {
+    for (Index across = 0; across <= down; ++across)
+      blocks.push_back({share_of(order, down, side, lanes<T>), share_of(order, across, side, lanes<T>)});
+  }
+  threads.for_rows(
+      std::ssize(blocks), gram_block * gram_block * op.depth() / products_per_cost, [&](Index k) {
+        const auto [rows, cols] = blocks[k];
+        RowMajor<T> sums(rows.size(), cols.size());
+        multiply_on_this_thread<T>({slice(op.a, op.transpose_a, rows), slice(op.b, !op.transpose_b, cols),
+                                    Tensor{sums.data(), op.out.dtype, sums.rows(), sums.cols(), sums.cols()},
+                                    op.transpose_a, op.transpose_b, op.factor});
+        const auto write = [&](Range own_rows, Range own_cols, const auto& values) {
+          auto target = as_eigen<T>(slice(slice(op.out, false, own_rows), true, own_cols));
+          if (!op.out.accumulate) target.setZero();
+          target += values;
+        };
+        write(rows, cols, sums);
+        if (rows.first != cols.first) write(cols, rows, sums.transpose());
+      });
+}
+
 }  // namespace
 
 void run(const Threads& threads, const op::MatMul& op) {
   if (op.out.size() == 0) return;
   const bool is_deep = op.depth() >= 4 * std::max(op.out.rows, op.out.cols) && op.out.size() <= 65536;
-  with_real(op.out.dtype,
-            [&]<class T>() { is_deep ? split_depth<T>(threads, op) : split_output<T>(threads, op); });
+  with_real(op.out.dtype, [&]<class T>() {
+    if (is_large_gram_matrix(op)) return multiply_symmetric<T>(threads, op);
+    is_deep ? split_depth<T>(threads, op) : split_output<T>(threads, op);
+  });
 }
 
 }  // namespace hf::cpu

@@ -72,6 +72,7 @@ class LinearSweeps {
     for_pieces(block_.threads, y, 1, [&](Piece piece) {
       block_.load(net_.outputs[k], y, piece);
       if (!slope) return;
+      if (net_.layers[k].stores_slopes()) return block_.load(net_.slopes[k], slope, piece);
       formula::with_formula<T>(net_.layers[k].activation, [&]<class Formula>(Formula) {
         update_panels(y[piece], slope[piece], [](T output, T /*stale*/) { return Formula::slope(output); });
       });

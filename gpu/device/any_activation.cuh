@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hf/core/ops/formulas.hpp"
+#include "hf/core/ops/activation_terms.hpp"
 
 namespace hf::gpu {
 
@@ -9,7 +9,7 @@ template <class T>
 struct AnyActivation {
   ActivationKind kind;
 
-  /// Returns `use(the formula)`.
+  /// Returns `use(the formula)`, for a kind that has its slope in its output.
   template <class Use>
   __device__ auto apply(Use use) const {
     switch (kind) {
@@ -21,6 +21,19 @@ struct AnyActivation {
       default: break;
     }
     __builtin_unreachable();
+  }
+
+  /// The same with the formula of activation_terms.hpp, for any kind without constants.
+  template <class Use>
+  __device__ auto apply_terms(Use use) const {
+    switch (kind) {
+      case ActivationKind::gaussian: return use(formula::Gaussian<T>{});
+      case ActivationKind::softplus: return use(formula::Softplus<T>{});
+      case ActivationKind::sine: return use(formula::Sine<T>{});
+      case ActivationKind::silu: return use(formula::Silu<T>{});
+      case ActivationKind::gelu: return use(formula::Gelu<T>{});
+      default: return apply([&](auto f) { return use(formula::FromOutput<T, decltype(f)>{}); });
+    }
   }
 
   __device__ T value(T x) const {

@@ -55,6 +55,9 @@ struct Grid {
         stride(tensor.stride),
         aligned(is_aligned(tensor)) {}
 
+  __device__ Grid(T* first, Index row_count, Index col_count, Index row_stride, bool is_on_packs)
+      : data(first), rows(row_count), cols(col_count), stride(row_stride), aligned(is_on_packs) {}
+
   Grid(const op::Out& out) : Grid(static_cast<const Tensor&>(out)) { accumulate = out.accumulate; }
 
   __device__ explicit operator bool() const { return data != nullptr; }

@@ -17,6 +17,15 @@ __device__ T* shared_elements() {
   return shared_packs<T>()->values;
 }
 
+inline constexpr int scratch_packs = 512;
+
+/// Static shared memory, which the stages of a kernel use in turn.
+template <class T>
+__device__ Pack<T>* block_scratch() {
+  __shared__ Pack<T> packs[scratch_packs];
+  return packs;
+}
+
 /// Lets a kernel have all the shared memory that a block can get, beside what it declares itself.
 template <class Kernel>
 void allow_all_shared_memory(const Context& context, Kernel kernel, std::size_t static_bytes = 0) {

@@ -1,4 +1,4 @@
-#include "gpu/kernels/cg_step.cuh"
+#include "gpu/kernels/cg_orthogonalize.cuh"
 #include "gpu/runtime/launchers.hpp"
 
 namespace hf::gpu {
@@ -48,9 +48,17 @@ __global__ void cg_snapshot(Scalars slot, Grid<T> x, Grid<T> snapshots) {
 
 template <class T>
 __global__ void __launch_bounds__(threads)
-    cg_step(const __grid_constant__ StepOperands<T> operands, Shared* shared) {
+    cg_step(const __grid_constant__ StepOperands<T> operands, op::CgStep::Part part, Shared* shared) {
   Barrier barrier(&shared->arrivals, gridDim.x);
-  take_step(operands, shared, barrier);
+  take_step(operands, part, shared, barrier);
+  leave_barrier_at_zero(shared);
+}
+
+template <class T>
+__global__ void __launch_bounds__(threads)
+    cg_orthogonalize(OrthogonalizeOperands<T> operands, Shared* shared) {
+  Barrier barrier(&shared->arrivals, gridDim.x);
+  orthogonalize(operands, shared, barrier);
   leave_barrier_at_zero(shared);
 }
 
@@ -90,6 +98,14 @@ void run(Context& context, const op::CgSnapshot& op) {
   });
 }
 
+void run(Context& context, const op::CgOrthogonalize& op) {
+  with_real(op.z.dtype, [&]<class T>() {
+    Shape shape = context.limits().can_cooperate ? over_vector<T>(context, op.z) : Shape{{1}, {threads}};
+    shape.is_cooperative = shape.grid.x > 1;
+    launch(context, shape, cg_orthogonalize<T>, op, context.shared());
+  });
+}
+
 bool can_fuse(const Context& context, const op::CgStep& op) {
   const Index bytes = op.x.cols * element_size(op.x.dtype);
   const std::initializer_list<Tensor> vectors{op.b, op.mask, op.x, op.r, op.p, op.ap, op.z, op.snapshots};
@@ -101,7 +117,7 @@ void run(Context& context, const op::CgStep& op) {
   with_real(op.x.dtype, [&]<class T>() {
     Shape shape = over_vector<T>(context, op.x);
     shape.is_cooperative = shape.grid.x > 1;
-    launch(context, shape, cg_step<T>, op, context.shared());
+    launch(context, shape, cg_step<T>, op, op.part, context.shared());
   });
 }
 

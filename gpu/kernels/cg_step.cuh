@@ -98,16 +98,13 @@ __device__ void copy(const Vector& from, const Vector& to) {
 
 template <class T>
 struct StepOperands {
-  bool advances, turns;
   cg::Limits limits;
   WholePacks<T> b, mask, x, r, p, ap, z;
   Grid<T> snapshots;
   double *scalars, *history;
 
-  StepOperands(const op::CgStep& op)
-      : advances(op.advances()),
-        turns(op.turns()),
-        limits(op.limits),
+  StepOperands(const op::CgStep& op = {})
+      : limits(op.limits),
         b(op.b),
         mask(op.mask),
         x(op.x),
@@ -138,7 +135,9 @@ __device__ double mask_and_dot(const StepOperands<T>& v) {
 /// An op::CgStep, by all threads of a cooperative launch. Every block adds up the totals and runs the control
 /// for itself. Returns whether CG goes on.
 template <class T>
-__device__ bool take_step(const StepOperands<T>& v, Shared* shared, Barrier& barrier) {
+__device__ bool take_step(const StepOperands<T>& v, op::CgStep::Part part, Shared* shared, Barrier& barrier) {
+  const bool advances = part != op::CgStep::Part::after_preconditioner,
+             turns = part != op::CgStep::Part::before_preconditioner;
   __shared__ cg::Scalars s;
   auto* const fields = reinterpret_cast<double*>(&s);
   const bool controls = threadIdx.x == 0;
@@ -152,7 +151,7 @@ __device__ bool take_step(const StepOperands<T>& v, Shared* shared, Barrier& bar
     sum_over_blocks(shared, slot, sums);
   };
 
-  if (v.advances) {
+  if (advances) {
     const auto shift = static_cast<T>(reinterpret_cast<const cg::Scalars*>(v.scalars)->shift);
     double p_dot_ap[1] = {shift_product(v.p, shift, v.mask, v.ap)};
     add_up(p_dot_ap, 0);
@@ -170,10 +169,10 @@ __device__ bool take_step(const StepOperands<T>& v, Shared* shared, Barrier& bar
     add_up(r_dot_z, 0);
     if (controls) s.r_dot_z = r_dot_z[0];
   }
-  if (controls && v.turns) cg::control(cg::Phase::finish_step, s, v.history, v.limits);
+  if (controls && turns) cg::control(cg::Phase::finish_step, s, v.history, v.limits);
   __syncthreads();
   if (blockIdx.x == 0 && threadIdx.x < cg::scalar_count) v.scalars[threadIdx.x] = fields[threadIdx.x];
-  if (!v.turns) return true;
+  if (!turns) return true;
 
   turn(static_cast<T>(s.beta), v.z ? v.z : v.r, v.p);
   if (s.snapshot_slot >= 0 && s.snapshot_slot < static_cast<double>(v.snapshots.rows)) {

@@ -34,7 +34,29 @@ __global__ void transposed_jacobian_product(Grid<T> jacobians, Grid<T> vectors, 
   store_run<width>(&out(index, col), out.accumulate, [&](int k) { return sums[k]; });
 }
 
+template <class T>
+__global__ void case_gradients(Grid<T> deltas, Grid<T> inputs, Index steps, Index stride, Grid<T> out) {
+  const Index cols = inputs ? inputs.cols : 1;
+  for_each_pack(out, [&](Place at) {
+    out.store(at, [&](int k) {
+      const Index unit = (at.col + k) / stride, col = at.col + k - unit * stride;
+      T sum = 0;
+      for (Index row = at.row * steps; k < at.count && col < cols && row < (at.row + 1) * steps; ++row)
+        sum += deltas(row, unit) * (inputs ? inputs(row, col) : T{1});
+      return sum;
+    });
+  });
+}
+
 }  // namespace
+
+void run(Context& context, const op::CaseGradients& op) {
+  if (op.out.size() == 0) return;
+  with_real(op.out.dtype, [&]<class T>() {
+    launch(context, over_packs<T>(op.out), case_gradients<T>, op.deltas, op.inputs, op.steps(), op.stride(),
+           op.out);
+  });
+}
 
 void run(Context& context, const op::JacobianProduct& op) {
   // One case's output may lie on another's vector, so all the vectors are set aside first.

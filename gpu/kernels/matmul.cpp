@@ -29,6 +29,7 @@ void run(Context& context, const op::MatMul& op) {
   if (op.out.size() == 0) return;
   if (op.depth() == 0) return run(context, op::Fill{op.out, 0});
   if (context.matmul_kernel() == MatMulKernel::tiled) return run_tiled(context, op);
+  if (is_small(op)) return run_small(context, op);
   with_real(op.out.dtype, [&]<class T>() { run_cublas<T>(context, op); });
 }
 

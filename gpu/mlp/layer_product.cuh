@@ -24,10 +24,10 @@ struct ProductOutput {
         kind(product.finish.kind),
         activation(product.finish.activation) {}
 
-  /// Called by a block of `block_size` threads.
-  template <int rows, int cols, class Sums>
+  /// Called by a block of that many threads.
+  template <int rows, int cols, int threads = block_size, class Sums>
   __device__ void store(int first_row, int first_col, Sums sums) const {
-    constexpr int n = pack_size<Stored>, across = cols / n, down = block_size / across, packs = rows / down;
+    constexpr int n = pack_size<Stored>, across = cols / n, down = threads / across, packs = rows / down;
     const int own_row = threadIdx.x / across, col = threadIdx.x % across * n;
     const Place first = out.place(first_row + own_row, first_col + col);
     const int rows_left = first.count == 0 ? 0 : static_cast<int>(out.rows - first.row);

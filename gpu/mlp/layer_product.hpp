@@ -28,6 +28,7 @@ struct Finish {
 struct LayerProduct {
   Tensor a, b, out;
   Finish finish;
+  Index side_by_side = 1;  ///< How many such products run at once.
 };
 
 /// [ dW | db ] = deltas' [ x | 1 ], for one layer's part of a vector of parameters.

@@ -1,7 +1,7 @@
 // A layer's products on Hopper's tensor cores. This file is compiled for sm_90a alone.
 //
-// Two warp groups compute a 128 x 128 tile, while the copy engine fetches the next slices of the sum. Two
-// blocks share a multiprocessor, so that one multiplies while the other stores.
+// A warp group computes 64 rows of a tile, while the copy engine fetches the next slices of the sum. With
+// tiles of 128 x 128, two blocks share a multiprocessor, so that one multiplies while the other stores.
 
 #include "gpu/device/bf16.cuh"
 #include "gpu/device/hopper.cuh"
@@ -11,28 +11,33 @@
 namespace hf::gpu::hopper {
 namespace {
 
-constexpr int side = 128, stages = 3, tile_bytes = side * row_bytes;
+constexpr int side = 128, group_rows = 64;
 
 template <class Stored>
 constexpr int slice_depth = row_bytes / sizeof(Stored);
 
+template <int rows>
 struct Memory {
+  static constexpr int threads = rows / group_rows * group_size, stages = rows == side ? 3 : 4;
+
   struct Stage {
-    char a[tile_bytes], b[tile_bytes];
+    char a[rows * row_bytes], b[side * row_bytes];
   };
   union {
     Stage stage[stages];
-    Pack<float> sums[side][side / 4 + 2];  // The spare packs stagger the banks.
+    Pack<float> sums[rows][side / 4 + 2];  // The spare packs stagger the banks.
   };
   Arrival arrivals[stages];
 };
 
-constexpr std::size_t shared_bytes = sizeof(Memory) + 1024;
+template <int rows>
+constexpr std::size_t shared_bytes = sizeof(Memory<rows>) + 1024;
 
 /// The tile of a b', or of a' b' if `transposes_a`. Then `a` arrives as square tiles side by side.
-template <class Stored, bool transposes_a>
+template <class Stored, int rows, bool transposes_a>
 class BlockProduct {
-  static constexpr int depth = slice_depth<Stored>;
+  using Memory = hopper::Memory<rows>;
+  static constexpr int depth = slice_depth<Stored>, stages = Memory::stages;
   /// Tensor cores transpose only 16-bit operands, so this one is turned on its way through the registers.
   static constexpr bool loads_a = transposes_a && sizeof(Stored) == 4;
 
@@ -44,12 +49,12 @@ class BlockProduct {
                                            -shared_address(shared_elements<char>()) % 1024)) {
     const auto fetch = [&](int slice) {
       if (threadIdx.x != 0 || slice >= slices) return;
-      Memory::Stage& stage = memory_.stage[slice % stages];
+      auto& stage = memory_.stage[slice % stages];
       Arrival& arrival = memory_.arrivals[slice % stages];
       const int start = (first_slice + slice) * depth;
       arrival.expect(sizeof stage);
       if constexpr (transposes_a) {
-        for (int line = 0; line < side; line += depth)
+        for (int line = 0; line < rows; line += depth)
           arrival.fetch(stage.a + line * row_bytes, a, start, first_row + line);
       } else {
         arrival.fetch(stage.a, a, first_row, start);
@@ -84,7 +89,7 @@ class BlockProduct {
   __device__ Pack<float> operator()(int row, int col) const { return memory_.sums[row][col / 4]; }
 
  private:
-  __device__ static void add(GroupTile& tile, const Memory::Stage& stage) {
+  __device__ static void add(GroupTile& tile, const typename Memory::Stage& stage) {
     constexpr int steps = 4, step_bytes = row_bytes / steps;
     [[maybe_unused]] unsigned loaded[steps][4];
     if constexpr (loads_a) {
@@ -95,7 +100,7 @@ class BlockProduct {
             stage.a + swizzled(line / depth * depth + k, line % depth * 4));
       }
     }
-    [[maybe_unused]] const char* const own_a = stage.a + threadIdx.x / group_size * (tile_bytes / 2);
+    [[maybe_unused]] const char* const own_a = stage.a + threadIdx.x / group_size * (group_rows * row_bytes);
     tile.begin();
 #pragma unroll
     for (int step = 0; step < steps; ++step) {
@@ -116,14 +121,15 @@ class BlockProduct {
 
 /// Blocks that start together go along the output's shorter side, so that the operand they all share stays in
 /// cache.
-template <class Stored>
-__global__ void __launch_bounds__(block_size, 2)
+template <class Stored, int rows>
+__global__ void __launch_bounds__(Memory<rows>::threads, 2 * side / rows)
     multiply_tile(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b,
                   const __grid_constant__ ProductOutput<Stored> output, unsigned shorter_side, int slices) {
-  const int along = blockIdx.x % shorter_side * side, other = blockIdx.x / shorter_side * side;
+  const int along = blockIdx.x % shorter_side, other = blockIdx.x / shorter_side;
   const bool is_tall = output.out.rows >= output.out.cols;
-  const int row = is_tall ? other : along, col = is_tall ? along : other;
-  output.template store<side, side>(row, col, BlockProduct<Stored, false>(a, b, row, col, 0, slices));
+  const int row = rows * (is_tall ? other : along), col = side * (is_tall ? along : other);
+  output.template store<rows, side, Memory<rows>::threads>(
+      row, col, BlockProduct<Stored, rows, false>(a, b, row, col, 0, slices));
 }
 
 struct GradientMaps {
@@ -136,8 +142,20 @@ __global__ void __launch_bounds__(block_size, 2)
                       const __grid_constant__ GradientOutput<float> output) {
   const auto tile = output.own_tile();
   output.template store<side, side>(
-      tile, BlockProduct<Stored, true>(maps.deltas[tile.layer], maps.inputs[tile.layer], tile.first_unit,
+      tile,
+      BlockProduct<Stored, side, true>(maps.deltas[tile.layer], maps.inputs[tile.layer], tile.first_unit,
                                        tile.first_input, tile.first_slice, tile.slices));
+}
+
+template <class Stored, int rows>
+void multiply_in_tiles(Context& context, const LayerProduct& product) {
+  const auto down = static_cast<unsigned>(ceil_div(product.out.rows, rows)),
+             across = static_cast<unsigned>(ceil_div(product.out.cols, side));
+  allow_all_shared_memory(context, multiply_tile<Stored, rows>);
+  launch(context, {{down * across}, {Memory<rows>::threads}, shared_bytes<rows>}, multiply_tile<Stored, rows>,
+         map_tiles(product.a, rows), map_tiles(product.b, side), product,
+         product.out.rows >= product.out.cols ? across : down,
+         static_cast<int>(ceil_div(product.a.cols, slice_depth<Stored>)));
 }
 
 template <class Function>
@@ -149,14 +167,15 @@ void with_stored(DType dtype, Function function) {
 
 GradientTiling gradient_tiling(DType dtype) { return {side, side, row_bytes / element_size(dtype)}; }
 
+// A tile of twice the height fetches a quarter less. It has a multiprocessor to itself, so nothing hides its
+// start and its stores, and it only pays for a long sum with enough tiles to go round.
 void multiply(Context& context, const LayerProduct& product) {
-  const auto down = static_cast<unsigned>(ceil_div(product.out.rows, side)),
-             across = static_cast<unsigned>(ceil_div(product.out.cols, side));
+  constexpr Index long_sum = 900;
+  const bool is_large = product.a.cols >= long_sum && product.out.cols > 2 * side &&
+                        product.side_by_side * product.out.size() >=
+                            2 * side * side * (context.limits().multiprocessors * 3 / 4);
   with_stored(product.out.dtype, [&]<class Stored>() {
-    allow_all_shared_memory(context, multiply_tile<Stored>);
-    launch(context, {{down * across}, {block_size}, shared_bytes}, multiply_tile<Stored>,
-           map_tiles(product.a, side), map_tiles(product.b, side), product, std::min(down, across),
-           static_cast<int>(ceil_div(product.a.cols, slice_depth<Stored>)));
+    (is_large ? multiply_in_tiles<Stored, 2 * side> : multiply_in_tiles<Stored, side>)(context, product);
   });
 }
 
@@ -171,7 +190,8 @@ void sum_gradients(Context& context, std::span<const LayerGradient> gradients, c
     }
     const GradientOutput<float> output(gradients, gradient_tiling(dtype), sums, factor);
     allow_all_shared_memory(context, sum_gradient_tile<Stored>);
-    launch(context, {output.grid(), {block_size}, shared_bytes}, sum_gradient_tile<Stored>, maps, output);
+    launch(context, {output.grid(), {block_size}, shared_bytes<side>}, sum_gradient_tile<Stored>, maps,
+           output);
   });
 }
 

@@ -65,7 +65,8 @@ Index workspace_for(const Context& context, const op::MlpProduct& op) {
 // The fewest rows need the least shared memory, so a net that has no plan for one row has none at all.
 SweepNeeds needs_of_sweeps(const Limits& limits, const std::vector<op::MlpLayer>& layers, DType dtype) {
   const auto row_of = [&](Index cols) { return Tensor{nullptr, dtype, 1, cols, cols}; };
-  const op::Mlp net{layers, row_of(layers.back().end), row_of(layers.front().inputs), {}};
+  const op::Mlp net{layers, row_of(layers.back().end), row_of(layers.front().inputs),
+                    std::vector<Tensor>(layers.size())};
   const std::optional<BlockPlan> plan = plan_blocks(limits, net, MlpSweep::gradient);
   const bool may_go_in_blocks = plan && (!plan->streams_weights || net.parameters.cols <= most_streamed);
   SweepNeeds needs = LayeredSweeps::needs_of(layers);
@@ -79,17 +80,11 @@ void prepare(Context& context, const op::MlpProduct& op) {
 }
 
 Loop fuse_loop(Context& context, const Tensor& condition, const std::vector<Op>& body) {
-  if (body.size() != 2 || context.limits().has_watchdog) return {};
-  const auto* product = std::get_if<op::MlpProduct>(&body.front());
-  const auto* step = std::get_if<op::CgStep>(&body.back());
-  const bool is_cg = product != nullptr && step != nullptr && step->part == op::CgStep::Part::whole &&
-                     product->result.data == step->ap.data &&
-                     condition.data == op::cg_scalar(step->scalars, &cg::Scalars::running).data;
-  const std::optional<BlockPlan> plan = is_cg ? plan_for(context, *product) : std::nullopt;
+  if (context.limits().has_watchdog) return {};
+  const std::optional<CgLoop> loop = CgLoop::match(condition, body);
+  const std::optional<BlockPlan> plan = loop ? plan_for(context, loop->product) : std::nullopt;
   if (!plan) return {};
-  return [&context, product = *product, step = *step, plan = *plan] {
-    run_in_blocks(context, product, plan, &step);
-  };
+  return [&context, loop = *loop, plan = *plan] { run_in_blocks(context, loop.product, plan, &loop); };
 }
 
 void run(Context& context, const op::MlpForward& op) {

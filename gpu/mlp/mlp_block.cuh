@@ -28,15 +28,31 @@ struct StreamedWeights {
   }
 };
 
-/// Each layer's outputs as a kernel argument. Those for which `is_wanted(layer)` is false are left out.
+/// A matrix of each layer, such as its outputs, as a kernel argument. Any may be left out.
 template <class T>
-struct LayerOutputs {
-  Grid<T> of[BlockPlan::most_layers];
-
-  template <class IsWanted>
-  LayerOutputs(const op::Mlp& net, IsWanted is_wanted) {
-    for (std::size_t k = 0; k < net.outputs.size(); ++k) of[k] = is_wanted(k) ? net.outputs[k] : Tensor{};
+class LayerMatrices {
+ public:
+  template <class MatrixOf>
+  LayerMatrices(const op::Mlp& net, MatrixOf matrix_of) : rows_(net.rows()) {
+    for (std::size_t k = 0; k < net.layers.size(); ++k) {
+      const Tensor matrix = matrix_of(k);
+      layers_[k] = {matrix.row<T>(0), matrix.stride, static_cast<int>(matrix.cols), is_aligned(matrix)};
+    }
   }
+
+  __device__ Grid<T> operator[](int k) const {
+    return {layers_[k].data, rows_, layers_[k].cols, layers_[k].stride, layers_[k].aligned};
+  }
+
+ private:
+  // Whole Grids would not fit in a kernel's 4 KB of arguments.
+  struct {
+    T* data;
+    Index stride;
+    int cols;
+    bool aligned;
+  } layers_[BlockPlan::most_layers] = {};
+  Index rows_;
 };
 
 /// As __syncthreads, but warps may come to it at different places in the code.

@@ -12,7 +12,7 @@ namespace {
 template <class T>
 struct ForwardOperands {
   Grid<T> parameters, inputs;
-  LayerOutputs<T> outputs;  ///< Left out where they are not kept.
+  LayerMatrices<T> outputs, slopes;  ///< Left out where they are not kept.
   // In place of the inputs, and of the last outputs.
   Grid<__half> half_inputs, half_outputs;
 };
@@ -67,16 +67,25 @@ class Forward {
   /// A pass of its own, which has all warps at work and stores whole packs.
   __device__ void activate(int k, Index first_row) const {
     const BlockPlan::Layer& layer = plan_.layers[k];
-    const Grid<T>& kept = in_.outputs.of[k];
+    const Grid<T> kept = in_.outputs[k], kept_slopes = in_.slopes[k];
     const bool stores_halves = in_.half_outputs && k + 1 == plan_.layer_count;
     for_each_in_block<Net::threads>(plan_.tile_rows, layer.width, pack_size<T>, [&](int row, int col) {
       Pack<T>& sums = reinterpret_cast<Pack<T>&>(net_.results(layer)(row, col));
       const Pack<T> z = sums, bias = *reinterpret_cast<Pack<T>*>(net_.at(plan_.biases_at + layer.col + col));
-      const Pack<T> y = AnyActivation<T>{layer.activation}.apply(
-          [&](auto f) { return make_pack<T>([&](int i) { return f.value(z[i] + bias[i]); }); });
+      Pack<T> y, slopes;
+      AnyActivation<T>{layer.activation}.apply_terms([&](auto f) {
+#pragma unroll
+        for (int i = 0; i < pack_size<T>; ++i) {
+          const formula::ActivationTerms<T> terms = f.terms(z[i] + bias[i]);
+          y[i] = terms.value;
+          slopes[i] = terms.slope;
+        }
+      });
       sums = y;
       if (first_row + row >= rows()) return;
       if (kept) kept.store(kept.place(first_row + row, col), [&](int i) { return y[i]; });
+      if (kept_slopes)
+        kept_slopes.store(kept_slopes.place(first_row + row, col), [&](int i) { return slopes[i]; });
 #pragma unroll
       for (int i = 0; i < pack_size<T>; ++i) {
         if (stores_halves && col + i < layer.width)
@@ -104,8 +113,8 @@ void run_in_blocks(Context& context, const op::MlpForward& op, const BlockPlan& 
   const auto only = [](DType dtype, const Tensor& tensor) {
     return tensor.dtype == dtype ? tensor : Tensor{};
   };
-  const auto is_kept = [&](std::size_t k) {
-    return k + 1 < net.layers.size() ? op.keeps_hidden : net.outputs[k].dtype == net.dtype();
+  const auto kept_outputs = [&](std::size_t k) {
+    return op.keeps_hidden || k + 1 == net.layers.size() ? only(net.dtype(), net.outputs[k]) : Tensor{};
   };
   with_block_net<BlockPlan::forward_warps>(
       context, plan, net.dtype(), [&]<class Net>(std::type_identity<Net>) {
@@ -114,7 +123,8 @@ void run_in_blocks(Context& context, const op::MlpForward& op, const BlockPlan& 
                forward_in_blocks<Net>, plan,
                {net.parameters,
                 only(net.dtype(), net.inputs),
-                {net, is_kept},
+                {net, kept_outputs},
+                {net, [&](std::size_t k) { return net.stored_slopes(k); }},
                 only(DType::f16, net.inputs),
                 only(DType::f16, net.outputs.back())});
       });

@@ -114,7 +114,8 @@ class BlockGradient {
 template <class T>
 __device__ void add_blocks(const Grid<T>& vectors, T factor, const Grid<T>& result) {
   constexpr int warps = BlockPlan::linear_warps, in_flight = 9;
-  __shared__ Pack<T> of_warp[warps][warp_size];
+  static_assert(warps * warp_size <= scratch_packs);
+  auto* const of_warp = reinterpret_cast<Pack<T>(*)[warp_size]>(block_scratch<T>());
   const Stretch own(static_cast<unsigned>(result.cols / pack_size<T>));
   const auto add = [](Pack<T>& sum, const Pack<T>& more) {
     sum = make_pack<T>([&](int k) { return sum[k] + more[k]; });

@@ -1,8 +1,9 @@
 // The tangent sweep, the loss's curvature and the adjoint sweep of a whole MLP as one cooperative kernel; for
-// a gradient, the adjoint sweep alone. Given CG's step as well, the kernel is the whole solve, and W stays on
-// chip.
+// a gradient, the adjoint sweep alone. Given the rest of CG's loop, the kernel is the whole solve, and W
+// stays on chip.
 
 #include "gpu/device/team.cuh"
+#include "gpu/mlp/cg_loop.cuh"
 #include "gpu/mlp/mlp_block_gradient.cuh"
 #include "gpu/runtime/launchers.hpp"
 
@@ -10,7 +11,7 @@ namespace hf::gpu {
 namespace {
 
 constexpr int warps = BlockPlan::linear_warps, threads = warps * warp_size;
-static_assert(BlockPlan::most_layers <= warps);
+static_assert(BlockPlan::most_layers <= warps && threads == kronecker_threads);
 
 /// What the head's columns hold.
 enum class Head { nothing, diagonal, probabilities, deltas };
@@ -18,15 +19,14 @@ enum class Head { nothing, diagonal, probabilities, deltas };
 template <class T>
 struct LinearOperands {
   Grid<T> parameters, direction, inputs;
-  LayerOutputs<T> outputs;
+  LayerMatrices<T> outputs, slopes;
   Head kind;
   bool has_plain_head;  ///< Whether the last tangents are the deltas as they are.
   Grid<T> head, weights;
   Grid<T> block_sums;  ///< A vector of parameters for each block.
   Grid<T> result;
   T factor;
-  bool solves;  ///< Whether to take `step` after the product, and go on until CG ends.
-  StepOperands<T> step;
+  LoopStages<T> loop;
 };
 
 template <class Net, class T = typename Net::T>
@@ -83,9 +83,11 @@ class LinearSweeps {
   /// Each by another warp.
   __device__ void add_sources() const {
     const int first_input = plan_.layers[0].input_col;
-    if (net_.warp < plan_.layer_count && in_.outputs.of[net_.warp]) {
+    if (net_.warp < plan_.layer_count) {
       const Layer& layer = plan_.layers[net_.warp];
-      net_.add_source(in_.outputs.of[net_.warp], layer.col, padded(layer.width, 16));
+      const Grid<T> outputs = in_.outputs[net_.warp], slopes = in_.slopes[net_.warp];
+      if (outputs) net_.add_source(outputs, layer.col, padded(layer.width, 16));
+      if (slopes) net_.add_source(slopes, layer.slope_col, padded(layer.width, 16));
     }
     if (net_.warp == warps - 1) net_.add_source(in_.inputs, first_input, plan_.fetched_cols - first_input);
     if (net_.warp == warps - 2) net_.add_source(in_.head, plan_.head_col, padded(last().width, 16));
@@ -103,7 +105,7 @@ class LinearSweeps {
         for (int n = 0; n < Tile::Sums::size; ++n) visit(values[r].values[n], tile.get(r)[n]);
       });
     };
-    for_each_run(tile, [&](int r) { values[r] = run_in(fetched.from(row, layer.col + col), tile, r); });
+    for_each_run(tile, [&](int r) { values[r] = run_in(fetched.from(row, layer.slope_col + col), tile, r); });
     AnyActivation<T>{layer.activation}.apply(
         [&](auto f) { for_each_value([&](T& y, T) { y = f.slope(y); }); });
     const Sheet<T> target = net_.results(layer).from(row, col);
@@ -148,7 +150,7 @@ class LinearSweeps {
       for (int col = own; col < padded(width, 16); col += team) {
         const T delta = (in_.kind == Head::deltas ? T{1} : weight * (values(row, col) - mean)) *
                         (in_.head ? head(row, col) : T{1});
-        const T slope = AnyActivation<T>{last().activation}.slope(fetched(row, last().col + col));
+        const T slope = AnyActivation<T>{last().activation}.slope(fetched(row, last().slope_col + col));
         values(row, col) = exists && col < width ? delta * slope : T{0};
       }
     }
@@ -177,18 +179,17 @@ __global__ void __launch_bounds__(threads, 1)
                             const __grid_constant__ LinearOperands<typename Net::T> operands,
                             Shared* shared) {
   const LinearSweeps<Net> sweeps(plan, operands);
-  if (operands.solves && reinterpret_cast<const cg::Scalars*>(operands.step.scalars)->running == 0) return;
   Barrier barrier(&shared->arrivals, gridDim.x);
+  if (operands.loop && !operands.loop.begin(barrier)) return;
   sweeps.prepare();
   sweeps.fetch_first_tile();
   while (true) {
     sweeps.run();
     barrier.wait();
     add_blocks(operands.block_sums, operands.factor, operands.result);
-    if (!operands.solves) break;
+    if (!operands.loop) break;
     if (plan.second_fetched_at != plan.fetched_at) sweeps.fetch_first_tile();  // An only tile is still there.
-    if (!take_step(operands.step, shared, barrier)) break;
-    barrier.wait();
+    if (!operands.loop.follow_product(shared, barrier)) break;
   }
   commit_fetches();
   wait_for_fetches();
@@ -197,10 +198,11 @@ __global__ void __launch_bounds__(threads, 1)
 
 template <class Operation>
 void sweep(Context& context, const Operation& op, const BlockPlan& plan, const Tensor& direction, Head kind,
-           const Tensor& head, const Tensor& weights, const op::CgStep* step) {
+           const Tensor& head, const Tensor& weights, const CgLoop* loop) {
   const op::Mlp& net = op.net;
   const Tensor block_sums = op.workspace.carve(0, plan.blocks, net.parameters.cols, net.parameters.cols);
-  const auto is_read = [&](std::size_t k) { return net.reads_outputs_of(k); };
+  const auto outputs = [&](std::size_t k) { return net.reads_outputs_of(k) ? net.outputs[k] : Tensor{}; };
+  const auto slopes = [&](std::size_t k) { return net.layers[k].stores_slopes() ? net.slopes[k] : Tensor{}; };
   with_block_net<warps>(context, plan, net.dtype(), [&]<class Net>(std::type_identity<Net>) {
     allow_all_shared_memory(context, linear_sweeps_in_blocks<Net>, BlockPlan::reserved_bytes);
     launch(context, {{static_cast<unsigned>(plan.blocks)}, {threads}, plan.shared_bytes, true},
@@ -208,7 +210,8 @@ void sweep(Context& context, const Operation& op, const BlockPlan& plan, const T
            {net.parameters,
             direction,
             net.inputs,
-            {net, is_read},
+            {net, outputs},
+            {net, slopes},
             kind,
             kind == Head::nothing && !net.layers.back().has_slopes(),
             head,
@@ -216,8 +219,7 @@ void sweep(Context& context, const Operation& op, const BlockPlan& plan, const T
             block_sums,
             op.result,
             static_cast<typename Net::T>(op.factor),
-            step != nullptr,
-            step != nullptr ? *step : op::CgStep{}},
+            loop != nullptr ? *loop : CgLoop{}},
            context.shared());
   });
 }
@@ -228,11 +230,10 @@ void run_in_blocks(Context& context, const op::MlpGradient& op, const BlockPlan&
   sweep(context, op, plan, {}, Head::deltas, op.deltas, {}, nullptr);
 }
 
-void run_in_blocks(Context& context, const op::MlpProduct& op, const BlockPlan& plan,
-                   const op::CgStep* step) {
+void run_in_blocks(Context& context, const op::MlpProduct& op, const BlockPlan& plan, const CgLoop* loop) {
   const auto& [diagonal, probabilities, weights] = op.curvature;
   const Head kind = probabilities ? Head::probabilities : diagonal ? Head::diagonal : Head::nothing;
-  sweep(context, op, plan, op.direction, kind, probabilities ? probabilities : diagonal, weights, step);
+  sweep(context, op, plan, op.direction, kind, probabilities ? probabilities : diagonal, weights, loop);
 }
 
 }  // namespace hf::gpu

@@ -40,7 +40,7 @@ class Planner {
       BlockPlan::Layer& placed = plan.layers[k];
       placed.inputs = static_cast<int>(layer.inputs);
       placed.width = static_cast<int>(layer.width);
-      placed.activation = layer.activation;
+      placed.activation = sweep_ == MlpSweep::forward ? layer.activation : net_.slopes_of(k).activation;
       placed.first = static_cast<int>(layer.first);
       placed.stride = static_cast<int>(layer.stride);
       placed.end = static_cast<int>(layer.end);
@@ -67,7 +67,13 @@ class Planner {
     const op::MlpLayer& last = net_.layers.back();
     // Linear last outputs are never fetched, so the head takes their place.
     plan.head_col = last.has_slopes() ? plan.units : plan.layers[plan.layer_count - 1].col;
-    plan.layers[0].input_col = is_forward ? 0 : plan.head_col + static_cast<int>(round_up(last.width, 16));
+    int next_col = plan.head_col + static_cast<int>(round_up(last.width, 16));
+    for (int k = 0; k < plan.layer_count; ++k) {
+      BlockPlan::Layer& layer = plan.layers[k];
+      layer.slope_col = net_.layers[k].stores_slopes() ? next_col : layer.col;
+      if (net_.layers[k].stores_slopes()) next_col += static_cast<int>(round_up(layer.width, 16));
+    }
+    plan.layers[0].input_col = is_forward ? 0 : next_col;
     // The last layer's gradient tiles must not reach into the next row, which is still being written.
     plan.results_stride = stride_for(plan.layers[plan.layer_count - 1].col +
                                      round_up(last.width, BlockPlan::gradient_tile_rows));

@@ -5,8 +5,8 @@
 // The layers' columns lie side by side, each padded to 16, in two matrices with a row for each row of the
 // tile:
 //
-//     results   [ layer 0 | layer 1 | ... ]                      outputs or, in a linear sweep, derivatives
-//     fetched   [ layer 0 | layer 1 | ... | head | inputs ]      what the sweep reads
+//     results   [ layer 0 | layer 1 | ... ]                       outputs or, in a linear sweep, derivatives
+//     fetched   [ layer 0 | layer 1 | ... | head | stored slopes | inputs ]    what the sweep reads
 //
 // The head is the loss's curvature, or the gradient's deltas; a forward sweep fetches only the inputs. The
 // weights stay in shared memory if they fit. Otherwise each warp streams the tiles that it needs from the L2
@@ -39,9 +39,10 @@ struct BlockPlan {
   struct Layer {
     Sharing upwards, downwards;  ///< For its own units, and for its inputs in the adjoint.
     int inputs, width;
-    ActivationKind activation;
-    int first, stride, end;  ///< In a vector of parameters.
-    int col, input_col;      ///< Of its own units, and in `fetched` of its inputs.
+    ActivationKind activation;  ///< In a linear sweep, that of its op::SlopeSource.
+    int first, stride, end;     ///< In a vector of parameters.
+    int col, input_col;         ///< Of its own units, and in `fetched` of its inputs.
+    int slope_col;              ///< Of that source's values in `fetched`.
     int weights_at, direction_at, weight_stride;
     int first_gradient_tile;  ///< Counting through all layers.
 

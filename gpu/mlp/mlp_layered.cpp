@@ -27,7 +27,7 @@ bool suits_cublas(const Context& context, DType dtype, Index rows, Index weights
 }
 
 void multiply(Context& context, const LayerProduct& product) {
-  const auto& [a, b, out, finish] = product;
+  const auto& [a, b, out, finish, side_by_side] = product;
   if (uses_hopper(context, arithmetic_of(out.dtype))) {
     const bool is_small = out.dtype == DType::f32 && out.rows * round_up(out.cols, 128) <= few_outputs;
     return (is_small ? tiled::multiply : hopper::multiply)(context, product);
@@ -79,10 +79,14 @@ void run_by_layers(Context& context, const op::MlpForward& op) {
   const op::Mlp& net = op.net;
   for (std::size_t k = 0; k < net.layers.size(); ++k) {
     const op::MlpLayer& layer = net.layers[k];
+    const Tensor &y = net.outputs[k], slopes = net.stored_slopes(k);
+    const bool activates_apart = slopes || layer.stores_slopes();
     multiply(context, {net.inputs_of(k),
                        layer.weights(net.parameters),
-                       net.outputs[k],
-                       {Finish::Kind::activate, layer.bias(net.parameters), layer.activation}});
+                       y,
+                       {Finish::Kind::activate, layer.bias(net.parameters),
+                        activates_apart ? ActivationKind::linear : layer.activation}});
+    if (activates_apart) run(context, op::ActivateAny{layer.activation, {}, y, y, slopes});
   }
 }
 
@@ -149,8 +153,10 @@ void LayeredSweeps::place(std::size_t k) {
                                      : layer.joined_rows.slice_cols(0, sizes.inputs + 1);
   if (sizes.has_slopes()) {
     // A stand-in holds the slopes themselves: outputs in bf16 would lose the units that are near saturation.
-    layer.slopes = {can_use(net_.outputs[k]) ? Finish::Kind::apply_slopes : Finish::Kind::multiply,
-                    stand_in_for(net_.outputs[k]), sizes.activation};
+    const auto [activation, values] = net_.slopes_of(k);
+    layer.slopes = {
+        can_use(values) && !sizes.stores_slopes() ? Finish::Kind::apply_slopes : Finish::Kind::multiply,
+        stand_in_for(values), activation};
   }
   if (k == 0) return;
   // The next product reads this copy of the outputs too, and may then find it in the L2 cache.
@@ -188,9 +194,8 @@ void LayeredSweeps::prepare(Context& context) const {
     const Tensor weights = sizes.weights(net_.parameters);
     if (k > 0) repack(context, {weights, layer.transposed_weights, true});
     if (on_hopper_) repack(context, {net_.inputs_of(k), layer.gradient_inputs, true, true});
-    if (sizes.has_slopes() && !can_use(net_.outputs[k]))
-      repack(context,
-             {.source = net_.outputs[k], .target = layer.slopes.operand, .slopes_of = sizes.activation});
+    if (const auto [activation, values] = net_.slopes_of(k); sizes.has_slopes() && !can_use(values))
+      repack(context, {.source = values, .target = layer.slopes.operand, .slopes_of = activation});
     if (curvature_ == nullptr) continue;
     const Index first_dx = layer.joined_rows.cols - (k == 0 ? 0 : sizes.inputs);
     repack(context, {net_.inputs_of(k), layer.joined_rows.slice_cols(0, first_dx), false, true});
@@ -216,11 +221,13 @@ void LayeredSweeps::run(Context& context, const op::MlpProduct& op) const {
 // A second stream fills the gaps that a chain of products leaves: with each layer's gradient if cuBLAS sums
 // those, and otherwise with half of the rows. A chain uses neither the scratch memory nor Shared.
 void LayeredSweeps::sweep(Context& context, double factor, const op::Out& result) const {
+  const Index half =
+      gradients_use_cublas_ || layers_.size() < 3 || net_.rows() < 2048 ? 0 : round_up(net_.rows() / 2, 128);
   const auto chain = [&](Index first_row, Index rows) {
     const auto own = [&](const Tensor& all) { return all.slice_rows(first_row, rows); };
     const auto multiply_own = [&](const Tensor& a, const Tensor& b, const Tensor& out, Finish finish) {
       finish.operand = own(finish.operand);
-      multiply(context, {own(a), b, own(out), finish});
+      multiply(context, {own(a), b, own(out), finish, half > 0 ? 2 : 1});
     };
     if (curvature_ != nullptr) {
       for (const Layer& layer : layers_) {
@@ -239,8 +246,6 @@ void LayeredSweeps::sweep(Context& context, double factor, const op::Out& result
                      layers_[k - 1].slopes);
     }
   };
-  const Index half =
-      gradients_use_cublas_ || layers_.size() < 3 || net_.rows() < 2048 ? 0 : round_up(net_.rows() / 2, 128);
   if (half > 0) context.run_aside([&] { chain(0, half); });
   chain(half, net_.rows() - half);
   if (half > 0 || gradients_use_cublas_) context.join();

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "gpu/mlp/layer_product.hpp"
+#include "hf/core/backend/backend.hpp"
 
 namespace hf::gpu {
 

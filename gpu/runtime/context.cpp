@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "gpu/runtime/blas.hpp"
+#include "gpu/runtime/launchers.hpp"
 #include "gpu/runtime/solver.hpp"
 #include "hf/api/error.hpp"
 #include "hf/core/ops/op.hpp"
@@ -56,8 +58,7 @@ Context::Context(const BackendOptions& options, Math math, Limits limits)
       math_(math),
       matmul_kernel_(options.matmul),
       limits_(std::move(limits)),
-      shared_(allocate(sizeof(Shared))),
-      blas_(std::make_unique<Blas>()) {
+      shared_(allocate(sizeof(Shared))) {
   check(cudaMemsetAsync(shared(), 0, sizeof(Shared), stream_), "cudaMemsetAsync");
 }
 
@@ -84,7 +85,10 @@ void Context::run_aside(const std::function<void()>& work) {
 
 void Context::join() { make_wait(stream_, side_stream_.get()); }
 
-cublasContext* Context::blas() { return blas_->on(stream_, stream_ == side_stream_.get()); }
+cublasContext* Context::blas() {
+  if (!blas_) blas_ = std::make_unique<Blas>();
+  return blas_->on(stream_, stream_ == side_stream_.get());
+}
 
 cusolverDnContext* Context::solver() {
   if (!solver_) solver_ = std::make_unique<Solver>();
@@ -112,15 +116,47 @@ Fault* Context::bad_index() {
   return &shared()->bad_index;
 }
 
+/// Page-locked host memory, which kernels can write.
+struct Context::Mailbox {
+  static constexpr Index capacity = 4096;
+
+  alignas(16) std::array<std::byte, capacity> numbers;
+  std::array<Fault, 2> faults;
+};
+
+Context::Mailbox& Context::mailbox() {
+  if (!mailbox_) {
+    void* memory = nullptr;
+    check(cudaMallocHost(&memory, sizeof(Mailbox)), "cudaMallocHost");
+    mailbox_.reset(memory);
+  }
+  return *static_cast<Mailbox*>(mailbox_.get());
+}
+
+bool Context::suits_mailbox(const Tensor& source) {
+  return source.rows == 1 && source.cols > 0 && is_real(source.dtype) &&
+         source.cols * element_size(source.dtype) <= Mailbox::capacity;
+}
+
+void Context::download_through_mailbox(const Tensor& source, const Tensor& host) {
+  const Tensor row{mailbox().numbers.data(), source.dtype, 1, source.cols, source.cols};
+  run(*this, op::Copy{source, row});
+  synchronize();
+  std::memcpy(host.data, row.data, row.cols * element_size(row.dtype));
+}
+
 void Context::synchronize() {
   static_assert(offsetof(Shared, bad_label) == 0 && offsetof(Shared, bad_index) == sizeof(Fault));
-  std::array<Fault, 2> faults{};
-  if (std::exchange(may_have_faults_, false)) {
-    check(cudaMemcpyAsync(faults.data(), shared(), sizeof faults, cudaMemcpyDeviceToHost, stream_),
-          "queued GPU work");
-    check(cudaMemsetAsync(shared(), 0, sizeof faults, stream_), "cudaMemsetAsync");
-  }
+  if (!std::exchange(may_have_faults_, false))
+    return check(cudaStreamSynchronize(stream_), "queued GPU work");
+  std::array<Fault, 2>& faults = mailbox().faults;
+  constexpr Index words = sizeof faults / sizeof(std::int32_t);
+  run(*this,
+      op::Copy{Tensor{shared(), DType::i32, 1, words, words}, Tensor{&faults, DType::i32, 1, words, words}});
   check(cudaStreamSynchronize(stream_), "queued GPU work");
+  if (std::ranges::all_of(faults, [](const Fault& fault) { return fault.inverted_row_and_value == 0; }))
+    return;
+  check(cudaMemsetAsync(shared(), 0, sizeof faults, stream_), "cudaMemsetAsync");
   throw_if_set(faults[0], reject_label);
   throw_if_set(faults[1], reject_index);
 }

@@ -29,12 +29,14 @@ struct Fault {
 struct Shared {
   static constexpr int most_blocks = 1024;
   static constexpr int most_sums = 4;
+  /// One more for each row of an op::CgOrthogonalize, and one for its z'r.
+  static constexpr int all_sums = most_sums + 64 + 1;
 
   Fault bad_label;
   Fault bad_index;
   unsigned blocks_done;
-  unsigned arrivals;                          ///< For a Barrier. A kernel leaves it at 0.
-  double block_sums[most_sums][most_blocks];  // NOLINT(modernize-avoid-c-arrays): device code indexes it
+  unsigned arrivals;                         ///< For a Barrier. A kernel leaves it at 0.
+  double block_sums[all_sums][most_blocks];  // NOLINT(modernize-avoid-c-arrays): device code indexes it
 };
 
 using Memory = Owned<void*, cudaFree>;
@@ -64,9 +66,8 @@ class Context : Immovable {
   /// Makes later work wait for all that the other context has queued.
   void wait_for(const Context& other) { make_wait(stream_, other.stream_); }
 
-  /// For the present stream.
+  // Each is for the present stream, and is started at the first call.
   cublasContext* blas();
-  /// The same for cuSOLVER, which is started at the first call.
   cusolverDnContext* solver();
   Math math() const { return math_; }
   MatMulKernel matmul_kernel() const { return matmul_kernel_; }
@@ -83,7 +84,15 @@ class Context : Immovable {
   /// Waits for the stream. Throws InputError if a kernel met a bad label or index.
   void synchronize();
 
+  /// A few numbers reach the host soonest if a kernel writes them into its memory.
+  static bool suits_mailbox(const Tensor& source);
+  /// Waits as `synchronize` does.
+  void download_through_mailbox(const Tensor& source, const Tensor& host);
+
  private:
+  struct Mailbox;
+
+  Mailbox& mailbox();
   void make_wait(cudaStream_t waiting, cudaStream_t awaited);
 
   Stream own_stream_;
@@ -94,6 +103,7 @@ class Context : Immovable {
   MatMulKernel matmul_kernel_;
   Limits limits_;
   Memory shared_;
+  Owned<void*, cudaFreeHost> mailbox_;
   std::vector<Memory> scratch_;  ///< Outgrown blocks stay, because a graph may have recorded them.
   std::size_t scratch_bytes_ = 0;
   std::unique_ptr<Blas> blas_;

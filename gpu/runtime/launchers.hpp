@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gpu/mlp/cg_loop.hpp"
 #include "gpu/mlp/mlp_block_plan.hpp"
 #include "gpu/runtime/context.hpp"
 #include "hf/core/backend/backend.hpp"
@@ -18,17 +19,27 @@ void run(Context& context, const op::Scale& op);
 void run(Context& context, const op::Multiply& op);
 void run(Context& context, const op::AddBias& op);
 void run(Context& context, const op::Power& op);
-// matmul.cpp, which calls cuBLAS or matmul_tiled.cu
+// matmul.cpp, which calls cuBLAS, matmul_small.cu or matmul_tiled.cu
 void run(Context& context, const op::MatMul& op);
+bool is_small(const op::MatMul& op);
+void run_small(Context& context, const op::MatMul& op);
 void run_tiled(Context& context, const op::MatMul& op);
 // jacobian.cu
 void run(Context& context, const op::JacobianProduct& op);
-// cholesky.cpp, which calls cuSOLVER between the two kernels of cholesky.cu
+void run(Context& context, const op::CaseGradients& op);
+// cholesky.cpp, which calls cholesky.cu, and cuSOLVER for a matrix that does not fit in a block
 void run(Context& context, const op::InverseCholesky& op);
-/// factor = in + shift I, and out = I
-void begin_cholesky(Context& context, const op::InverseCholesky& op, const Tensor& factor);
-/// Fills `out` with NaN if the status is not 0, or the factor's last pivot is NaN.
-void end_cholesky(Context& context, const Tensor& out, const Tensor& factor, const int* status);
+bool fits_in_block(const Context& context, const op::InverseCholesky& op);
+void run_in_block(Context& context, const op::InverseCholesky& op);
+/// factor = in + shift I, and root = I. Both are f64.
+void begin_cholesky(Context& context, const op::InverseCholesky& op, const Tensor& factor,
+                    const Tensor& root);
+/// out = root, or NaN if the status is not 0 or the factor's last pivot is NaN.
+void end_cholesky(Context& context, const Tensor& out, const Tensor& factor, const Tensor& root,
+                  const int* status);
+// kronecker.cu
+bool can_fuse(const Context& context, const op::KroneckerSolve& op);
+void run(Context& context, const op::KroneckerSolve& op);
 // reduce.cu
 void run(Context& context, const op::ColumnSum& op);
 void run(Context& context, const op::Dot& op);
@@ -72,7 +83,7 @@ void run(Context& context, const op::MlpProduct& op);
 void run_in_blocks(Context& context, const op::MlpForward& op, const BlockPlan& plan);
 void run_in_blocks(Context& context, const op::MlpGradient& op, const BlockPlan& plan);
 void run_in_blocks(Context& context, const op::MlpProduct& op, const BlockPlan& plan,
-                   const op::CgStep* step = nullptr);
+                   const CgLoop* loop = nullptr);
 // cg.cu
 bool can_fuse(const Context& context, const op::CgStep& op);
 void run(Context& context, const op::CgStep& op);
@@ -80,6 +91,7 @@ void run(Context& context, const op::CgShift& op);
 void run(Context& context, const op::CgAdvance& op);
 void run(Context& context, const op::CgTurn& op);
 void run(Context& context, const op::CgSnapshot& op);
+void run(Context& context, const op::CgOrthogonalize& op);
 void run(Context& context, const op::CgControl& op);
 
 #if HF_GRAPH_LOOPS

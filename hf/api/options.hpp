@@ -77,7 +77,8 @@ struct TrainOptions {
   Index patience = 20;
   /// Chooses the batches.
   std::uint64_t seed = 0;
-  /// Cases for each update's gradient, backtracking and line search. Default: all.
+  /// Cases for each update's gradient, backtracking and line search. Default: all, but a run on very many
+  /// begins with a sample that grows.
   std::optional<Index> gradient_batch{};
   /// Cases for the curvature, drawn from the gradient's. Default: a quarter of those, but at least 4096, or
   /// for sequences as many as make 16384 rows if that is fewer. It then doubles whenever it proves too small.

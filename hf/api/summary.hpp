@@ -15,8 +15,8 @@ enum class Preconditioner {
   /// curvature's own.
   diagonal,
   kronecker,  ///< Two small matrices for each weight matrix. It suits any net.
-  low_rank,   ///< The curvature of a few hundred cases. For feed-forward nets with few outputs.
-  cholesky,   ///< The whole curvature, for hf::minimize, or a sketch of it, for small nets on sequences.
+  low_rank,   ///< The curvature on the span of a few cases. For feed-forward nets with few outputs.
+  cholesky,   ///< The whole curvature, or a sketch of it. For hf::minimize, and for small nets.
 };
 
 enum class CgExit {

@@ -28,8 +28,9 @@ class Differences {
         vectors_(backend),
         random_(options.seed, Random::Use::probes),
         evaluator_(backend, layout, chunk_rows_for(layout, cases), cases.steps()),
-        curvature_(layout, cases, plan, {}, LossCurvatureKind::exact),
-        hessian_(layout, cases, plan, parameters),
+        plan_(plan),
+        curvature_(layout, cases, plan_, {}, LossCurvatureKind::exact),
+        hessian_(layout, cases, plan_, parameters),
         trace_(backend, layout, cases.most_rows(), cases.steps(), Slopes::dropped),
         head_(backend, layout, cases.most_rows()) {
     const double typical = norm(parameters) / std::sqrt(static_cast<double>(layout.flat_size()));
@@ -139,6 +140,7 @@ class Differences {
   Vectors vectors_;
   Random random_;
   Evaluator evaluator_;
+  MemoryPlan plan_;
   GaussNewton curvature_;
   Hessian hessian_;
   Trace trace_;

@@ -172,12 +172,12 @@ class TrainOptions(TypedDict, total=False):
         and "sgd" use only the gradient, and take their settings from `first_order`.
     preconditioner : {"auto", "none", "diagonal", "kronecker", "low-rank", "cholesky"}, default="auto"
         The approximation of the curvature that speeds up CG. "kronecker" keeps two small matrices for each
-        weight matrix, and suits any net. "low-rank" uses the exact curvature of a sample of the cases, and
+        weight matrix, and suits any net. "low-rank" uses the curvature on the span of a few cases, and
         suits feed-forward nets with few outputs. For a net, "auto" chooses between those two from the sizes
-        of the problem. "cholesky" factorises the whole curvature, for `minimize` or a small recurrent net.
+        of the problem. "cholesky" factorises the whole curvature, for `minimize` or a small net.
     gradient_batch : int, default=None
         The number of cases on which each update computes its gradient and tests its step. By default all
-        cases are used.
+        cases are used, but a run on very many begins with a sample that grows.
     curvature_batch : int, default=None
         The number of the gradient's cases on which each update computes the curvature. By default it is a
         quarter of them, but at least 4096, or as many sequences as have 16384 steps if that is fewer. The

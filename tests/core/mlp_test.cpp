@@ -63,6 +63,16 @@ TEST_CASE("nets around the size of a block's memory match the reference") {
   check_sweeps(with_linear_end({1, 300, 1, 257, 256, 130}), {133});
 }
 
+TEST_CASE("nets with stored slopes match the reference, in a block and layer by layer") {
+  check_sweeps(with_linear_end({8, 64, 40, 3}, Kind::gelu), {5, 300});
+  check_sweeps({{7, 30, 20, 5}, {Kind::sine, Kind::tanh, Kind::silu}}, {37});
+  check_sweeps(with_linear_end({9, 400, 300, 4}, Kind::silu), {133});
+}
+
+TEST_CASE("a long sum in tall tiles matches the reference" * doctest::test_suite("gpu")) {
+  check_sweeps(with_linear_end({901, 1700, 8}), {2001});
+}
+
 TEST_CASE("a net with more layers than one launch takes matches the reference") {
   check_sweeps(with_linear_end(std::vector<Index>(16, 9)), {70});
   check_sweeps(with_linear_end(std::vector<Index>(36, 9)), {70});

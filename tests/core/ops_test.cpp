@@ -74,8 +74,9 @@ TEST_CASE("the table of cases covers every operation, fused ones included") {
   }
   CHECK(covered.size() == operation_names().size());
   CHECK(composites == std::set<std::string_view>{"add_bias", "activate", "softmax", "softmax_loss", "scan",
-                                                 "mlp_forward", "mlp_gradient", "mlp_product", "cg_shift",
-                                                 "cg_advance", "cg_turn", "cg_step"});
+                                                 "kronecker_solve", "mlp_forward", "mlp_gradient",
+                                                 "mlp_product", "cg_shift", "cg_advance", "cg_turn",
+                                                 "cg_step"});
 }
 
 TEST_CASE("every operation matches the reference at small and empty sizes") {

@@ -101,6 +101,28 @@ TEST_SUITE("gpu") {
     CHECK(from_device.predict(device_inputs) == from_host.predict(inputs));
   }
 
+  TEST_CASE("cases in GPU memory give the losses and the errors that they give on the host") {
+    const auto outcome = [](const Network& net, const Dataset& data) {
+      std::optional<double> loss;
+      return std::pair(message_of([&] { loss = mean_loss(net, data); }), loss);
+    };
+    for (const Loss& loss : {squared_loss(), logistic_loss(), softmax_loss()}) {
+      const Network net(backend(), mlp({2, 3, 2}, tanh(), loss));
+      for (const float odd : {1.0F, 0.5F, 2.0F, -1.0F, NAN, INFINITY}) {
+        for (const bool is_input : {true, false}) {
+          for (const Index cols : {1, 2}) {
+            INFO(odd, is_input ? " as an input, " : " as a target, ", cols, " columns");
+            std::vector<float> inputs{1, 2, 3, 4, 5, 6}, targets{0, 1, 1, 0, 1, 0};
+            (is_input ? inputs : targets)[2] = odd;
+            const DeviceArray<float> device_inputs(inputs), device_targets(targets);
+            CHECK(outcome(net, {device_inputs.view(3, 2), device_targets.view(3, cols)}) ==
+                  outcome(net, {{inputs.data(), 3, 2}, {targets.data(), 3, cols}}));
+          }
+        }
+      }
+    }
+  }
+
   // scripts/gpu-check runs this under compute-sanitizer, which sees a read beyond the allocation.
   TEST_CASE("prediction takes a view whose allocation ends inside 16 bytes") {
     constexpr Index cols = 19, stride = 20;

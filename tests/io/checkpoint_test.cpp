@@ -125,6 +125,22 @@ TEST_CASE("so does a run whose curvature batch grows" * doctest::test_suite("slo
   CHECK(summary.history[34].curvature_batch > summary.history.front().curvature_batch);
 }
 
+TEST_CASE("so does a run that begins on a part of its cases" * doctest::test_suite("slow")) {
+  const Summary summary = check_pieces_give_the_same(noisy_wave(40'000), {.hidden = {8}},
+                                                     {0, {.max_updates = 30, .weight_decay = 1e-5}}, 2);
+  CHECK(summary.history.front().curvature_batch == 4096);
+  CHECK(summary.history.back().curvature_batch == 10'000);
+}
+
+TEST_CASE("so does a precise fit, whose preconditioner grows" * doctest::test_suite("slow")) {
+  Matrix numbers = random_matrix(1500, 3, 1);
+  for (Index row = 0; row < 1500; ++row) numbers(row, 2) = std::sin(2 * numbers(row, 0)) * numbers(row, 1);
+  const Summary summary =
+      check_pieces_give_the_same(Table(numbers), {.hidden = {24, 24}, .network = {.dtype = DType::f64}},
+                                 {0, {.max_updates = 45, .weight_decay = 0}}, 2);
+  CHECK(summary.loss < 1e-9);
+}
+
 TEST_CASE("a checkpoint from within a trial holds the weights that the trial has to beat") {
   const Table table = noisy_wave(150);
   const Folder folder;

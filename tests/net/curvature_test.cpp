@@ -92,11 +92,6 @@ TEST_CASE("what the public curvature cannot do is an error that says why") {
   check_rejected([&] { curvature.gauss_newton_product({1}); }, {"2 parameters, but got 1"});
   check_rejected([&] { curvature.solve({1, NAN}, 1); }, {"right-hand side's element 1"});
   check_rejected([&] { curvature.solve({1, 1}, 0); }, {"damping", "not 0"});
-  check_rejected(
-      [&] {
-        curvature.solve({1, 1}, 1, {.preconditioner = Preconditioner::cholesky});
-      },
-      {"for nets on sequences"});
 }
 
 }  // namespace hf::test

@@ -41,6 +41,25 @@ TEST_CASE("a whole solve takes the steps that its parts do") {
   }
 }
 
+TEST_CASE("so does a whole solve with Kronecker factors, and the decay's review") {
+  const Matrix inputs = random_matrix(600, 5, 1);
+  Matrix targets = random_matrix(600, 1, 2);
+  for (Index row = 0; row < 600; ++row) targets(row, 0) += 3 * inputs(row, 0) * inputs(row, 1);
+  for (const char* activation : {"tanh", "gelu", "silu", "sine"}) {
+    INFO(std::string(activation));
+    const auto trained = [&](const BackendOptions& options) {
+      Network net(backend(options), mlp({5, 18, 7, 1}, Activation::named(activation)), {.dtype = DType::f64});
+      const Summary summary =
+          train(net, {inputs, targets}, {.max_updates = 7, .preconditioner = Preconditioner::kronecker});
+      return Trained{net.parameters(), summary};
+    };
+    const Trained whole = trained({}), parts = trained({.cross_check = true});
+    CHECK(whole.summary.weight_decay > 0);
+    CHECK(whole.summary.products == parts.summary.products);
+    CHECK(relative_distance(whole.parameters, parts.parameters) < 1e-6);
+  }
+}
+
 TEST_CASE("a large net's recorded loop gives the bits of its parts, in every math" *
           doctest::test_suite("gpu")) {
   for (const Math math : {Math::exact, Math::tf32, Math::bf16}) {

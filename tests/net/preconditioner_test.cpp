@@ -103,6 +103,29 @@ TEST_CASE("with every row of one output, the low-rank preconditioner is the exac
   });
 }
 
+TEST_CASE("so it is with several outputs, and with more rows than parameters") {
+  for (const Index cases : {6, 30}) {
+    for (const Preconditioner kind : {Preconditioner::low_rank, Preconditioner::cholesky}) {
+      INFO(cases, " cases, ", to_string(kind));
+      const Network net = random_net(mlp({3, 5, 3}, Activation::named("silu")));
+      Computed computed(net, {random_matrix(cases, 3, 1), random_matrix(cases, 3, 2)});
+      const Matrix inverse = computed.matrix_of(*prepared(net, computed, kind, 1e-7));
+      CHECK(distance_from_identity(times(inverse, shifted(computed.curvature(), 1e-7))) < 1e-5);
+    }
+  }
+}
+
+TEST_CASE("the curvature on the span of a few rows is the whole one, if its rank is no higher") {
+  // A linear net of 5 inputs has 6 directions, however wide it is.
+  constexpr double shift = 1e-6;
+  const Network net = random_net(mlp({5, 60, 1}, linear()));
+  Computed computed(net, {random_matrix(1000, 5, 1), random_matrix(1000, 1, 2)});
+  const ProblemShape shape = computed.objective().shape();
+  REQUIRE(resolve(shape, {.weight_decay = 0}).sketches.front() == Sketch{1000, 128});
+  const Matrix inverse = computed.matrix_of(*prepared(net, computed, Preconditioner::low_rank, shift));
+  CHECK(distance_from_identity(times(inverse, shifted(computed.curvature(), shift))) < 1e-2);
+}
+
 TEST_CASE("the Kronecker preconditioner splits the shift between its factors by their mean diagonals") {
   // With one linear output every delta is 1 or -1, so S = 1 and A is the curvature. It shifts them four times
   // as far as the system.
@@ -177,8 +200,7 @@ TEST_CASE("a Kronecker factor beyond its budget keeps blocks of its running aver
   const BackendHandle handle = backend();
   Backend& device = inside(handle);
   KroneckerFactor factor(device, DType::f64, 20, 160);
-  const Buffer rows(device, DType::f64, 30, 20), matrix(device, DType::f64, 20, 20),
-      scratch = Buffer::like(device, matrix);
+  const Buffer rows(device, DType::f64, 30, 20);
   Matrix expected(20, 20);
   for (const double kept : {0.0, 0.7}) {
     const Matrix values = random_matrix(30, 20, kept > 0 ? 1 : 2);
@@ -193,14 +215,14 @@ TEST_CASE("a Kronecker factor beyond its budget keeps blocks of its running aver
     }
   }
   factor.invert(0.5);
-  for (const auto solve : {&KroneckerFactor::solve_from_left, &KroneckerFactor::solve_from_right}) {
-    copy_in(device, shifted(expected, 0.5), matrix);
-    (factor.*solve)(matrix, scratch);
-    CHECK(distance_from_identity(to_matrix(device, matrix)) < 1e-12);
-  }
-  CHECK(factor.is_inverted(Vectors(device)));
-  factor.invert(-expected(19, 19));
-  CHECK_FALSE(factor.is_inverted(Vectors(device)));
+  REQUIRE(factor.blocks().size() == 3);
+  Matrix root(20, 20);
+  for (const Block& block : factor.blocks())
+    copy_out(device, block.of(factor.inverse_roots()),
+             {&root(block.first_row, block.first_row), block.rows, block.rows, 20});
+  Matrix inverse(20, 20);
+  kernels::matmul(handle, root, root, inverse, {.transpose_a = true});
+  CHECK(distance_from_identity(times(inverse, shifted(expected, 0.5))) < 1e-12);
 }
 
 TEST_CASE("either preconditioner reaches a precise fit in a fraction of the products") {

@@ -19,7 +19,12 @@ std::vector<std::pair<std::string, MlpShape>> shapes_around(Index width) {
           {"with a wide middle",
            {{5, width, 9, 2}, {ActivationKind::tanh, ActivationKind::relu, ActivationKind::linear}}},
           {"with a wide end",
-           {{1, 6, 1, width}, {ActivationKind::exponential, ActivationKind::linear, ActivationKind::tanh}}}};
+           {{1, 6, 1, width}, {ActivationKind::exponential, ActivationKind::linear, ActivationKind::tanh}}},
+          {"with stored slopes",
+           {{3, 20, width, 7, 2},
+            {ActivationKind::gelu, ActivationKind::sine, ActivationKind::tanh, ActivationKind::linear}}},
+          {"that ends in stored slopes",
+           {{2, 5, 4, width}, {ActivationKind::softplus, ActivationKind::gaussian, ActivationKind::silu}}}};
 }
 
 }  // namespace
@@ -32,6 +37,7 @@ op::Mlp random_mlp(Operands& operands, const MlpShape& shape, Index rows) {
     net.layers.emplace_back(shape.widths[k - 1], shape.widths[k], activation, net.inputs.dtype, first);
     net.outputs.push_back(
         operands.real(rows, shape.widths[k], activation == ActivationKind::logistic ? 0 : -1));
+    net.slopes.push_back(net.layers.back().stores_slopes() ? operands.real(rows, shape.widths[k]) : Tensor{});
   }
   net.parameters = operands.parameters(net.layers);
   return net;
@@ -60,7 +66,10 @@ void add_mlp_cases(std::vector<OpCase>& cases) {
     const std::string name = shapes_around(1)[which].first;
     const auto shape = [=](Index width) { return shapes_around(width)[which].second; };
     cases.push_back({"mlp_forward " + name, [=](Operands& o, Index r, Index c) {
-                       return op::MlpForward{random_mlp(o, shape(c), r), r % 2 == 1};
+                       op::Mlp net = random_mlp(o, shape(c), r);
+                       if (r % 3 == 0) net.slopes.front() = o.real(r, net.layers.front().width);
+                       if (r % 3 == 2) net.slopes.clear();
+                       return op::MlpForward{net, r % 2 == 1};
                      }});
     cases.push_back({"mlp_gradient " + name,
                      [=](Operands& o, Index r, Index c) { return random_gradient(o, shape(c), r); }});

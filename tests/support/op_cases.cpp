@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace hf::test {
 namespace {
@@ -94,18 +95,49 @@ OpCase jacobian(const std::string& name, bool transpose, bool square, bool in_pl
           }};
 }
 
-/// Of a Gram matrix of order min(rows, 150), which is singular when there are fewer columns.
-Op inverse_cholesky(Operands& o, Index rows, Index cols) {
-  const Index order = std::min<Index>(rows, 150);
-  const Buffer terms(o.backend(), DType::f64, order, cols);
-  const Tensor gram = o.out(order, order, DType::f64);
-  o.backend().run(op::RandomSigns{terms});
-  o.backend().run(op::MatMul{terms, terms, gram, false, true});
-  return op::InverseCholesky{gram, gram, 0.5};
+/// Of a Gram matrix of order min(rows, largest), which is singular when there are fewer columns.
+OpCase inverse_cholesky(Index largest) {
+  return {"inverse_cholesky up to " + std::to_string(largest), [=](Operands& o, Index rows, Index cols) {
+            const Index order = std::min(rows, largest);
+            const Tensor gram = o.out(order, order);
+            const Buffer terms(o.backend(), gram.dtype, order, cols);
+            o.backend().run(op::RandomSigns{terms});
+            o.backend().run(op::MatMul{terms, terms, gram, false, true});
+            return op::InverseCholesky{gram, gram, 0.5};
+          }};
+}
+
+OpCase kronecker_solve(Index largest, bool has_bias) {
+  return {"kronecker_solve up to " + std::to_string(largest), [=](Operands& o, Index r, Index c) {
+            const Index rows = std::min(r, largest), cols = std::min(c, largest);
+            const Index left = round_up(rows, 4), right = round_up(cols + (has_bias ? 1 : 0), 4);
+            return op::KroneckerSolve{o.real(left, left),     o.real(right, right),
+                                      o.real(rows, cols),     has_bias ? o.real(1, rows) : Tensor{},
+                                      o.out(rows, cols),      has_bias ? o.out(1, rows) : op::Out{},
+                                      o.real(2 * left, right)};
+          }};
+}
+
+OpCase case_gradients(Index steps, bool has_inputs) {
+  return {"case_gradients of " + std::to_string(steps) + " steps", [=](Operands& o, Index r, Index c) {
+            const Index units = 1 + r % 5;
+            return op::CaseGradients{o.real(r * steps, units), has_inputs ? o.real(r * steps, c) : Tensor{},
+                                     o.out(r, units * (has_inputs ? round_up(c, 4) : 1))};
+          }};
+}
+
+OpCase gram_matrix(bool of_columns) {
+  return {"matmul of a matrix with itself", [=](Operands& o, Index r, Index c) {
+            const Index order = std::min<Index>(r, 420);
+            const Tensor a = of_columns ? o.real(c, order) : o.real(order, c);
+            return op::MatMul{a, a, o.out(order, order), of_columns, !of_columns, 0.5};
+          }};
 }
 
 void add_products(Cases& cases) {
-  cases.push_back({"inverse_cholesky", inverse_cholesky});
+  cases.insert(cases.end(), {inverse_cholesky(150), inverse_cholesky(250), kronecker_solve(140, true),
+                             kronecker_solve(260, false), case_gradients(1, true), case_gradients(3, true),
+                             case_gradients(2, false), gram_matrix(true), gram_matrix(false)});
   for (const bool first : {false, true}) {
     for (const bool second : {false, true}) {
       const std::string transposes{first ? 'T' : 'N', second ? 'T' : 'N'};
@@ -275,11 +307,18 @@ void add_cg(Cases& cases) {
                       return op::CgSnapshot{o.scalars({static_cast<double>(r % 4 - 1)}), o.real(1, r * c),
                                             o.real(2, r * c)};
                     }},
+                   {"cg_orthogonalize",
+                    [](Operands& o, Index r, Index c) {
+                      const double small = 0.1 / static_cast<double>(r * c + 1);
+                      return op::CgOrthogonalize{o.real(1, r * c, 0.5, 1), o.real(1, r * c, 0.5, 1),
+                                                 o.real(3, r * c, -small, std::sqrt(small)),
+                                                 o.scalars({static_cast<double>((r + c / 2) % 4)})};
+                    }},
                    {"cg_control",
-                    [](Operands& o, Index r, Index /*c*/) {
+                    [](Operands& o, Index r, Index c) {
                       std::vector<double> scalars(cg::scalar_count, 1);
                       scalars[3] = 0.25;
-                      return op::CgControl{static_cast<cg::Phase>(r % 3),
+                      return op::CgControl{static_cast<cg::Phase>((r + c / 2) % 4),
                                            {.max_steps = 3},
                                            o.scalars(scalars),
                                            o.scalars({0, -1, 0, 0})};

@@ -54,8 +54,8 @@ class LinearSweeps {
   }
 
   void apply_slopes(std::size_t k) const {
-    const op::MlpLayer& layer = net_.layers[k];
-    if (layer.has_slopes()) backend_.run(op::ApplySlopes{layer.activation, net_.outputs[k], derivatives(k)});
+    const auto [activation, values] = net_.slopes_of(k);
+    if (net_.layers[k].has_slopes()) backend_.run(op::ApplySlopes{activation, values, derivatives(k)});
   }
 
   Backend& backend_;
@@ -91,6 +91,22 @@ void steps(Backend& backend, const op::SoftmaxLoss& op) {
 void steps(Backend& backend, const op::AddBias& op) {
   backend.run(op::AddBias{op.matrix, op.bias});
   backend.run(op::Multiply{op.matrix, op.slopes, op.matrix});
+}
+
+void steps(Backend& backend, const op::KroneckerSolve& op) {
+  const Tensor joined = op.scratch.top(op.left.rows),
+               half_way = op.scratch.slice_rows(joined.rows, joined.rows);
+  const Tensor weights = joined.top(op.weights.rows).slice_cols(0, op.weights.cols),
+               bias = joined.top(op.weights.rows).slice_cols(op.weights.cols, 1);
+  backend.run(op::Fill{joined, 0});
+  backend.run(op::Copy{op.weights, weights});
+  if (op.bias) backend.run(op::Copy{op.bias, bias, true});
+  backend.run(op::MatMul{op.left, joined, half_way});
+  backend.run(op::MatMul{op.left, half_way, joined, true});
+  backend.run(op::MatMul{joined, op.right, half_way, false, true});
+  backend.run(op::MatMul{half_way, op.right, joined});
+  backend.run(op::Copy{weights, op.new_weights});
+  if (op.bias) backend.run(op::Copy{bias, op.new_bias, true});
 }
 
 void steps(Backend& backend, const op::Scan& op) {
@@ -196,7 +212,12 @@ void steps(Backend& backend, const op::MlpForward& op) {
     const Tensor& x = k == 0 && inputs ? inputs : net.inputs_of(k);
     const Tensor& y = k + 1 == net.layers.size() && outputs ? outputs : net.outputs[k];
     backend.run(apply_weights(x, layer.weights(net.parameters), y));
-    backend.run(op::Activate{layer.activation, y, layer.bias(net.parameters), y});
+    if (layer.stores_slopes()) {
+      backend.run(op::AddBias{y, layer.bias(net.parameters)});
+      backend.run(op::ActivateAny{layer.activation, {}, y, y, net.stored_slopes(k)});
+    } else {
+      backend.run(op::Activate{layer.activation, y, layer.bias(net.parameters), y, net.stored_slopes(k)});
+    }
   }
   if (outputs) backend.run(op::Copy{outputs, net.outputs.back()});
 }

@@ -13,7 +13,7 @@ namespace hf {
 class Random {
  public:
   /// Keeps the streams that one seed feeds independent of one another.
-  enum class Use : std::uint32_t { weights, batches, validation_split, probes, curvature_sample };
+  enum class Use : std::uint32_t { weights, batches, validation_split, probes, curvature_sample, basis };
 
   Random(std::uint64_t seed, Use use, std::uint64_t stream = 0);
 

@@ -2,14 +2,32 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include <fmt/format.h>
 
+#include "hf/core/backend/block_pool.hpp"
 #include "hf/core/base/require.hpp"
 #include "hf/core/check/comparison.hpp"
-#include "hf/core/check/recycler.hpp"
 
 namespace hf {
+namespace {
+
+/// A host backend that reuses its memory. The cross-check copies every operand of every call, and would
+/// otherwise spend two thirds of its time in page faults.
+class Recycler final : public BackendWrapper {
+ public:
+  using BackendWrapper::BackendWrapper;
+
+  void* allocate(std::size_t bytes) override { return std::memset(pool_.take(bytes), 0, bytes); }
+  void release(void* memory) noexcept override { pool_.give_back(memory); }
+
+ private:
+  BlockPool pool_{[this](std::size_t bytes) { return inner().allocate(bytes); },
+                  [this](void* block) { inner().release(block); }};
+};
+
+}  // namespace
 
 CrossCheck::CrossCheck(std::shared_ptr<Backend> subject, std::shared_ptr<Backend> reference)
     : BackendWrapper(std::move(subject)),

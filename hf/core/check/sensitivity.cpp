@@ -43,7 +43,7 @@ void for_each_real(const Tensor& tensor, Visit visit) {
 /// CG's scalars hold counts and flags, so they stay.
 void apply_jitter(const HostCopy& copy, double share_of_probabilities, Random& random) {
   for (const Operand& operand : copy.operands()) {
-    if (!operand.is_read || operand.name == "scalars") continue;
+    if (!operand.is_read || operand.name == "scalars" || operand.name == "count") continue;
     const double amount = operand.name == "probabilities" ? share_of_probabilities * jitter : jitter;
     for_each_real(*operand.tensor,
                   [&](double& x, Index, Index) { x *= random.uniform() < 0.5 ? 1 - amount : 1 + amount; });

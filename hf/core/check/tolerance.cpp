@@ -70,8 +70,14 @@ class Rule {
     const Tensor& root = std::get<op::InverseCholesky>(after_).out;
     const double condition =
         (largest_sum(op.in, true) + op.shift) * largest_sum(root, true) * largest_sum(root, false);
-    return {few * eps_ * condition, largest(root)};
+    return {few * (epsilon(DType::f64) * condition + eps_), largest(root)};
   }
+
+  Tolerance operator()(const op::KroneckerSolve& op) const {
+    return with_rounded_operands(sum_of(2 * (op.left.rows + op.right.rows)), 4);
+  }
+
+  Tolerance operator()(const op::CaseGradients& op) const { return sum_of(op.steps()); }
 
   Tolerance operator()(const op::Dot& op) const {
     return {few * epsilon(precision_.output) + double_sum_error(op.a.size()), 0, Magnitude::absolute_sum};
@@ -147,11 +153,15 @@ class Rule {
                  precision_.math == Math::bf16 ? bf16_rounding : tf32_rounding);
   }
 
-  Tolerance operator()(const op::CgStep& op) const {
-    return {chain(1, 0).relative + double_sum_error(op.x.cols), 0, Magnitude::sensitivity};
-  }
+  Tolerance operator()(const op::CgOrthogonalize& op) const { return chain_of_passes(op.z.cols); }
+  Tolerance operator()(const op::CgStep& op) const { return chain_of_passes(op.x.cols); }
 
  private:
+  /// Each pass over vectors of that length uses sums from the one before.
+  Tolerance chain_of_passes(Index length) const {
+    return {chain(1, 0).relative + double_sum_error(length), 0, Magnitude::sensitivity};
+  }
+
   static Index longest_sum(const op::Mlp& net) {
     return std::max(net.inputs.cols, std::ranges::max(net.layers, {}, &op::MlpLayer::width).width);
   }
@@ -184,9 +194,9 @@ class Rule {
     return 1 + std::min(largest(in) + largest(bias), std::log(largest_finite(precision_.arithmetic)));
   }
 
-  Tolerance with_rounded_operands(Tolerance tolerance) const {
+  Tolerance with_rounded_operands(Tolerance tolerance, double products = 1) const {
     if (precision_.arithmetic == DType::f32 && precision_.math != Math::exact)
-      tolerance.relative += tf32_product_error;
+      tolerance.relative += products * tf32_product_error;
     return tolerance;
   }
 

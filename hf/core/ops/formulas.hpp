@@ -24,7 +24,7 @@ enum class ActivationKind {
   soft_lif,
 };
 
-/// Fused sweeps and scans keep no sums, so they take only the activations whose output gives their slope.
+/// For these, a sweep need not store slopes. Scans take no others.
 constexpr bool has_slope_in_output(ActivationKind kind) { return kind <= ActivationKind::exponential; }
 
 /// Huber's loss and the absolute error are straight away from their targets, where the curvature is 0.

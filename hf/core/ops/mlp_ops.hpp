@@ -30,10 +30,17 @@ struct MlpLayer {
         end(round_up(bias_first() + width, 16 / element_size(dtype))) {}
 
   bool has_slopes() const { return activation != ActivationKind::linear; }
+  bool stores_slopes() const { return !has_slope_in_output(activation); }
   Index bias_first() const { return first + width * stride; }
 
   Tensor weights(const Tensor& vector) const { return vector.carve(first, width, inputs, stride); }
   Tensor bias(const Tensor& vector) const { return vector.slice_cols(bias_first(), width); }
+};
+
+/// A layer's slopes are those of this activation where it takes these values.
+struct SlopeSource {
+  ActivationKind activation;
+  Tensor values;
 };
 
 /// A net on some rows of inputs.
@@ -41,10 +48,20 @@ struct Mlp {
   std::vector<MlpLayer> layers;
   In parameters, inputs;
   std::vector<Tensor> outputs;  ///< Of each layer. The forward sweep writes them, and the others read them.
+  /// Empty, or an optional one for each layer. The forward sweep writes those that are there. The others need
+  /// them of the layers that store slopes, and ignore the rest.
+  std::vector<Tensor> slopes{};
 
   DType dtype() const { return parameters.dtype; }
   Index rows() const { return inputs.rows; }
   const Tensor& inputs_of(std::size_t layer) const { return layer == 0 ? inputs : outputs[layer - 1]; }
+  Tensor stored_slopes(std::size_t layer) const { return slopes.empty() ? Tensor{} : slopes[layer]; }
+
+  /// The exponential's slope is its value, so stored slopes can pass for its outputs.
+  SlopeSource slopes_of(std::size_t layer) const {
+    if (layers[layer].stores_slopes()) return {ActivationKind::exponential, stored_slopes(layer)};
+    return {layers[layer].activation, outputs[layer]};
+  }
 
   /// The last layer's outputs only count for their slopes, so the linear sweeps ignore them if it has none.
   bool reads_outputs_of(std::size_t layer) const {

@@ -12,20 +12,22 @@ Operand as_operand(std::string_view name, op::Out& out) { return {name, &out, ou
 Operand as_operand(std::string_view name, op::InOut& both) { return {name, &both, true, true}; }
 Operand as_operand(std::string_view name, op::Scratch& workspace) { return {name, &workspace, false, false}; }
 
-/// A net has an operand for each layer.
+/// A net has operands for each layer.
 template <class Operation>
 void add_layers(Operation& operation, std::vector<Operand>& operands) {
+  constexpr bool is_forward = std::is_same_v<Operation, op::MlpForward>;
   op::Mlp& net = operation.net;
   for (std::size_t k = 0; k < net.outputs.size(); ++k) {
     const bool is_last = k + 1 == net.outputs.size();
     Operand operand{is_last ? "outputs" : "hidden", &net.outputs[k], false, false};
-    if constexpr (std::is_same_v<Operation, op::MlpForward>) {
+    if constexpr (is_forward) {
       operand.is_written = is_last || operation.keeps_hidden;
     } else {
       operand.is_read = k < net.layers.size() && net.reads_outputs_of(k);
     }
     operands.push_back(operand);
   }
+  for (Tensor& slopes : net.slopes) operands.push_back({"slopes", &slopes, !is_forward, is_forward});
 }
 
 template <class Operation>

@@ -127,8 +127,8 @@ struct JacobianProduct {
 };
 
 /// out = L^-1, where L is lower triangular and L L' = in + shift I. So out' out is the inverse of that sum.
-/// Both are f64, `in` is symmetric, and `out` does not accumulate. It is all NaN if the sum is not positive
-/// definite.
+/// `in` is symmetric, and `out` does not accumulate. It is computed in f64, and is all NaN if the sum is not
+/// positive definite.
 struct InverseCholesky {
   In in;
   Out out;
@@ -136,6 +136,33 @@ struct InverseCholesky {
 
   static constexpr Signature signature{"inverse_cholesky", {"in", "out"}};
   auto operands() { return std::tie(in, out); }
+};
+
+/// [ new_weights | new_bias ] = left' left [ weights | bias ] right' right, where the matrix in the middle
+/// gets rows and columns of zeros until it fits the two squares. The biases are optional, and are stored as
+/// rows. No output overlaps an input. A composite.
+struct KroneckerSolve {
+  In left, right, weights, bias;
+  Out new_weights, new_bias;
+  Scratch scratch;  ///< With twice the rows of `left`, and the columns of `right`.
+
+  static constexpr Signature signature{
+      "kronecker_solve", {"left", "right", "weights", "bias", "new_weights", "new_bias", "scratch"}};
+  auto operands() { return std::tie(left, right, weights, bias, new_weights, new_bias, scratch); }
+};
+
+/// Each case's own gradient for a weight matrix: out[i, :] = deltas' inputs, summed over the adjacent rows of
+/// case i. That matrix lies in the row of `out` with its own rows `stride()` apart, and zeros between them.
+/// If the optional inputs are left out, they are one column of ones.
+struct CaseGradients {
+  In deltas, inputs;
+  Out out;
+
+  Index steps() const { return out.rows > 0 ? deltas.rows / out.rows : 0; }
+  Index stride() const { return out.cols / deltas.cols; }
+
+  static constexpr Signature signature{"case_gradients", {"deltas", "inputs", "out"}};
+  auto operands() { return std::tie(deltas, inputs, out); }
 };
 
 // Reductions. All have a fixed order. Those with one result sum in double, and write it as f32 or f64.
@@ -308,6 +335,18 @@ struct CgSnapshot {
 
   static constexpr Signature signature{"cg_snapshot", {"slot", "x", "snapshots"}};
   auto operands() { return std::tie(slot, x, snapshots); }
+};
+
+/// With Z the first `count` rows of `earlier`: z -= Z' Z r. Then z / sqrt(z'r) becomes one more of those
+/// rows, if there is one to spare and z'r is positive.
+struct CgOrthogonalize {
+  static constexpr Index most_rows = 64;
+
+  In r;
+  InOut z, earlier, count;
+
+  static constexpr Signature signature{"cg_orthogonalize", {"r", "z", "earlier", "count"}};
+  auto operands() { return std::tie(r, z, earlier, count); }
 };
 
 /// Runs cg::control.

@@ -66,9 +66,37 @@ class Rules {
   }
 
   void operator()(const op::InverseCholesky& o) const {
-    shape(o.in, "in", DType::f64, o.in.rows, o.in.rows);
+    square(o.in, "in", o.in.dtype);
     like(o.out, "out", o.in);
     holds(!o.out.accumulate, "its output cannot accumulate");
+  }
+
+  void operator()(const op::KroneckerSolve& o) const {
+    const DType dtype = o.weights.dtype;
+    square(o.left, "left", dtype);
+    square(o.right, "right", dtype);
+    holds(o.weights.rows <= o.left.rows && o.weights.cols + (o.bias ? 1 : 0) <= o.right.rows,
+          "its matrix must fit between the squares");
+    like(o.new_weights, "new_weights", o.weights);
+    apart(o.new_weights, o.weights);
+    if (o.bias || o.new_bias) {
+      shape(o.bias, "bias", dtype, 1, o.weights.rows);
+      like(o.new_bias, "new_bias", o.bias);
+      apart(o.new_bias, o.bias);
+    }
+    shape(o.scratch, "scratch", dtype, 2 * o.left.rows, o.right.rows);
+  }
+
+  void operator()(const op::CaseGradients& o) const {
+    real(o.deltas, "deltas");
+    shape(o.out, "out", o.deltas.dtype, o.out.rows, o.out.cols);
+    if (o.inputs) shape(o.inputs, "inputs", o.deltas.dtype, o.deltas.rows, o.inputs.cols);
+    if (o.out.size() == 0) return;
+    holds(o.deltas.size() > 0 && o.steps() * o.out.rows == o.deltas.rows, "each case must have as many rows");
+    holds(o.stride() * o.deltas.cols == o.out.cols && o.stride() >= o.inputs.cols,
+          "each row of its output must hold a matrix");
+    apart(o.out, o.deltas);
+    apart(o.out, o.inputs);
   }
 
   void operator()(const op::ColumnSum& o) const { row_for(o.out, "out", o.in); }
@@ -195,6 +223,13 @@ class Rules {
     scalars(o.slot, "slot");
   }
 
+  void operator()(const op::CgOrthogonalize& o) const {
+    row_for(o.r, "r", o.earlier);
+    row_for(o.z, "z", o.earlier);
+    scalars(o.count, "count");
+    holds(o.earlier.rows <= op::CgOrthogonalize::most_rows, "it keeps too many rows");
+  }
+
   void operator()(const op::CgControl& o) const {
     scalars(o.scalars, "scalars", cg::scalar_count);
     scalars(o.history, "history", o.limits.max_steps + 1);
@@ -220,6 +255,7 @@ class Rules {
                                                                                     : net.dtype();
     };
     holds(!net.layers.empty() && net.outputs.size() == net.layers.size(), "each layer must have outputs");
+    holds(net.slopes.empty() || net.slopes.size() == net.layers.size(), "its slopes must match its layers");
     real(net.parameters, "parameters");
     shape(net.inputs, "inputs", type_of_end(net.inputs), net.rows(), net.layers.front().inputs);
     Index end = 0;
@@ -230,7 +266,8 @@ class Rules {
           "its layers must form a chain");
       const DType dtype = k + 1 == net.layers.size() ? type_of_end(net.outputs[k]) : net.dtype();
       shape(net.outputs[k], "every layer's outputs", dtype, net.rows(), layer.width);
-      slope_in_output(layer.activation);
+      holds(layer.activation != ActivationKind::soft_lif, "its activations can have no constants");
+      if (net.stored_slopes(k)) shape(net.slopes[k], "slopes", net.dtype(), net.rows(), layer.width);
       end = layer.end;
     }
     shape(net.parameters, "parameters", net.dtype(), 1, end);
@@ -238,6 +275,8 @@ class Rules {
 
   void linear_sweep(const op::Mlp& net, const Tensor& result) const {
     mlp(net, Ends::like_parameters);
+    for (std::size_t k = 0; k < net.layers.size(); ++k)
+      holds(net.stored_slopes(k) || !net.layers[k].stores_slopes(), "a layer lacks its stored slopes");
     vector_for(result, "result", net);
     apart(result, net.parameters);
   }
@@ -260,6 +299,11 @@ class Rules {
 
   void real(const Tensor& tensor, std::string_view name) const {
     if (!tensor || !is_real(tensor.dtype)) reject("{}: {} must be f32 or f64", describe(op_), name);
+  }
+
+  void square(const Tensor& tensor, std::string_view name, DType dtype) const {
+    shape(tensor, name, dtype, tensor.rows, tensor.rows);
+    real(tensor, name);
   }
 
   void like(const Tensor& tensor, std::string_view name, const Tensor& matrix) const {

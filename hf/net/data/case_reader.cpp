@@ -130,6 +130,17 @@ HostCases CaseReader::read(std::span<const Index> cases) const {
   return in_context(name_, [&] { return read_unnamed(cases); });
 }
 
+std::optional<TermTally> CaseReader::copy_if_plain(Interval cases, const std::vector<Tensor>& parts) const {
+  const Dataset& all = data();
+  if (all.inputs.memory != Memory::device || source_.make_rows || terms_.size() != 1 || layout_.has_plant() ||
+      all.warm_up > 0 || !is_absent(all.weights) || !is_absent(all.lengths) || !is_absent(all.initial_states))
+    return std::nullopt;
+  const Interval rows{cases.first * all.steps, cases.count * all.steps};
+  if (!copy_if_finite(backend_, slice_rows(all.inputs, rows.first, rows.count), parts[BatchForm::inputs]))
+    return std::nullopt;
+  return terms_.front().copy_if_plain(rows, parts[BatchForm::values(0)], parts[BatchForm::weights(0)]);
+}
+
 HostCases CaseReader::read_unnamed(std::span<const Index> cases) const {
   const Index steps = data().steps;
   std::vector<Index> rows(cases.size() * steps);

@@ -47,6 +47,10 @@ class CaseReader {
   bool is_on_host() const;
 
   HostCases read(std::span<const Index> cases) const;
+  /// Inputs in GPU memory need not pass through the host if they and their one set of targets are all there
+  /// is, and every value is in range. This tries that, and returns the tally. Otherwise the cases must be
+  /// read.
+  std::optional<TermTally> copy_if_plain(Interval cases, const std::vector<Tensor>& parts) const;
 
   /// Throws unless each term has a target. The tallies are of all cases.
   static void require_targets(const Layout& layout, const Dataset& data, const std::string& name,

@@ -23,7 +23,7 @@ double bytes_of_row(const Make& make) {
 
 /// Upper bounds, in bytes.
 struct Costs {
-  double trace_row, sweep_row, chunk_row, fixed;
+  double trace_row, sweep_row, sample_row, chunk_row, fixed;
 };
 
 // Three chunks can be in memory at once: the gradient's, the curvature's and a passing one. The training and
@@ -53,7 +53,7 @@ Costs costs_of(const BackendHandle& handle, const Layout& layout, const MemoryPl
   // back.
   const double further_vectors = needs.bytes > 0 ? 6 : 2;
   const double sweep = trace + derivatives, vectors = further_vectors + 2 * static_cast<double>(fused.copies);
-  return {trace, sweep, 3 * sweep + 4 * data,
+  return {trace, sweep, sweep + data, 3 * sweep + 4 * data,
           needs.bytes + static_cast<double>(needs.sampled_rows) * (sweep + data) +
               vectors * bytes(layout.stored_size())};
 }
@@ -95,6 +95,7 @@ MemoryPlan::MemoryPlan(const BackendHandle& backend, const Layout& layout, const
   const Costs costs = costs_of(backend, layout, needs);
   trace_bytes_ = costs.trace_row;
   sweep_bytes_ = costs.sweep_row;
+  sample_bytes_ = costs.sample_row;
   const double rest = BackendAccess::allowance(backend).memory() - costs.fixed;
   const Index together = layout.has_memory() ? needs.steps : 1;
 

@@ -49,10 +49,15 @@ class MemoryPlan {
   /// Reserves the trace and the derivatives of that many rows.
   bool take_for_sweeps(Index rows) { return take(static_cast<double>(rows) * sweep_bytes_); }
 
+  /// Whether a larger solver would fit, with a sample of that many rows. It reserves nothing.
+  bool has_spare(double bytes, Index sampled_rows) const {
+    return bytes + static_cast<double>(sampled_rows) * sample_bytes_ <= spare_;
+  }
+
  private:
   bool take(double bytes);
 
-  double trace_bytes_, sweep_bytes_;  ///< Of a row.
+  double trace_bytes_, sweep_bytes_, sample_bytes_;  ///< Of a row.
   double spare_ = 0;
   Index most_chunk_rows_ = 1;
 };

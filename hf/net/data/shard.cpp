@@ -81,6 +81,12 @@ void Shard::agree_on_form(const std::string& name) {
 std::vector<TermTally> Shard::read_all() const {
   std::vector<TermTally> tallies(terms_);
   for (const Interval cases : cut({0, own_.count}, origin_->cases_at_once())) {
+    if (kept() != nullptr && !chosen_) {
+      if (const std::optional<TermTally> tally = reader_->copy_if_plain(cases, kept_.parts(cases))) {
+        tallies.front() += *tally;
+        continue;
+      }
+    }
     const Filler fill = [&](const std::vector<Tensor>& parts) {
       add_tallies(tallies, read(cases.numbers(), parts));
     };

@@ -3,11 +3,21 @@
 #include <cmath>
 
 #include "hf/net/layer/host_rows.hpp"
+#include "hf/solver/linear/linear_operator.hpp"
 
 namespace hf {
 namespace {
 
 constexpr double no_target = std::numeric_limits<double>::quiet_NaN();
+
+// Only outside [0, 1] is t^2 - t positive.
+bool are_probabilities(Backend& backend, const Tensor& values) {
+  const Buffer excess = Buffer::like(backend, values);
+  backend.run(op::Multiply{values, values, excess});
+  backend.run(op::Scale{values, op::add_to(excess), -1});
+  backend.run(op::Activate{ActivationKind::relu, excess, {}, excess});
+  return Vectors(backend).dot(excess, {}) == 0;
+}
 
 }  // namespace
 
@@ -78,6 +88,25 @@ TermRows TermReader::read(std::span<const Index> rows, Matrix values, Matrix wei
   return read;
 }
 
+std::optional<TermTally> TermReader::copy_if_plain(Interval rows, const Tensor& values,
+                                                   const Tensor& weights) const {
+  if (!term_.takes_targets() || term_.weight != 1 || !is_absent(scales_)) return std::nullopt;
+  const ConstView given = slice_rows(targets_, rows.first, rows.count);
+  if (has_labels_) {
+    const Matrix labels = to_matrix(backend_, given);
+    const auto is_class = [&](double x) {
+      return x >= 0 && x < static_cast<double>(width_) && x == std::floor(x);
+    };
+    if (!std::ranges::all_of(labels, is_class)) return std::nullopt;
+    copy_in(backend_, labels, values);
+  } else if (is(LossKind::softmax) || !copy_if_finite(backend_, given, values) ||
+             (term_.loss.takes_logits() && !are_probabilities(backend_, values))) {
+    return std::nullopt;
+  }
+  backend_.run(op::Fill{weights, 1});
+  return TermTally{values.size(), rows.count, static_cast<double>(rows.count)};
+}
+
 void TermReader::prepare_row(Index row, double& weight, std::span<double> targets, std::span<double> scales,
                              TermTally& tally) const {
   if (weight > 0) {
@@ -120,6 +149,12 @@ double TermReader::prepare_targets(Index row, std::span<double> targets, std::sp
   for (const double target : targets) mass += std::isnan(target) ? 0 : target;
   for (double& target : targets) target /= mass;
   return mass;
+}
+
+bool copy_if_finite(Backend& backend, const ConstView& source, const Tensor& target) {
+  if (source.memory != Memory::device || !is_floating(source.dtype)) return false;
+  copy_in(backend, source, target);
+  return std::isfinite(Vectors(backend).dot(target, {}));
 }
 
 bool check_range(std::string_view what, Index row, std::span<const double> values, double low, double high,

@@ -38,6 +38,8 @@ class TermReader {
 
   /// `values` are the targets of those rows, and `weights` is 0 for the rows that no term counts.
   TermRows read(std::span<const Index> rows, Matrix values, Matrix weights) const;
+  /// As CaseReader::copy_if_plain.
+  std::optional<TermTally> copy_if_plain(Interval rows, const Tensor& values, const Tensor& weights) const;
 
  private:
   bool is(LossKind kind) const { return term_.loss.kind == kind; }
@@ -59,6 +61,9 @@ class TermReader {
   Index width_;
   bool has_labels_;
 };
+
+/// Copies a view in GPU memory, and returns whether it could and every copied value is finite.
+bool copy_if_finite(Backend& backend, const ConstView& source, const Tensor& target);
 
 /// Throws an InputError that gives the place, unless each value is in the range or, if that is allowed, NaN.
 /// Returns whether any is NaN.

@@ -21,8 +21,9 @@ struct ActivationRule {
   bool is_linear() const { return form == Form::formula && kind == ActivationKind::linear; }
   bool is_custom() const { return form == Form::custom_unit || form == Form::custom_layer; }
   bool is_elementwise() const { return form == Form::formula || form == Form::custom_unit; }
-  /// Whether fused sweeps and scans can compute it.
-  bool can_be_fused() const { return form == Form::formula && has_slope_in_output(kind); }
+  /// Whether the fused sweeps of a plain chain can compute it.
+  bool can_be_fused() const { return form == Form::formula && kind != ActivationKind::soft_lif; }
+  bool has_slope_in_output() const { return form == Form::formula && hf::has_slope_in_output(kind); }
 
   /// How many rows of slopes, each as wide as the layer, its derivative takes for one row of sums. A softmax
   /// needs only its outputs.

@@ -8,7 +8,7 @@ namespace hf {
 
 void ActivationStep::forward(const Tensor& bias) const {
   using Form = ActivationRule::Form;
-  if (rule.can_be_fused() && !second_derivatives)
+  if (rule.has_slope_in_output() && !second_derivatives)
     return backend.run(op::Activate{rule.kind, outputs, bias, outputs, slopes});
   if (rule.form == Form::softmax) return backend.run(op::Softmax{outputs, bias, outputs});
   if (bias) backend.run(op::AddBias{outputs, bias});

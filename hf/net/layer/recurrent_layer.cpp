@@ -41,7 +41,7 @@ class RecurrentLayer final : public NetLayer {
     scan.cells.new_slopes = pass.at.of(pass.trace.slopes);
     scan.cells.rates = pass.trace.constants;
     scan.cells.lengths = pass.inputs.lengths;
-    activation.can_be_fused() ? pass.backend.run(scan) : activate_step_by_step(pass, scan);
+    activation.has_slope_in_output() ? pass.backend.run(scan) : activate_step_by_step(pass, scan);
     if (pass.at.number + 1 == pass.at.count && pass.trace.slopes) keep_previous_outputs(pass);
   }
 
@@ -80,7 +80,7 @@ class RecurrentLayer final : public NetLayer {
 
   op::Scan scan_of(const LayerPass& pass, Sweep sweep) const {
     const auto& [outputs, sums, state, scratch] = pass.own;
-    const ActivationKind kind = activation.can_be_fused() ? activation.kind : ActivationKind::linear;
+    const ActivationKind kind = activation.has_slope_in_output() ? activation.kind : ActivationKind::linear;
     op::Cells cells{sweep, cell_, kind, pass.at.of(sums), pass.at.of(outputs), state};
     if (sweep != Sweep::forward) cells.slopes = pass.at.of(pass.trace.slopes);
     if (sweep == Sweep::adjoint) std::swap<Tensor>(cells.in, cells.out);

@@ -53,7 +53,7 @@ Evaluator::Evaluator(Backend& backend, const Layout& layout, Index chunk_rows, I
   if (!layout.has_fused_sweeps()) {
     go_layer_by_layer();
   } else {
-    trace_.emplace(backend, layout, chunk_rows, fewest_steps, Slopes::dropped);
+    trace_.emplace(backend, layout, chunk_rows, fewest_steps, Slopes::for_fused_sweeps);
     deltas_ = Buffer(backend, layout.dtype(), chunk_rows, layout.outputs());
   }
 }
@@ -64,7 +64,7 @@ void Evaluator::go_layer_by_layer() {
 }
 
 double Evaluator::gradient(const Tensor& parameters, const CaseSet& cases, const Tensor& gradient,
-                           const Tensor& squares) {
+                           const Tensor& squares, const Tensor& jacobian_at) {
   if (squares && !squared_inputs_) {
     // The squares are made of every layer's derivatives, which a fused sweep does not keep.
     if (!derivatives_) go_layer_by_layer();
@@ -76,26 +76,24 @@ double Evaluator::gradient(const Tensor& parameters, const CaseSet& cases, const
     }
   }
   const double per_case = cases.per_case();
-  const Keep keep = gradient                     ? Keep::everything
+  const Keep keep = gradient && !jacobian_at     ? Keep::everything
                     : layout_.terms().size() > 1 ? Keep::all_outputs
                                                  : Keep::last_outputs;
   cases.for_each_chunk(chunk_rows_of(cases), [&](const Rows& rows, Index first_row) {
     const bool add = first_row > cases.own().first * cases.steps();
     const TraceView trace = trace_->over(rows.inputs);
-    const Sweeps sweeps{backend_, layout_, parameters, trace, truncation_};
-    sweeps.forward(keep);
-    if (!gradient) {
-      head_.score(trace.values, rows, {total_, add}, {});
-    } else if (!derivatives_) {
-      head_.score(trace.values, rows, {total_, add}, deltas_.top(rows.count()));
-      fused_gradient(sweeps.as_mlp(), deltas_.top(rows.count()), per_case, {gradient, add});
-    } else {
-      const Activations d = derivatives_->like(rows.inputs);
-      head_.score(trace.values, rows, {total_, add}, head_.derivatives_of(0, d));
-      sweeps.adjoint(d, head_.seed(d));
-      sweeps.collect(d, per_case, {gradient, add});
-      if (squares) sweeps.collect_squares(d, squared_inputs_, per_case, {squares, add});
-    }
+    Sweeps{backend_, layout_, parameters, trace, truncation_}.forward(keep);
+    if (!gradient) return head_.score(trace.values, rows, {total_, add}, {});
+
+    const Activations d = derivatives_ ? derivatives_->like(rows.inputs) : Activations();
+    const Tensor deltas = derivatives_ ? head_.derivatives_of(0, d) : deltas_.top(rows.count());
+    head_.score(trace.values, rows, {total_, add}, deltas);
+    const Sweeps sweeps{backend_, layout_, jacobian_at ? jacobian_at : parameters, trace, truncation_};
+    if (jacobian_at) sweeps.forward(Keep::everything);
+    if (!derivatives_) return fused_gradient(sweeps.as_mlp(), deltas, per_case, {gradient, add});
+    sweeps.adjoint(d, head_.seed(d));
+    sweeps.collect(d, per_case, {gradient, add});
+    if (squares) sweeps.collect_squares(d, squared_inputs_, per_case, {squares, add});
   });
   for (const Tensor& sum : {gradient, squares}) cases.ranks().sum(backend_, sum);
   return cases.ranks().sum(per_case * backend_.read(total_));

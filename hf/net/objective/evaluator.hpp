@@ -31,9 +31,10 @@ class Evaluator {
 
   double loss(const Tensor& parameters, const CaseSet& cases) { return gradient(parameters, cases, {}, {}); }
 
-  /// Returns the loss. Both outputs are optional; `squares` is as in Objective::gradient.
+  /// Returns the loss. Both outputs are optional; `squares` is as in Objective::gradient. The adjoint sweep
+  /// may take the Jacobian at other parameters, as Linearization::chord_gradient does.
   double gradient(const Tensor& parameters, const CaseSet& cases, const Tensor& gradient,
-                  const Tensor& squares);
+                  const Tensor& squares, const Tensor& jacobian_at = {});
 
   /// As in NoiseModel, for a first term that works output by output.
   double equivalent_squared_loss(const Tensor& parameters, const CaseSet& cases);

@@ -4,7 +4,7 @@
 
 namespace hf {
 
-GaussNewton::GaussNewton(const Layout& layout, const CaseSet& cases, MemoryPlan plan,
+GaussNewton::GaussNewton(const Layout& layout, const CaseSet& cases, MemoryPlan& plan,
                          const TrainOptions& options, LossCurvatureKind kind)
     : backend_(cases.origin()->backend),
       layout_(layout),
@@ -16,7 +16,7 @@ GaussNewton::GaussNewton(const Layout& layout, const CaseSet& cases, MemoryPlan 
       structural_share_(options.structural_damping),
       kind_(kind),
       trace_(backend_, layout, trace_rows_, cases.steps(),
-             layout.has_fused_sweeps() ? Slopes::dropped : Slopes::kept),
+             layout.has_fused_sweeps() ? Slopes::for_fused_sweeps : Slopes::kept),
       head_(backend_, layout, layout.has_fused_sweeps() ? trace_rows_ : chunk_rows_),
       structural_(structural_share_ > 0 ? Buffer(backend_, DType::f64, 1, 1) : Buffer()),
       total_(backend_, DType::f64, 1, 1) {

@@ -19,11 +19,12 @@ class GaussNewton final : public LinearOperator, public DampingMetric {
   /// It keeps every row's trace if the cases are kept and the budget allows, and otherwise repeats the
   /// forward sweep in each product. Of the options it reads the chunk size, the truncation and the structural
   /// damping.
-  GaussNewton(const Layout& layout, const CaseSet& cases, MemoryPlan plan, const TrainOptions& options,
+  GaussNewton(const Layout& layout, const CaseSet& cases, MemoryPlan& plan, const TrainOptions& options,
               LossCurvatureKind kind = LossCurvatureKind::bound);
 
   /// Comes before the products at those parameters.
   void linearize(const Tensor& parameters);
+  const Tensor& parameters() const { return parameters_; }
 
   void apply(const Tensor& vector, const Tensor& product) override;
   bool can_be_recorded() const override { return keeps_trace() && cases_.ranks().is_alone(); }

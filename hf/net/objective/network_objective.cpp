@@ -41,6 +41,23 @@ ProblemShape shape_of(const Layout& layout, Index cases, Index steps, Index targ
   return shape;
 }
 
+/// A row's signs follow from `random` and its number, counted from `first_row`.
+auto random_signs(Backend& backend, Random random, Index first_row) {
+  return [&backend, random, first_row](const Tensor& signs) mutable {
+    backend.run(op::RandomSigns{signs, skip_signs(random.bits(), first_row * signs.cols)});
+  };
+}
+
+/// For cases that come once for each of the outputs: each round has one output alone, with the signs' mean
+/// square.
+auto one_output_at_a_time(Backend& backend, Index cases, Index outputs) {
+  return [&backend, cases, outputs, round = Index{0}](const Tensor& signs) mutable {
+    backend.run(op::Fill{signs, 0});
+    for (Index col = 0; col < signs.cols; ++col, ++round)
+      backend.run(op::Fill{signs.slice_rows(round * cases, cases).slice_cols(col, 1), std::sqrt(outputs)});
+  };
+}
+
 /// Takes rows through the net, and random signs back, layer by layer, and keeps what each layer saw.
 class RandomSweep {
  public:
@@ -57,8 +74,9 @@ class RandomSweep {
     scratch_ = Buffer(backend, layout.dtype(), rows, widest);
   }
 
-  /// As LayerSampler::draw. A row's signs follow from `random` and its number, counted from `first_row`.
-  std::vector<MatrixSample> run(const Tensor& parameters, const Rows& rows, Index first_row, Random random) {
+  /// As LayerSampler::draw. `write_signs(signs)` is called for each term's outputs in turn.
+  template <class WriteSigns>
+  std::vector<MatrixSample> run(const Tensor& parameters, const Rows& rows, WriteSigns write_signs) {
     const TraceView trace = trace_.over(rows.inputs);
     const Activations d = derivatives_.like(rows.inputs);
     const Sweeps sweeps{backend_, layout_, parameters, trace, truncation_};
@@ -66,7 +84,7 @@ class RandomSweep {
     head_.linearize(trace.values, rows, LossCurvatureKind::bound, hessians_);
     for (std::size_t term = 0; term < hessians_.size(); ++term) {
       const Tensor signs = head_.derivatives_of(term, d);
-      backend_.run(op::RandomSigns{signs, skip_signs(random.bits(), first_row * signs.cols)});
+      write_signs(signs);
       hessians_[term].apply_root(backend_, signs, scratch_.top(signs.rows).slice_cols(0, signs.cols),
                                  head_.column(signs.rows));
     }
@@ -94,6 +112,7 @@ class NetworkSampler final : public LayerSampler {
  public:
   NetworkSampler(const Layout& layout, const CaseSet& source, Index cases, Index truncation)
       : source_(source),
+        outputs_(shape_of(layout, cases, source.steps(), 0).outputs),
         sample_(source.origin()->backend, source.origin()->form, cases),
         sweep_(source.origin()->backend, layout, cases * source.steps(), source.steps(), truncation) {}
 
@@ -104,12 +123,16 @@ class NetworkSampler final : public LayerSampler {
         Random(seed, Random::Use::curvature_sample, 2 * update).choose(cases % available, available);
     for (Index k = 0; std::ssize(positions) < cases; ++k) positions.push_back(k % available);
     source_.collect(positions, sample_);
-    return sweep_.run(parameters, sample_.rows(cases), 0,
-                      Random(seed, Random::Use::curvature_sample, 2 * update + 1));
+    Backend& backend = source_.origin()->backend;
+    if (source_.steps() == 1 && outputs_ > 1 && cases == available * outputs_)
+      return sweep_.run(parameters, sample_.rows(cases), one_output_at_a_time(backend, available, outputs_));
+    return sweep_.run(parameters, sample_.rows(cases),
+                      random_signs(backend, Random(seed, Random::Use::curvature_sample, 2 * update + 1), 0));
   }
 
  private:
   const CaseSet& source_;
+  Index outputs_;
   Batch sample_;
   RandomSweep sweep_;
 };
@@ -144,9 +167,19 @@ class NetworkObjective final : public Objective, NoiseModel {
     return {.curvature = curvature_.get(),
             .metric = options_.structural_damping > 0 ? curvature_.get() : nullptr,
             .noise = this,
-            .make_sampler = [this](Index cases) {
-              return std::make_unique<NetworkSampler>(layout_, *curvature_cases_, cases, options_.truncation);
-            }};
+            .make_sampler =
+                [this](Index cases) {
+                  return std::make_unique<NetworkSampler>(layout_, *curvature_cases_, cases,
+                                                          options_.truncation);
+                },
+            .has_memory_for =
+                [this, plan](double bytes, Index cases) {
+                  return !training_.ranks().any(!plan.has_spare(bytes, cases * training_.steps()));
+                },
+            .chord_gradient =
+                [this](const Tensor& point, const Tensor& gradient) {
+                  return evaluator_.gradient(point, *gradient_cases_, gradient, {}, curvature_->parameters());
+                }};
   }
 
   void choose_batches(std::uint64_t seed, Index update) override {
@@ -185,8 +218,8 @@ class NetworkObjective final : public Objective, NoiseModel {
     RandomSweep sweep(backend, layout_, chunk_rows, cases.steps(), options_.truncation);
     backend.run(op::Fill{vector, 0});
     cases.for_each_chunk(chunk_rows, [&](const Rows& rows, Index first_row) {
-      const std::vector<MatrixSample> sample =
-          sweep.run(parameters, rows, first_row, Random(seed, Random::Use::curvature_sample, 1));
+      const std::vector<MatrixSample> sample = sweep.run(
+          parameters, rows, random_signs(backend, Random(seed, Random::Use::curvature_sample, 1), first_row));
       for (std::size_t k = 0; k < sample.size(); ++k) {
         const auto& [inputs, deltas] = sample[k];
         backend.run(sum_outer_products(deltas, inputs, factor, op::add_to(matrices[k].weights(vector))));
@@ -228,7 +261,8 @@ MemoryPlan::Needs solver_needs(const Layout& layout, const CaseSource& source, c
   shape.has_validation = true;
   return {
       .bytes = Run::bytes_needed(shape, layout.vector_shape(), options),
-      .sampled_rows = is_first_order(options.method) ? 0 : resolve(shape, options).sampled_cases * steps,
+      .sampled_rows =
+          is_first_order(options.method) ? 0 : resolve(shape, options).sketches.front().cases * steps,
       .steps = steps,
       .chunk_cases = std::min(options.chunk_size.value_or(1), std::max<Index>(data.inputs.rows / steps, 1))};
 }

@@ -15,8 +15,9 @@ void activate(const BackendHandle& backend, const Activation& activation, ConstV
   const Tensor x = call.in(as_row(in), "in");
   const op::Out y = call.out(as_row(out), "out", options.accumulate);
   const op::Out first = call.out(as_row(slopes), "slopes", options.accumulate);
-  call.run_and_finish(rule.can_be_fused() ? Op(op::Activate{rule.kind, x, {}, y, first})
-                                          : Op(op::ActivateAny{rule.kind, rule.soft_lif, x, y, first}));
+  call.run_and_finish(rule.has_slope_in_output()
+                          ? Op(op::Activate{rule.kind, x, {}, y, first})
+                          : Op(op::ActivateAny{rule.kind, rule.soft_lif, x, y, first}));
 }
 
 void loss(const BackendHandle& backend, const Loss& loss, ConstView outputs, ConstView targets, View losses,

@@ -59,18 +59,22 @@ void Connections::collect(const Tensor& deltas, const Tensor& inputs, double fac
 
 op::Mlp Sweeps::as_mlp() const {
   op::Mlp net{layout.mlp_layers(), parameters, trace.inputs.rows, {}};
-  for (const LayerActivations& layer : trace.values.layers) net.outputs.push_back(layer.outputs);
+  for (const LayerTrace& layer : trace.layers) {
+    net.outputs.push_back(layer.outputs);
+    net.slopes.push_back(layer.slopes);
+  }
   return net;
 }
 
 void Sweeps::forward(Keep keep) const {
-  const bool writes_slopes =
-      keep == Keep::everything && std::ranges::any_of(trace.layers, [](const LayerTrace& layer) {
-        return static_cast<bool>(layer.slopes);
-      });
-  if (layout.is_mlp() && !writes_slopes)
-    return backend.run(op::MlpForward{as_mlp(), keep != Keep::last_outputs});
-  if (keep == Keep::everything) return forward_by_layers();
+  const bool keeps_slopes = keep == Keep::everything;
+  const auto has_second_derivatives = [](const LayerTrace& layer) { return layer.second_derivatives.data; };
+  if (layout.is_mlp() && !(keeps_slopes && std::ranges::any_of(trace.layers, has_second_derivatives))) {
+    op::MlpForward sweep{as_mlp(), keep != Keep::last_outputs};
+    if (!keeps_slopes) sweep.net.slopes.clear();
+    return backend.run(sweep);
+  }
+  if (keeps_slopes) return forward_by_layers();
   Sweeps{backend, layout, parameters, trace.without_slopes()}.forward_by_layers();
 }
 

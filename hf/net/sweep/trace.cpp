@@ -52,8 +52,9 @@ TraceView TraceView::without_slopes() const {
 Trace::Trace(Backend& backend, const Layout& layout, Index rows, Index fewest_steps, Slopes slopes)
     : layout_(layout), values_(backend, layout, rows, fewest_steps) {
   for (const auto& layer : layout.layers()) {
-    const Index ones = layer->storage.ones,
-                slope_rows = slopes == Slopes::dropped ? 0 : layer->buffers.slope_rows;
+    const bool drops_slopes = slopes == Slopes::dropped ||
+                              (slopes == Slopes::for_fused_sweeps && layer->activation.has_slope_in_output());
+    const Index ones = layer->storage.ones, slope_rows = drops_slopes ? 0 : layer->buffers.slope_rows;
     const Buffer& joined = joined_.emplace_back(
         buffer_of(backend, layout, rows, layer->joins_inputs() ? layer->matrix_cols() : 0));
     if (ones > 0) backend.run(op::Fill{joined.slice_cols(joined.cols - ones, ones), 1});

@@ -56,7 +56,8 @@ class ActivationBuffers {
   Buffer states_, plant_inputs_, plant_outputs_;
 };
 
-enum class Slopes { dropped, kept, with_second_derivatives };
+/// Fused sweeps only need the slopes that do not follow from a layer's outputs.
+enum class Slopes { dropped, for_fused_sweeps, kept, with_second_derivatives };
 
 /// What the forward sweep leaves of a whole net for the other sweeps.
 struct TraceView {

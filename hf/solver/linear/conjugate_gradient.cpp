@@ -29,6 +29,7 @@ ConjugateGradient::ConjugateGradient(Backend& backend, const CgProblem& problem,
               std::max(settings.residual_tolerance, epsilon(problem.b.dtype)),
               settings.progress_tolerance,
               settings.gain_tolerance,
+              settings.least_gain,
               stop_tests == StopTests::obeyed,
               problem.preconditioner != nullptr},
       state_(backend, DType::f64, 1, cg::scalar_count + settings.max_steps + 1),
@@ -82,19 +83,10 @@ Tensor ConjugateGradient::precondition() {
 void ConjugateGradient::start(double shift, bool warm) {
   backend_.run(op::Fill{scalar(&Scalars::shift), shift});
   backend_.run(op::Copy{problem_.b, r_});
-  if (warm) {
-    backend_.run(op::Scale{x_, x_, settings_.warm_start});
-    multiply(x_);
-    backend_.run(op::Scale{ap_, op::add_to(r_), -1});
-  } else {
-    backend_.run(op::Fill{x_, 0});
-  }
   backend_.run(op::Dot{problem_.b, problem_.b, scalar(&Scalars::b_dot_b)});
-  backend_.run(op::Dot{r_, r_, scalar(&Scalars::r_dot_r)});
-  backend_.run(op::Dot{x_, problem_.b, scalar(&Scalars::x_dot_b)});
-  backend_.run(op::Dot{x_, r_, scalar(&Scalars::x_dot_r)});
-  backend_.run(op::Copy{precondition(), p_});
-  backend_.run(op::CgControl{cg::Phase::begin, limits_, scalars(), history()});
+  backend_.run(op::Scale{warm ? Tensor(x_) : precondition(), p_, warm ? settings_.warm_start : 1});
+  backend_.run(op::Fill{x_, 0});
+  backend_.run(op::CgControl{warm ? cg::Phase::begin_warm : cg::Phase::begin, limits_, scalars(), history()});
 }
 
 void ConjugateGradient::step() {

@@ -27,6 +27,7 @@ struct CgSettings {
   double warm_start = 0.95;
   bool backtracking = true;
   double gain_tolerance = 0;
+  double least_gain = 0;  ///< As in cg::Limits.
 };
 
 struct CgIterate {
@@ -103,34 +104,24 @@ class Reorthogonalizer final : public LinearOperator {
   Reorthogonalizer(Backend& backend, LinearOperator* inverse, const Tensor& like, Index steps)
       : backend_(backend),
         inverse_(inverse),
-        vectors_(backend),
         earlier_(backend, like.dtype, std::clamp<Index>((Index{1} << 24) / like.cols, 1, steps), like.cols),
-        shares_(backend, like.dtype, 1, earlier_.rows) {}
+        count_(backend, DType::f64, 1, 1) {}
 
   /// Comes before each solve.
-  void restart() { count_ = 0; }
+  void restart() { backend_.run(op::Fill{count_, 0}); }
 
   void apply(const Tensor& residual, const Tensor& z) override {
     inverse_ != nullptr ? inverse_->apply(residual, z) : backend_.run(op::Copy{residual, z});
-    if (count_ > 0) {
-      const Tensor earlier = earlier_.top(count_), shares = shares_.slice_cols(0, count_);
-      backend_.run(op::MatMul{residual, earlier, shares, false, true});
-      backend_.run(op::MatMul{shares, earlier, op::add_to(z), false, false, -1});
-    }
-    if (count_ == earlier_.rows) return;
-    const double scale = 1 / std::sqrt(vectors_.dot(z, residual));
-    if (scale < largest_finite(z.dtype)) backend_.run(op::Scale{z, earlier_.slice_rows(count_++, 1), scale});
+    backend_.run(op::CgOrthogonalize{residual, z, earlier_, count_});
   }
 
-  bool can_be_recorded() const override { return false; }
+  bool can_be_recorded() const override { return true; }
 
  private:
   Backend& backend_;
   LinearOperator* inverse_;
-  Vectors vectors_;
   Buffer earlier_;  ///< z_j / sqrt(z_j' r_j)
-  Buffer shares_;
-  Index count_ = 0;
+  Buffer count_;
 };
 
 }  // namespace hf

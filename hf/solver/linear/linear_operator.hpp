@@ -2,6 +2,10 @@
 
 // Linear algebra on vectors in backend memory, each of which is one row.
 
+#include <algorithm>
+#include <utility>
+#include <vector>
+
 #include "hf/core/backend/buffer.hpp"
 
 namespace hf {
@@ -38,15 +42,31 @@ class DenseOperator final : public LinearOperator {
 /// The reductions whose results the host needs in order to decide something. Each waits for the backend.
 class Vectors {
  public:
-  explicit Vectors(Backend& backend) : backend_(backend), result_(backend, DType::f64, 1, 1) {}
+  /// If the second is left out, their dot product is the sum of the first's elements.
+  using Pair = std::pair<Tensor, Tensor>;
 
-  /// If `b` is left out, this is the sum of a's elements.
-  double dot(const Tensor& a, const Tensor& b) const {
-    backend_.run(op::Dot{a, b, result_});
-    return backend_.read(result_);
+  explicit Vectors(Backend& backend) : backend_(backend), results_(backend, DType::f64, 1, 16) {}
+
+  /// It waits once for many pairs.
+  std::vector<double> dots(const std::vector<Pair>& pairs) const {
+    std::vector<double> all(pairs.size());
+    for (Index first = 0; first < std::ssize(pairs); first += results_.cols) {
+      const Index count = std::min(std::ssize(pairs) - first, results_.cols);
+      for (Index k = 0; k < count; ++k)
+        backend_.run(op::Dot{pairs[first + k].first, pairs[first + k].second, results_.slice_cols(k, 1)});
+      backend_.download(results_.slice_cols(0, count), {&all[first], DType::f64, 1, count, count});
+    }
+    return all;
   }
 
+  double dot(const Tensor& a, const Tensor& b) const { return dots({{a, b}}).front(); }
+
   double squared_norm(const Tensor& a) const { return dot(a, a); }
+
+  double distance(const Tensor& a, const Tensor& b) const {
+    backend_.run(op::Distance{a, b, results_.slice_cols(0, 1)});
+    return backend_.read(results_.slice_cols(0, 1));
+  }
 
   double trace(const Tensor& square) const { return dot(square.diagonal(), {}); }
 
@@ -58,7 +78,7 @@ class Vectors {
 
  private:
   Backend& backend_;
-  Buffer result_;
+  Buffer results_;
 };
 
 }  // namespace hf

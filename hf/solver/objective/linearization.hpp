@@ -44,7 +44,8 @@ struct MatrixSample {
 
 /// Samples rows of a square root of G, for the Kronecker and low-rank preconditioners. With H the loss's
 /// curvature and s random signs, the combination of the outputs y is s' H^(1/2) y. Its gradient g is, for
-/// each matrix, the sum of delta x' over the case's rows, and the mean of g g' is G = J' H J.
+/// each matrix, the sum of delta x' over the case's rows, and the mean of g g' is G = J' H J. A sample with a
+/// case for each output of each row takes the outputs one by one instead, and so gives G exactly.
 class LayerSampler : Immovable {
  public:
   virtual ~LayerSampler() = default;
@@ -92,8 +93,12 @@ struct Linearization {
   /// For an objective whose parameters are weight matrices. If a sample is to have more cases than the batch,
   /// each comes several times.
   std::function<std::unique_ptr<LayerSampler>(Index cases)> make_sampler{};
-  /// For a sum of squared residuals r: writes -J' r'', where r'' is their second derivative along the step.
-  std::function<void(const Tensor& step, const Tensor& rhs)> geodesic_rhs{};
+  /// Whether the memory budget has that much left for a preconditioner, and for its sample of that many
+  /// cases.
+  std::function<bool(double bytes, Index cases)> has_memory_for{};
+  /// For a sum of squared residuals r: as Objective::gradient at another point, but the gradient is J'
+  /// r(point), with the Jacobian J of this one.
+  std::function<double(const Tensor& point, const Tensor& gradient)> chord_gradient{};
   /// For an objective that holds their entries: G, its diagonal, and the diagonal of damping * D.
   Tensor matrix{}, diagonal{}, damping_diagonal{};
 };

@@ -60,9 +60,20 @@ void ScaledInputs::to_scaled(const Tensor& plain, const Tensor& scaled) const {
 
 Linearization ScaledInputs::set_batch_sizes(BatchSizes sizes) {
   plain_ = objective_.set_batch_sizes(sizes);
-  return {.curvature = this, .noise = this, .make_sampler = [this](Index cases) {
-            return std::make_unique<Sampler>(*this, cases);
-          }};
+  return {.curvature = this,
+          .noise = this,
+          .make_sampler = [this](Index cases) { return std::make_unique<Sampler>(*this, cases); },
+          .has_memory_for =
+              [this](double bytes, Index cases) {
+                return plain_.has_memory_for(bytes + bytes_needed(scales_, std::ssize(gains_), cases), cases);
+              },
+          .chord_gradient =
+              [this](const Tensor& point, const Tensor& gradient) {
+                to_plain(point, scratch_);
+                const double loss = plain_.chord_gradient(scratch_, gradient);
+                scale(gradient);
+                return loss;
+              }};
 }
 
 double ScaledInputs::loss(Cases cases, const Tensor& parameters) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace hf {
 namespace {
@@ -13,14 +14,36 @@ Index even_block_order(Index order, Index budget) {
   return round_up(ceil_div(order, blocks), padding);
 }
 
+std::vector<double> mean_diagonals(const std::vector<KroneckerFactor*>& factors, const Vectors& vectors) {
+  std::vector<Vectors::Pair> diagonals;
+  for (const KroneckerFactor* factor : factors) {
+    for (const Block& block : factor->blocks())
+      diagonals.emplace_back(block.of(factor->moments()).diagonal(), Tensor{});
+  }
+  const std::vector<double> traces = vectors.dots(diagonals);
+  std::vector<double> means;
+  for (auto next = traces.begin(); const KroneckerFactor* factor : factors) {
+    const auto first = std::exchange(next, next + std::ssize(factor->blocks()));
+    means.push_back(std::accumulate(first, next, 0.0) / static_cast<double>(factor->order()));
+  }
+  return means;
+}
+
+// A failure leaves NaN in all of its block.
+bool are_inverted(const std::vector<KroneckerFactor*>& factors, const Vectors& vectors) {
+  std::vector<Vectors::Pair> columns(factors.size());
+  for (std::size_t k = 0; k < factors.size(); ++k)
+    columns[k].first = factors[k]->inverse_roots().slice_cols(0, 1);
+  return std::ranges::all_of(vectors.dots(columns), [](double sum) { return std::isfinite(sum); });
+}
+
 }  // namespace
 
 KroneckerFactor::KroneckerFactor(Backend& backend, DType dtype, Index order, Index budget)
     : backend_(backend),
       order_(order),
       moments_(backend, dtype, round_up(order, padding), even_block_order(order, budget)),
-      inverse_root_(Buffer::like(backend, moments_)),
-      scratch_(backend, DType::f64, moments_.cols, moments_.cols) {
+      inverse_roots_(Buffer::like(backend, moments_)) {
   for (Index first = 0; first < padded_order(); first += moments_.cols) {
     const Index size = std::min(moments_.cols, padded_order() - first);
     blocks_.push_back({first, size, 0, size});
@@ -35,41 +58,9 @@ void KroneckerFactor::blend(const Tensor& rows, double factor, double kept) {
   }
 }
 
-double KroneckerFactor::mean_diagonal(const Vectors& vectors) const {
-  double trace = 0;
-  for (const Block& block : blocks_) trace += vectors.trace(block.of(moments_));
-  return trace / static_cast<double>(order_);
-}
-
 void KroneckerFactor::invert(double shift) {
-  for (const Block& block : blocks_) {
-    const Tensor square = scratch_.top(block.rows).slice_cols(0, block.rows);
-    backend_.run(op::Copy{block.of(moments_), square});
-    backend_.run(op::InverseCholesky{square, square, shift});
-    backend_.run(op::Copy{square, block.of(inverse_root_)});
-  }
-}
-
-// A failure leaves NaN in all of its block.
-bool KroneckerFactor::is_inverted(const Vectors& vectors) const {
-  return std::isfinite(vectors.dot(inverse_root_.slice_cols(0, 1), {}));
-}
-
-void KroneckerFactor::solve_from_left(const Tensor& matrix, const Tensor& scratch) const {
-  for (const Block& block : blocks_) {
-    const Tensor part = matrix.slice_rows(block.first_row, block.rows), half_way = scratch.top(block.rows);
-    backend_.run(op::MatMul{block.of(inverse_root_), part, half_way});
-    backend_.run(op::MatMul{block.of(inverse_root_), half_way, part, true});
-  }
-}
-
-void KroneckerFactor::solve_from_right(const Tensor& matrix, const Tensor& scratch) const {
-  for (const Block& block : blocks_) {
-    const Tensor part = matrix.slice_cols(block.first_row, block.rows),
-                 half_way = scratch.slice_cols(0, block.rows);
-    backend_.run(op::MatMul{part, block.of(inverse_root_), half_way, false, true});
-    backend_.run(op::MatMul{half_way, block.of(inverse_root_), part});
-  }
+  for (const Block& block : blocks_)
+    backend_.run(op::InverseCholesky{block.of(moments_), block.of(inverse_roots_), shift});
 }
 
 KroneckerPreconditioner::KroneckerPreconditioner(Backend& backend, LayerSampling sampling)
@@ -82,10 +73,9 @@ KroneckerPreconditioner::KroneckerPreconditioner(Backend& backend, LayerSampling
     const Index cols = matrix.cols + (matrix.bias_first ? 1 : 0),
                 budget = std::max(matrix.rows * cols, least_budget);
     KroneckerFactor inputs(backend, dtype, cols, budget), deltas(backend, dtype, matrix.rows, budget);
-    Buffer joined(backend, dtype, deltas.padded_order(), inputs.padded_order());
-    widest = std::max({widest, joined.rows, joined.cols});
-    Buffer scratch = Buffer::like(backend, joined);
-    parts_.push_back({matrix, std::move(inputs), std::move(deltas), std::move(joined), std::move(scratch)});
+    widest = std::max({widest, deltas.padded_order(), inputs.padded_order()});
+    Buffer scratch(backend, dtype, 2 * deltas.moments().cols, inputs.moments().cols);
+    parts_.push_back({matrix, std::move(inputs), std::move(deltas), std::move(scratch)});
   }
   sample_scratch_ = Buffer(backend, dtype, sampling_.cases * sampling_.steps, widest);
 }
@@ -126,11 +116,10 @@ void KroneckerPreconditioner::invert(double shift) {
 void KroneckerPreconditioner::blend_sample(Index update, double kept) {
   const std::vector<MatrixSample> sample = sampling_.draw(update);
   for (std::size_t k = 0; k < parts_.size(); ++k) {
-    auto& [matrix, inputs, deltas, joined, scratch] = parts_[k];
+    auto& [matrix, inputs, deltas, scratch] = parts_[k];
     inputs.blend(padded(sample[k].inputs, inputs, matrix.bias_first.has_value()),
                  1 / static_cast<double>(sample[k].inputs.rows), kept);
     deltas.blend(padded(sample[k].deltas, deltas, false), 1 / static_cast<double>(sampling_.cases), kept);
-    backend_.run(op::Fill{joined, 0});  // An overflow may have spread to its padding.
   }
 }
 
@@ -146,18 +135,19 @@ Tensor KroneckerPreconditioner::padded(const Tensor& rows, const KroneckerFactor
 
 // Both factors are shifted by the same share of their mean diagonals, which is at least `least_share`.
 bool KroneckerPreconditioner::try_to_invert(double shift, double least_share) {
-  std::vector<std::pair<KroneckerFactor*, double>> shifts;
-  for (Part& part : parts_) {
-    const double of_inputs = part.inputs.mean_diagonal(vectors_),
-                 of_deltas = part.deltas.mean_diagonal(vectors_);
+  std::vector<KroneckerFactor*> factors;
+  for (Part& part : parts_) factors.insert(factors.end(), {&part.inputs, &part.deltas});
+  std::vector<double> shifts = mean_diagonals(factors, vectors_);
+  for (std::size_t k = 0; k < shifts.size(); k += 2) {
+    const double of_inputs = shifts[k], of_deltas = shifts[k + 1];
     // Where no derivative arrives, the curvature is the shift alone.
     const double product = std::max(of_inputs * of_deltas, epsilon(DType::f64) * shift);
     const double share = std::max(std::sqrt(shift / product), least_share);
-    shifts.insert(shifts.end(),
-                  {{&part.inputs, share * of_inputs}, {&part.deltas, share * product / of_inputs}});
+    shifts[k] = share * of_inputs;
+    shifts[k + 1] = share * product / of_inputs;
   }
-  backend_.run_side_by_side(std::ssize(shifts), [&](Index k) { shifts[k].first->invert(shifts[k].second); });
-  return std::ranges::all_of(shifts, [&](const auto& each) { return each.first->is_inverted(vectors_); });
+  backend_.run_side_by_side(std::ssize(factors), [&](Index k) { factors[k]->invert(shifts[k]); });
+  return are_inverted(factors, vectors_);
 }
 
 void KroneckerPreconditioner::apply(const Tensor& vector, const Tensor& product) {
@@ -165,15 +155,20 @@ void KroneckerPreconditioner::apply(const Tensor& vector, const Tensor& product)
 }
 
 void KroneckerPreconditioner::apply_to(const Part& part, const Tensor& vector, const Tensor& product) {
-  const auto& [matrix, inputs, deltas, joined, scratch] = part;
-  const Tensor weights = Block{0, matrix.rows, 0, matrix.cols}.of(joined);
-  const Tensor bias = Block{0, matrix.rows, matrix.cols, 1}.of(joined);
-  backend_.run(op::Copy{matrix.weights(vector), weights});
-  if (matrix.bias_first) backend_.run(op::Copy{matrix.bias(vector), bias, true});
-  deltas.solve_from_left(joined, scratch);
-  inputs.solve_from_right(joined, scratch);
-  backend_.run(op::Copy{weights, matrix.weights(product)});
-  if (matrix.bias_first) backend_.run(op::Copy{bias, matrix.bias(product), true});
+  const auto& [matrix, inputs, deltas, scratch] = part;
+  for (const Block& left : deltas.blocks()) {
+    for (const Block& right : inputs.blocks()) {
+      const Block own{left.first_row, std::min(left.rows, matrix.rows - left.first_row), right.first_row,
+                      std::min(right.rows, matrix.cols - right.first_row)};
+      const auto bias_in = [&, has_bias = own.cols < right.rows](const Tensor& all) {
+        return has_bias ? matrix.bias(all).slice_cols(own.first_row, own.rows) : Tensor{};
+      };
+      backend_.run(op::KroneckerSolve{left.of(deltas.inverse_roots()), right.of(inputs.inverse_roots()),
+                                      own.of(matrix.weights(vector)), bias_in(vector),
+                                      own.of(matrix.weights(product)), bias_in(product),
+                                      scratch.top(2 * left.rows).slice_cols(0, right.rows)});
+    }
+  }
   for (const Block& hole : matrix.holes) backend_.run(op::Fill{hole.of(matrix.weights(product)), 0});
 }
 

@@ -7,8 +7,8 @@
 
 namespace hf {
 
-/// A running average F of the second moments of one side of a weight matrix, and products with (F + shift
-/// I)^-1. Of a side too wide for the budget, only blocks along the diagonal are kept.
+/// A running average F of the second moments of one side of a weight matrix, and (F + shift I)^-1.
+/// Of a side too wide for the budget, only blocks along the diagonal are kept.
 class KroneckerFactor {
  public:
   /// It keeps about `budget` moments at most.
@@ -21,25 +21,19 @@ class KroneckerFactor {
   void blend(const Tensor& rows, double factor, double kept);
 
   const Tensor& moments() const { return moments_; }
-  double mean_diagonal(const Vectors& vectors) const;
+  /// The blocks along the diagonal, as parts of `moments()`, where they are stacked on top of one another.
+  const std::vector<Block>& blocks() const { return blocks_; }
+  Index order() const { return order_; }
 
   void invert(double shift);
-  /// Whether the last inversion succeeded. It waits for that.
-  bool is_inverted(const Vectors& vectors) const;
-
-  // In place, with `scratch` of the matrix's shape.
-  void solve_from_left(const Tensor& matrix, const Tensor& scratch) const;
-  void solve_from_right(const Tensor& matrix, const Tensor& scratch) const;
+  /// For each block, the triangular W with W'W the inverse, or NaN if there is none. Unlike the inverse
+  /// itself, that product stays positive definite when rounded to TF32.
+  const Tensor& inverse_roots() const { return inverse_roots_; }
 
  private:
   Backend& backend_;
   Index order_;
-  // Their blocks are stacked on top of one another.
-  Buffer moments_;
-  /// W, with W'W the inverse. Unlike the inverse itself, that product stays positive definite when rounded to
-  /// TF32.
-  Buffer inverse_root_;
-  Buffer scratch_;  ///< One block in f64.
+  Buffer moments_, inverse_roots_;
   std::vector<Block> blocks_;
 };
 
@@ -60,8 +54,7 @@ class KroneckerPreconditioner final : public ApproximateInverse {
   struct Part {
     WeightMatrix matrix;
     KroneckerFactor inputs, deltas;
-    Buffer joined;   ///< [ W | b ], padded as the factors are.
-    Buffer scratch;  ///< Like `joined`.
+    Buffer scratch;  ///< For an op::KroneckerSolve on one block of each factor.
   };
 
   struct Refresh {

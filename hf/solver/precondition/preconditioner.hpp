@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "hf/core/backend/buffer.hpp"
 #include "hf/solver/linear/archive.hpp"
 #include "hf/solver/objective/linearization.hpp"
@@ -76,9 +78,9 @@ class CholeskyPreconditioner final : public ApproximateInverse {
   void prepare(Index /*update*/, double shift) override {
     const Tensor diagonal = inverse_root_.diagonal();
     backend_.run(op::Copy{matrix_, inverse_root_});
-    // Rounding can leave a singular matrix indefinite by this share of its diagonal.
-    backend_.run(
-        op::Scale{diagonal, diagonal, 1 + 4 * static_cast<double>(matrix_.cols) * epsilon(DType::f64)});
+    // Rounding can leave a singular matrix indefinite by about this share of its diagonal. CG can mend the
+    // difference, but the more slowly the larger it is.
+    backend_.run(op::Scale{diagonal, diagonal, 1 + 4 * std::sqrt(matrix_.cols) * epsilon(DType::f64)});
     if (damping_) backend_.run(op::Copy{damping_, op::add_to(diagonal), true});
     backend_.run(op::InverseCholesky{inverse_root_, inverse_root_, shift});
   }

@@ -73,16 +73,6 @@ double HostLeastSquares::loss(const HostVector& x) {
   return std::inner_product(r.begin(), r.end(), r.begin(), 0.0) / 2;
 }
 
-// From r(x + h step) = r + h J step + h^2 r'' / 2 + ..., a finite difference gives -r''.
-HostVector HostLeastSquares::geodesic_rhs(const HostVector& x, const HostVector& step) {
-  constexpr double h = 0.1;
-  HostVector moved = x, second = multiply(x, step, false);
-  for (std::size_t j = 0; j < x.size(); ++j) moved[j] += h * step[j];
-  const HostVector &here = residuals(x), there = written_by(problem_.residuals, second.size(), moved);
-  for (std::size_t i = 0; i < second.size(); ++i) second[i] = 2 / h * (second[i] - (there[i] - here[i]) / h);
-  return multiply(x, second, true);
-}
-
 // For random signs z, the mean of (J'z)^2 is the diagonal of J'J. Its error is relative to each entry,
 // whatever their sizes, and the same signs each time keep a running maximum from drifting up.
 HostVector HostLeastSquares::diagonal(const HostVector& x) {

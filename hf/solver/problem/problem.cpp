@@ -67,6 +67,7 @@ ProblemObjective::ProblemObjective(Backend& backend, HostProblem& problem, Index
                                    const TrainOptions& options)
     : backend_(backend),
       problem_(problem),
+      squares_(dynamic_cast<HostLeastSquares*>(&problem)),
       preconditioner_(preconditioner_for(problem, size, options.preconditioner)),
       frozen_(options.frozen),
       largest_diagonal_(size) {
@@ -90,9 +91,11 @@ Linearization ProblemObjective::set_batch_sizes(BatchSizes /*sizes*/) {
   Linearization parts{
       .curvature = this, .matrix = matrix_, .diagonal = diagonal_, .damping_diagonal = damping_};
   if (scales_) parts.metric = this;
-  if (auto* squares = dynamic_cast<HostLeastSquares*>(&problem_))
-    parts.geodesic_rhs = [this, squares](const Tensor& step, const Tensor& rhs) {
-      write(squares->geodesic_rhs(point_, read(step)), rhs);
+  if (squares_ != nullptr)
+    parts.chord_gradient = [this](const Tensor& point, const Tensor& gradient) {
+      const HostVector x = read(point);
+      write(squares_->multiply(point_, squares_->residuals(x), true), gradient);
+      return squares_->loss(x);
     };
   return parts;
 }

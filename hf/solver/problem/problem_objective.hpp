@@ -36,8 +36,6 @@ class HostLeastSquares final : public HostProblem {
   const HostVector& residuals(const HostVector& x);
   /// J vector, or J' vector
   HostVector multiply(const HostVector& x, const HostVector& vector, bool transpose);
-  /// As in Linearization.
-  HostVector geodesic_rhs(const HostVector& x, const HostVector& step);
 
   double loss(const HostVector& x) override;
   HostVector gradient(const HostVector& x) override { return multiply(x, residuals(x), true); }
@@ -81,7 +79,9 @@ class ProblemObjective final : public Objective, LinearOperator, DampingMetric {
   /// Throws InputError if the options ask for what the problem cannot give.
   ProblemObjective(Backend& backend, HostProblem& problem, Index size, const TrainOptions& options);
 
-  ProblemShape shape() const override { return {.explicit_preconditioner = preconditioner_}; }
+  ProblemShape shape() const override {
+    return {.has_squared_loss = squares_ != nullptr, .explicit_preconditioner = preconditioner_};
+  }
   Linearization set_batch_sizes(BatchSizes sizes) override;
   void choose_batches(std::uint64_t /*seed*/, Index /*update*/) override {}
   double loss(Cases /*cases*/, const Tensor& parameters) override { return problem_.loss(read(parameters)); }
@@ -105,6 +105,7 @@ class ProblemObjective final : public Objective, LinearOperator, DampingMetric {
 
   Backend& backend_;
   HostProblem& problem_;
+  HostLeastSquares* squares_;  ///< The same problem, if it is of that form.
   Preconditioner preconditioner_;
   std::vector<ParameterRange> frozen_;
   HostVector point_, largest_diagonal_;

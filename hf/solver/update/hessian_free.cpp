@@ -15,63 +15,86 @@ HessianFree::HessianFree(Objective& objective, const Variables& variables, const
       region_(model_, settings_),
       search_(variables, objective, decay_),
       own_step_(variables.make_vector()) {
-  resize_curvature_batch(settings.batches.curvature);
+  batches_.quarterings = batches_.next_quarterings = settings.first_quarterings;
+  resize_batches();
+  if (settings.follows_geodesics) corrector_.emplace(variables, model_, region_, decay_, search_);
 }
 
 UpdateOutcome HessianFree::update(Index number) {
+  if (batches_.next_quarterings < batches_.quarterings) grow_batches();
   objective_.choose_batches(settings_.seed, number);
-  Cost present = compute_gradient();
+  auto [present, squared_gradient] = compute_gradient();
   Update record{.number = number, .loss = present.loss};
   const auto outcome = [&](std::optional<StopReason> stop) {
     record.products = model_.products;
     record.weight_decay = decay_.value();
     return UpdateOutcome{record, stop};
   };
-  const double squared_gradient = model_.vectors.squared_norm(model_.descent);
   if (!std::isfinite(present.total) || !std::isfinite(squared_gradient))
     return outcome(StopReason::not_finite);
-  if (squared_gradient == 0)
-    return outcome(settings_.samples_gradient ? std::nullopt : std::optional(StopReason::converged));
+  if (squared_gradient == 0) {
+    batches_.next_quarterings = 0;
+    return outcome(model_.samples_gradient ? std::nullopt : std::optional(StopReason::converged));
+  }
 
   objective_.linearize(variables_.values);
   // The curvature along the gradient, g'Gg / g'g, gives the damping a scale that follows the data's units.
   if (!region_.has_damping())
-    region_.start([&] { return curvature_along(model_.descent, 1 / std::sqrt(squared_gradient)); });
+    region_.start(
+        [this, scale = 1 / std::sqrt(squared_gradient)] { return curvature_along(model_.descent, scale); });
+  // Only a loss that is a mean over cases is known to share work with its gradient.
+  const bool looks_ahead = last_step_ && last_step_->step.length == 1 && shape_.cases > 0 &&
+                           !model_.samples_gradient && !corrector_ && !solver_->gradient_squares();
   if (last_step_) judge(*std::exchange(last_step_, std::nullopt), present, number);
   region_.impose();
   record.damping = region_.damping();
-  record.curvature_batch = batch_.cases;
+  record.curvature_batch = model_.cases;
   solver_->prepare(number, shift());
 
   decay_.count_update();
   if (decay_.is_review_due() && review_weight_decay(present) == WeightDecay::Verdict::has_settled)
     return outcome(StopReason::converged);
 
-  const std::optional<StopReason> stop = take_step(solver_->solve(shift()), present, record);
+  const CgResult solution = solver_->solve(shift());
+  const std::optional<StopReason> stop = take_step(solution, present, looks_ahead, record);
   return outcome(stop ? confirm(*stop) : std::nullopt);
 }
 
-void HessianFree::resize_curvature_batch(Index cases) {
+void HessianFree::resize_batches() {
   solver_.reset();
-  batch_.cases = std::min(cases, settings_.batches.gradient);
-  model_.linearization = objective_.set_batch_sizes({settings_.batches.gradient, batch_.cases});
+  const BatchSizes sizes = settings_.batches_after(batches_.quarterings, batches_.doublings);
+  model_.cases = sizes.curvature;
+  model_.samples_gradient = sizes.gradient < shape_.cases;
+  model_.linearization = objective_.set_batch_sizes(sizes);
   solver_ = make_step_solver(variables_, model_, shape_, settings_);
 }
 
-void HessianFree::double_curvature_batch() {
-  resize_curvature_batch(2 * batch_.cases);
-  ++batch_.doublings;
-  batch_.misled_steps = 0;
+// The last step is not judged, since it lies in the memory of the solver that is replaced.
+void HessianFree::grow_batches() {
+  last_step_.reset();
+  batches_.quarterings = batches_.next_quarterings;
+  resize_batches();
 }
 
-Cost HessianFree::compute_gradient() {
+void HessianFree::double_curvature_batch() {
+  ++batches_.doublings;
+  batches_.misled_steps = 0;
+  resize_batches();
+}
+
+// Returns the present cost, and the squared norm of its gradient.
+std::pair<Cost, double> HessianFree::compute_gradient() {
   const Tensor& descent = model_.descent;
-  const double loss = objective_.gradient(variables_.values, descent, solver_->gradient_squares());
+  const std::optional<double> known = search_.take_gradient(descent);
+  const double loss =
+      known ? *known : objective_.gradient(variables_.values, descent, solver_->gradient_squares());
   variables_.backend.run(op::Scale{descent, descent, -1});
   if (decay_.value() > 0)
     variables_.backend.run(op::Scale{variables_.values, op::add_to(descent), -decay_.value()});
   variables_.zero_frozen(descent);
-  return search_.cost_at(variables_.values, loss);
+  const std::vector<double> norms =
+      model_.vectors.dots({{variables_.values, variables_.values}, {descent, descent}});
+  return {decay_.cost(loss, norms[0]), norms[1]};
 }
 
 // Returns v'Gv for v = scale * direction.
@@ -94,11 +117,13 @@ void HessianFree::judge(TakenStep last, const Cost& present, Index number) {
                           curvature_along(iterate.x) + shift() * model_.vectors.squared_norm(iterate.x) >
                               misleading_ratio * last.curvature;
   if (!was_misled) {
-    if (settings_.validates_steps)
+    if (settings_.validates_steps && model_.samples_gradient)
       last.quality.transfer =
           (search_.attempt(iterate, -last.step.length).cost.total - present.total) / last.fall;
+    if (!(last.quality.transfer > StepQuality::clear_transfer))
+      batches_.next_quarterings = std::max(batches_.quarterings - 1, 0);
     region_.adapt(last.quality);
-  } else if (++batch_.misled_steps == most_misled_steps) {
+  } else if (++batches_.misled_steps == most_misled_steps) {
     double_curvature_batch();
     objective_.choose_batches(settings_.seed, number);
     if (solver_->gradient_squares()) compute_gradient();
@@ -119,59 +144,35 @@ WeightDecay::Verdict HessianFree::review_weight_decay(Cost& present) {
                whole_norm = model_.vectors.squared_norm(parameters),
                squared_loss =
                    model_.linearization.noise->equivalent_squared_loss(parameters).value_or(present.loss);
-  const WeightDecay::Verdict verdict =
-      decay_.review({present, squared_loss, count, whole_norm - free_norm, free_norm});
+  const WeightDecay::Verdict verdict = decay_.review(
+      {present, squared_loss, count, whole_norm - free_norm, free_norm, model_.samples_gradient});
   variables_.backend.run(op::Scale{free, op::add_to(model_.descent), before - decay_.value()});
   present = decay_.cost(present.loss, whole_norm);
   return verdict;
 }
 
-// Geodesic acceleration (Transtrum and Sethna, "Improvements to the Levenberg-Marquardt algorithm for
-// nonlinear least-squares minimization", 2012). With the usual step v, the residuals' second derivative r''
-// along it, and
-//
-//     (G + damping M) a = -J' r'',
-//
-// the step v + a / 2 keeps the residuals on their predicted line to second order. So it follows a curved
-// valley much further.
-std::optional<Candidate> HessianFree::accelerate(const CgIterate& velocity) {
-  // A larger |a| / |v| would say that the expansion does not hold.
-  constexpr double largest_ratio = 1.5;
-  LinearOperator* inverse = solver_->exact_inverse();
-  if (inverse == nullptr || !model_.linearization.geodesic_rhs) return std::nullopt;
-  model_.linearization.geodesic_rhs(velocity.x, own_step_);
-  variables_.zero_frozen(own_step_);
-  inverse->apply(own_step_, own_step_);
-  variables_.zero_frozen(own_step_);
-  if (!(std::sqrt(region_.squared_length(own_step_) / region_.squared_length(velocity.x)) < largest_ratio))
-    return std::nullopt;
-  variables_.backend.run(op::Scale{own_step_, own_step_, 0.5});
-  variables_.backend.run(op::Scale{velocity.x, op::add_to(own_step_)});
-  return search_.attempt({velocity.step, velocity.phi, own_step_}, 1);
-}
-
 // An iterate's phi is the damped model, m(p) + penalty(p). The reduction ratio, (cost(p) - cost(0)) / m(p),
 // judges the model without its penalty.
 std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const Cost& before,
-                                                 Update& record) {
-  const std::optional<Candidate> accelerated = accelerate(solution.last());
-  Candidate full = search_.backtrack(solution.iterates, before);
+                                                 bool looks_ahead, Update& record) {
+  Candidate full = search_.backtrack(solution.iterates, before, looks_ahead);
   const Tensor step = full.iterate.x;
-  const double phi = full.iterate.phi, slope = -model_.vectors.dot(model_.descent, step),
-               squared_step = region_.squared_length(step), penalty = region_.penalty(step, squared_step),
-               predicted_fall = penalty - phi;
-  if (accelerated && accelerated->cost.total < std::min(full.cost.total, before.total)) full = *accelerated;
+  const std::vector<double> dots =
+      model_.vectors.dots({{model_.descent, step}, {step, step}, {variables_.values, variables_.values}});
+  const double phi = full.iterate.phi, slope = -dots[0], squared_step = region_.squared_length(step, dots[1]),
+               penalty = region_.penalty(step, squared_step), predicted_fall = penalty - phi;
+  if (corrector_ && model_.linearization.chord_gradient)
+    full = corrector_->correct(full, before, predicted_fall, *solver_, own_step_);
   const Candidate taken = search_.shorten(full, before, slope);
 
   const double rounding = 2 * epsilon(step.dtype);
   // A loss made of small differences has far more rounding than that. If an exact solve promises next to
   // nothing and its step fails, that rounding is the cause.
-  const double resolution =
-      solver_->exact_inverse() != nullptr && taken.length == 0 ? std::pow(rounding, 2.0 / 3) : rounding;
+  const double resolution = solver_->is_exact() && taken.length == 0 ? std::pow(rounding, 2.0 / 3) : rounding;
   const bool is_negligible =
       full.iterate.phi < 0 &&
       (predicted_fall <= resolution * std::abs(before.total) ||
-       squared_step <= rounding * rounding * region_.squared_length(variables_.values));
+       squared_step <= rounding * rounding * region_.squared_length(variables_.values, dots[2]));
   if (taken.length > 0)
     variables_.backend.run(op::Scale{taken.iterate.x, op::add_to(variables_.values), taken.length});
   record.loss = taken.cost.loss;
@@ -184,6 +185,7 @@ std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const
   // This is p'(G + shift I)p / 2, of which the penalty is a part.
   const double quadratic_term = full.iterate.phi - slope;
   if (is_negligible || taken.length == 0) solver_->forget_solution();
+  if (is_negligible) batches_.next_quarterings = 0;
   if (is_negligible) return region_.after_negligible_step(2 * penalty > quadratic_term);
   if (taken.length == 0) {
     const std::optional<StopReason> stop = region_.after_rejected_step();
@@ -208,10 +210,21 @@ std::optional<StopReason> HessianFree::confirm(StopReason stop) {
 
 // The batches follow from the seed and the update's number, so they are no part of the state.
 void HessianFree::archive(const Archive& state) {
-  int doublings = batch_.doublings;
-  state("doublings", doublings);
-  while (batch_.doublings < doublings && can_double_curvature_batch()) double_curvature_batch();
-  state("misled_steps", batch_.misled_steps);
+  Batches saved = batches_;
+  state("quarterings", saved.quarterings);
+  state("next_quarterings", saved.next_quarterings);
+  state("doublings", saved.doublings);
+  state("misled_steps", saved.misled_steps);
+  state.require_sound("quarterings", saved.next_quarterings >= 0 &&
+                                         saved.next_quarterings <= saved.quarterings &&
+                                         saved.quarterings <= settings_.first_quarterings);
+  if (state.reads()) {
+    batches_.next_quarterings = saved.quarterings;
+    if (batches_.next_quarterings < batches_.quarterings) grow_batches();
+    while (batches_.doublings < saved.doublings && can_double_curvature_batch()) double_curvature_batch();
+    batches_.next_quarterings = saved.next_quarterings;
+    batches_.misled_steps = saved.misled_steps;
+  }
   state("products", model_.products);
   region_.archive(state);
   decay_.archive(state.within("evidence"));

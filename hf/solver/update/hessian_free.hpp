@@ -1,8 +1,7 @@
 #pragma once
 
-#include "hf/solver/update/line_search.hpp"
+#include "hf/solver/update/geodesic.hpp"
 #include "hf/solver/update/optimizer.hpp"
-#include "hf/solver/update/trust_region.hpp"
 
 namespace hf {
 
@@ -29,8 +28,10 @@ class HessianFree final : public Optimizer {
     double curvature = 0;  ///< p'(G + shift I)p, on its own curvature batch.
   };
 
-  struct CurvatureBatch {
-    Index cases = 0;
+  /// As in SolverSettings::batches_after.
+  struct Batches {
+    int quarterings = 0;
+    int next_quarterings = 0;  ///< For the next update.
     int doublings = 0;
     int misled_steps = 0;  ///< Since the last doubling.
   };
@@ -38,17 +39,19 @@ class HessianFree final : public Optimizer {
   /// The weight decay's curvature is a multiple of the identity too.
   double shift() const { return region_.shift() + decay_.value(); }
   bool can_double_curvature_batch() const {
-    return batch_.cases < settings_.batches.gradient && batch_.cases <= settings_.most_cases_to_double;
+    return batches_.quarterings == 0 && model_.cases < settings_.batches.gradient &&
+           model_.cases <= settings_.most_cases_to_double;
   }
 
-  void resize_curvature_batch(Index cases);
+  void resize_batches();
+  void grow_batches();
   void double_curvature_batch();
-  Cost compute_gradient();
+  std::pair<Cost, double> compute_gradient();
   double curvature_along(const Tensor& direction, double scale = 1);
   void judge(TakenStep last, const Cost& present, Index number);
   WeightDecay::Verdict review_weight_decay(Cost& present);
-  std::optional<Candidate> accelerate(const CgIterate& velocity);
-  std::optional<StopReason> take_step(const CgResult& solution, const Cost& before, Update& record);
+  std::optional<StopReason> take_step(const CgResult& solution, const Cost& before, bool looks_ahead,
+                                      Update& record);
   std::optional<StopReason> confirm(StopReason stop);
 
   Objective& objective_;
@@ -61,9 +64,10 @@ class HessianFree final : public Optimizer {
   TrustRegion region_;
   LineSearch search_;
   std::unique_ptr<StepSolver> solver_;
-  CurvatureBatch batch_;
+  std::optional<GeodesicCorrector> corrector_;
+  Batches batches_;
   std::optional<TakenStep> last_step_;
-  Buffer own_step_;  ///< A step that is not among the solver's iterates: it is accelerated, or from a
+  Buffer own_step_;  ///< A step that is not among the solver's iterates: it is corrected, or from a
                      ///< checkpoint.
 };
 

@@ -7,17 +7,29 @@ namespace hf {
 LineSearch::LineSearch(const Variables& variables, Objective& objective, const WeightDecay& decay)
     : objective_(objective),
       decay_(decay),
+      backend_(variables.backend),
       parameters_(variables.values),
       vectors_(variables.backend),
-      point_(variables.make_vector()) {}
+      point_(variables.make_vector()),
+      gradient_(variables.make_vector()) {}
 
-Candidate LineSearch::attempt(const CgIterate& iterate, double length) {
+Candidate LineSearch::attempt(const CgIterate& iterate, double length, bool looks_ahead) {
   vectors_.move(parameters_, length, iterate.x, point_);
-  return {iterate, length, cost_at(point_, objective_.loss(Cases::gradient_batch, point_))};
+  loss_with_gradient_ =
+      looks_ahead ? std::optional(objective_.gradient(point_, gradient_, {})) : std::nullopt;
+  const double loss = looks_ahead ? *loss_with_gradient_ : objective_.loss(Cases::gradient_batch, point_);
+  return {iterate, length, cost_at(point_, loss)};
 }
 
-Candidate LineSearch::backtrack(const std::vector<CgIterate>& iterates, const Cost& before) {
-  Candidate best = attempt(iterates.back(), 1);
+std::optional<double> LineSearch::take_gradient(const Tensor& gradient) {
+  if (!loss_with_gradient_ || vectors_.distance(point_, parameters_) != 0) return std::nullopt;
+  backend_.run(op::Copy{gradient_, gradient});
+  return std::exchange(loss_with_gradient_, std::nullopt);
+}
+
+Candidate LineSearch::backtrack(const std::vector<CgIterate>& iterates, const Cost& before,
+                                bool looks_ahead) {
+  Candidate best = attempt(iterates.back(), 1, looks_ahead && iterates.size() == 1);
   // An iterate with phi >= 0 is a warm start that CG has not yet mended, and so are those before it.
   for (auto earlier = iterates.rbegin() + 1; earlier != iterates.rend() && earlier->phi < 0; ++earlier) {
     const Candidate step = attempt(*earlier, 1);

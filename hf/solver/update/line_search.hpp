@@ -22,14 +22,18 @@ class LineSearch {
 
   /// Adds the weight decay at `point` to its loss.
   Cost cost_at(const Tensor& point, double loss) const {
-    return decay_.cost(loss, vectors_.squared_norm(point));
+    return decay_.cost(loss, decay_.value() > 0 ? vectors_.squared_norm(point) : 0);
   }
 
-  Candidate attempt(const CgIterate& iterate, double length);
+  /// If the step is likely to be taken, and the next update has the same gradient batch, it pays to look
+  /// ahead: the forward sweep that gives the loss then serves the next gradient too.
+  Candidate attempt(const CgIterate& iterate, double length, bool looks_ahead = false);
+  /// As Objective::gradient at the parameters, if the last attempt looked ahead to just those.
+  std::optional<double> take_gradient(const Tensor& gradient);
 
   /// Goes back from the last iterate for as long as the cost falls, or is no better than `before`. Late
   /// iterates fit the model best, but may have left the region where it holds (Martens 2010, section 4.6).
-  Candidate backtrack(const std::vector<CgIterate>& iterates, const Cost& before);
+  Candidate backtrack(const std::vector<CgIterate>& iterates, const Cost& before, bool looks_ahead);
 
   /// Shortens the step p until it meets Armijo's condition, cost(t p) <= cost(0) + 0.01 t g'p. `slope` is
   /// g'p. If no length t does, the result has length 0 and the cost `before`.
@@ -38,9 +42,11 @@ class LineSearch {
  private:
   Objective& objective_;
   const WeightDecay& decay_;
+  Backend& backend_;
   Tensor parameters_;
   Vectors vectors_;
-  Buffer point_;
+  Buffer point_, gradient_;
+  std::optional<double> loss_with_gradient_;
 };
 
 }  // namespace hf

@@ -54,36 +54,27 @@ void validate(const FirstOrderOptions& options) {
   at_least("first_order.pretraining", options.pretraining, 0);
 }
 
-constexpr Index highest_rank = 8192;
+constexpr Index highest_rank = 8192, least_curvature_batch = 4096;
 
 // The curvature is multiplied ten times for each gradient, or in the classic method a hundred, and tolerates
 // a smaller sample (Martens 2010, section 4.3).
 BatchSizes first_batches(const ProblemShape& shape, const TrainOptions& options) {
   const Index gradient = std::min(options.gradient_batch.value_or(shape.cases), shape.cases);
   const Index usual = std::max(gradient / (options.method == Method::classic ? 8 : 4),
-                               std::min<Index>(4096, ceil_div(16384, shape.steps)));
+                               std::min(least_curvature_batch, ceil_div(16384, shape.steps)));
   return {gradient, std::min(options.curvature_batch.value_or(usual), gradient)};
 }
 
-Index parameter_count(const ProblemShape& shape) {
-  Index count = 0;
-  for (const WeightMatrix& matrix : shape.matrices) count += matrix.rows * (matrix.cols + 1);
-  return count;
-}
-
-/// How many sampled rows span the curvature of that many cases. With several outputs a row is a random mix of
-/// them, so it takes more.
-Index full_rank(const ProblemShape& shape, Index cases) {
-  return cases * (shape.outputs == 1 ? 1 : 2 * shape.outputs);
-}
-
-/// The rank at which a factorisation, at rank^3, costs about as much as a few products, at cases *
-/// parameters.
-Index default_rank(const ProblemShape& shape, Index cases) {
-  const Index parameters = parameter_count(shape);
-  const auto affordable =
-      static_cast<Index>(std::cbrt(5 * static_cast<double>(cases) * static_cast<double>(parameters)));
-  return std::min(std::clamp<Index>(affordable, 128, 2048), std::max<Index>(4 * parameters, 128));
+/// A run that is given its damping goes on from another, and one with a target must know its whole loss.
+/// Below a few times the least curvature batch, the products cost far more than the gradient, and a sample
+/// would save little.
+int first_quarterings(const ProblemShape& shape, const TrainOptions& options) {
+  if (options.method == Method::classic || shape.steps > 1 || options.gradient_batch ||
+      options.curvature_batch || options.damping.initial || options.target_loss)
+    return 0;
+  int quarterings = 0;
+  while (shape.cases >> 2 * (quarterings + 1) >= 2 * least_curvature_batch) ++quarterings;
+  return quarterings;
 }
 
 /// The low-rank preconditioner is the quicker to a precise fit. With noise and weight decay, the Kronecker
@@ -94,25 +85,26 @@ Preconditioner best_preconditioner(const ProblemShape& shape, const TrainOptions
   if (options.method == Method::classic) return Preconditioner::diagonal;
   if (shape.matrices.empty()) return Preconditioner::none;
   if (shape.is_recurrent || shape.steps > 1 ||
-      std::min(options.preconditioner_batch.value_or(0), full_rank(shape, cases)) > highest_rank)
+      std::min(options.preconditioner_batch.value_or(0), jacobian_rows(shape, cases)) > highest_rank)
     return Preconditioner::kronecker;
-  const bool is_spanned = default_rank(shape, cases) >= full_rank(shape, cases);
   const bool is_small_fit = shape.has_squared_loss && shape.outputs <= 4 && parameter_count(shape) <= 20'000;
-  return is_spanned || (is_small_fit && !has_decay) ? Preconditioner::low_rank : Preconditioner::kronecker;
+  return has_few_rows(shape, cases) || (is_small_fit && !has_decay) ? Preconditioner::low_rank
+                                                                    : Preconditioner::kronecker;
 }
 
 /// The better the preconditioner, the fewer steps CG needs, and the less it gains from backtracking.
 SolverSettings defaults_for(Preconditioner preconditioner, const ProblemShape& shape, Index cases) {
   constexpr double least_share = 0.01;
+  const auto of_rows = [&](Index rows) { return Sketch{std::min(ceil_div(rows, shape.steps), cases)}; };
   switch (preconditioner) {
     case Preconditioner::low_rank:
       return {preconditioner,
-              default_rank(shape, cases),
+              low_rank_sketches(shape, cases),
               {.max_steps = 30, .warm_start = 0, .backtracking = false, .gain_tolerance = 0.2},
               {.lower = 0.5, .raise = 2, .least_share = least_share}};
     case Preconditioner::cholesky:
       return {preconditioner,
-              ceil_div(16384, shape.steps),
+              {shape.steps > 1 ? of_rows(16384) : sketch_for_cholesky(shape, cases)},
               {.max_steps = 30,
                .warm_start = 0,
                .backtracking = false,
@@ -122,7 +114,7 @@ SolverSettings defaults_for(Preconditioner preconditioner, const ProblemShape& s
       // The warm start acts as momentum, which overshoots a little whatever the damping. So both ratios are
       // lower.
       return {preconditioner,
-              ceil_div(4096, shape.steps),
+              {of_rows(4096)},
               {.max_steps = 10, .warm_start = 0.8, .backtracking = false},
               {.good_ratio = 0.5, .lower = 0.5, .poor_ratio = -1, .raise = 2, .least_share = least_share}};
     default: return {.preconditioner = preconditioner, .damping_rule = {.least_share = least_share}};
@@ -132,11 +124,9 @@ SolverSettings defaults_for(Preconditioner preconditioner, const ProblemShape& s
 void require_suitable(Preconditioner kind, const ProblemShape& shape) {
   const bool is_low_rank = kind == Preconditioner::low_rank;
   if (kind == Preconditioner::cholesky && !shape.explicit_preconditioner) {
-    constexpr Index most_parameters = 4096;
-    require(shape.steps > 1, "the cholesky preconditioner is for nets on sequences; use low-rank");
-    require(parameter_count(shape) <= most_parameters,
-            "the cholesky preconditioner is for nets of up to about {} parameters; use kronecker",
-            most_parameters);
+    require(parameter_count(shape) <= largest_factorization,
+            "the cholesky preconditioner is for nets of up to about {} parameters; use {}",
+            largest_factorization, shape.steps > 1 ? "kronecker" : "low-rank");
   }
   require(!shape.matrices.empty() || !(is_low_rank || kind == Preconditioner::kronecker),
           "the {} preconditioner needs parameters that are weight matrices", to_string(kind));
@@ -193,6 +183,13 @@ bool tunes_weight_decay(const TrainOptions& options, bool suits_data) {
                                              options.method == Method::hessian_free);
 }
 
+BatchSizes SolverSettings::batches_after(int quarterings, int doublings) const {
+  const Index gradient = batches.gradient >> 2 * quarterings,
+              curvature = std::max(batches.curvature >> 2 * quarterings,
+                                   std::min(batches.curvature, least_curvature_batch));
+  return {gradient, std::min(curvature << doublings, gradient)};
+}
+
 SolverSettings resolve(const ProblemShape& shape, const TrainOptions& options) {
   // A handful of cases is more often a puzzle to be solved exactly than a sample. The errors of a sequence's
   // steps depend on one another, which the tuning does not allow for.
@@ -212,23 +209,36 @@ SolverSettings resolve(const ProblemShape& shape, const TrainOptions& options) {
              samples_gradient = batches.gradient < shape.cases;
   const SolverSettings tuned = defaults_for(kind, shape, batches.curvature),
                        usual = is_classic ? SolverSettings() : tuned;
-  const Index sampled_cases = std::min(options.preconditioner_batch.value_or(tuned.sampled_cases),
-                                       is_low_rank ? full_rank(shape, batches.curvature) : batches.curvature);
-  require(!is_low_rank || sampled_cases <= highest_rank,
+  const Index given_cases =
+      std::min(options.preconditioner_batch.value_or(0),
+               is_low_rank ? jacobian_rows(shape, batches.curvature) : batches.curvature);
+  require(!is_low_rank || given_cases <= highest_rank,
           "`preconditioner_batch` must be {} or less for the low-rank preconditioner, not {}", highest_rank,
-          sampled_cases);
+          given_cases);
+  // The corrections need solves that are nearly exact. They would also fit the noise of a sampled gradient,
+  // and outrun the tuning of the weight decay.
+  const bool follows_geodesics = (is_low_rank || kind == Preconditioner::cholesky) &&
+                                 shape.has_squared_loss && shape.steps == 1 && !shape.is_recurrent &&
+                                 !is_classic && !samples_gradient && !tunes;
+  DampingRule rule = usual.damping_rule;
+  if (follows_geodesics && !shape.explicit_preconditioner) rule.lower = 1.0 / 3;
   const CgOptions& cg = options.cg;
+  // Only corrected steps take the damping so low that a stronger sketch repays its cost.
+  std::vector<Sketch> sketches = tuned.sketches;
+  if (!follows_geodesics) sketches.resize(1);
+  if (given_cases > 0) sketches = {{given_cases, is_low_rank ? given_cases : 0}};
   return {.preconditioner = kind,
-          .sampled_cases = sampled_cases,
+          .sketches = sketches,
           .cg = {cg.max_steps.value_or(usual.cg.max_steps), cg.progress_tolerance, cg.residual_tolerance,
                  cg.warm_start.value_or(usual.cg.warm_start), cg.backtracking.value_or(usual.cg.backtracking),
                  cg.gain_tolerance.value_or(usual.cg.gain_tolerance)},
-          .damping_rule = usual.damping_rule,
+          .damping_rule = rule,
           .damping = options.damping,
           .batches = batches,
+          .first_quarterings = kind == Preconditioner::kronecker ? first_quarterings(shape, options) : 0,
           .most_cases_to_double = is_classic || options.curvature_batch ? 0 : shape.most_cases_to_double,
-          .samples_gradient = samples_gradient,
-          .validates_steps = samples_gradient && !is_classic,
+          .validates_steps = !is_classic,
+          .follows_geodesics = follows_geodesics,
           .weight_decay = options.weight_decay.value_or(0),
           .tunes_weight_decay = tunes,
           .seed = options.seed};

@@ -4,7 +4,7 @@
 
 #include "hf/api/options.hpp"
 #include "hf/solver/linear/conjugate_gradient.hpp"
-#include "hf/solver/objective/objective.hpp"
+#include "hf/solver/update/sketches.hpp"
 
 namespace hf {
 
@@ -37,17 +37,23 @@ struct DampingRule {
 /// The settings of a Hessian-free run. They depend on sizes alone, and not on the device.
 struct SolverSettings {
   Preconditioner preconditioner = Preconditioner::none;
-  Index sampled_cases = 0;  ///< By the preconditioner.
+  std::vector<Sketch> sketches{{}};  ///< The preconditioner begins with the first.
   CgSettings cg{};
   DampingRule damping_rule{};
   DampingOptions damping{};
-  BatchSizes batches{};            ///< At the start.
+  BatchSizes batches{};  ///< Neither quartered nor doubled.
+  int first_quarterings = 0;
   Index most_cases_to_double = 0;  ///< As in ProblemShape, or 0 if the curvature batch keeps its size.
-  bool samples_gradient = false;   ///< If so, a small gradient does not prove a minimum.
-  bool validates_steps = false;    ///< Whether a step is also tried on the next gradient batch.
+  bool validates_steps = false;    ///< Whether a step from a sample is also tried on the next one.
+  bool follows_geodesics = false;  ///< Whether steps are corrected for the curving of the residuals.
   double weight_decay = 0;         ///< At the start.
   bool tunes_weight_decay = false;
   std::uint64_t seed = 0;
+
+  /// Far from a minimum, a sample points the same way as all the cases do (Byrd, Chin, Nocedal and Wu,
+  /// "Sample size selection in optimization methods for machine learning", 2012). So a run may begin with
+  /// both batches quartered a few times. Once they are whole, the curvature batch alone may double.
+  BatchSizes batches_after(int quarterings, int doublings) const;
 };
 
 /// The options must be valid. Throws InputError if they ask for what the problem does not suit.

@@ -1,5 +1,6 @@
 #include "hf/solver/update/step_solver.hpp"
 
+#include "hf/core/backend/dry_run.hpp"
 #include "hf/solver/linear/conjugate_gradient.hpp"
 #include "hf/solver/precondition/kronecker.hpp"
 #include "hf/solver/precondition/low_rank.hpp"
@@ -39,23 +40,43 @@ class TraceEstimator {
   ConjugateGradient cg_;
 };
 
+/// Solves for further right-hand sides. Those of geodesic corrections lie mostly along stiff directions,
+/// which gain far more than the step itself does. So the stop test is not relative to their own gain.
+class FurtherSolver {
+ public:
+  FurtherSolver(const Variables& variables, LinearOperator* curvature, LinearOperator* preconditioner,
+                Index steps)
+      : backend_(variables.backend),
+        rhs_(variables.make_vector()),
+        cg_(backend_, {curvature, preconditioner, rhs_, variables.mask},
+            {.max_steps = steps,
+             .progress_tolerance = 0,
+             .warm_start = 0,
+             .backtracking = false,
+             .least_gain = 1e-3}) {}
+
+  /// As StepSolver::solve_for.
+  CgResult solve(const Tensor& rhs, double shift, double fall, const Tensor& solution) {
+    backend_.run(op::Scale{rhs, rhs_, 1 / std::sqrt(fall)});
+    CgResult result = cg_.solve(shift);
+    backend_.run(op::Scale{result.last().x, solution, std::sqrt(fall)});
+    return result;
+  }
+
+ private:
+  Backend& backend_;
+  Buffer rhs_;
+  ConjugateGradient cg_;
+};
+
 /// Preconditioned conjugate gradients, which need nothing of G but its products (Martens 2010). With a
 /// Cholesky factor of the whole matrix as the preconditioner, the first step is the exact solution, and
-/// further ones mend the factor's rounding.
+/// further ones mend the factor's rounding. After a long solve, it moves on to the settings' next sketch.
 class CgSolver final : public StepSolver {
  public:
-  CgSolver(const Variables& variables, QuadraticModel& model, const ProblemShape& shape,
-           const SolverSettings& settings)
-      : preconditioner_(make_preconditioner(variables, model.linearization, shape, settings)),
-        is_exact_(settings.preconditioner == Preconditioner::cholesky && model.linearization.matrix),
-        variables_(variables),
-        model_(model),
-        seed_(settings.seed),
-        cg_(variables.backend,
-            {model.linearization.curvature, preconditioner_.get(), model.descent, variables.mask},
-            settings.cg) {
-    if (settings.tunes_weight_decay)
-      trace_.emplace(variables, model.linearization.curvature, preconditioner_.get());
+  CgSolver(const Variables& variables, QuadraticModel& model, ProblemShape shape, SolverSettings settings)
+      : variables_(variables), model_(model), shape_(std::move(shape)), settings_(std::move(settings)) {
+    build();
   }
 
   Tensor gradient_squares() const override {
@@ -63,43 +84,92 @@ class CgSolver final : public StepSolver {
   }
 
   void prepare(Index update, double shift) override {
+    strengthen();
     if (preconditioner_) preconditioner_->prepare(update, shift);
   }
 
-  CgResult solve(double shift) override { return counted(cg_.solve(shift)); }
+  CgResult solve(double shift) override { return judged(counted(cg_->solve(shift))); }
 
-  LinearOperator* exact_inverse() override { return is_exact_ ? preconditioner_.get() : nullptr; }
+  void solve_for(const Tensor& rhs, double shift, double fall, const Tensor& solution) override {
+    judged(counted(further_->solve(rhs, shift, fall, solution)));
+  }
+
+  bool is_exact() const override {
+    if (settings_.preconditioner == Preconditioner::cholesky && model_.linearization.matrix) return true;
+    return settings_.follows_geodesics &&
+           settings_.sketches[sketch_] == Sketch{jacobian_rows(shape_, model_.cases)};
+  }
 
   // The probe has the same signs each time, so that the weight decay can come to rest.
   double effective_parameters(double shift) override {
-    model_.linearization.noise->draw_gradient_noise(variables_.values, seed_, trace_->probe);
+    model_.linearization.noise->draw_gradient_noise(variables_.values, settings_.seed, trace_->probe);
     variables_.zero_frozen(trace_->probe);
     return -2 * counted(trace_->solve(shift)).last().phi;
   }
 
-  void forget_solution() override { cg_.forget_solution(); }
+  void forget_solution() override { cg_->forget_solution(); }
   void forget_curvature() override {
     if (preconditioner_) preconditioner_->forget();
   }
 
   void archive(const Archive& state) override {
-    cg_.archive(state.within("cg"));
+    state("sketch", wanted_sketch_);
+    if (state.reads()) strengthen();
+    cg_->archive(state.within("cg"));
     if (preconditioner_) preconditioner_->archive(state.within("preconditioner"));
   }
 
  private:
+  void build() {
+    LinearOperator* curvature = model_.linearization.curvature;
+    preconditioner_.reset();
+    preconditioner_ = make_preconditioner(variables_, model_.linearization, shape_, settings_, sketch_);
+    cg_.emplace(variables_.backend,
+                CgProblem{curvature, preconditioner_.get(), model_.descent, variables_.mask}, settings_.cg);
+    if (settings_.tunes_weight_decay) trace_.emplace(variables_, curvature, preconditioner_.get());
+    if (settings_.follows_geodesics)
+      further_.emplace(variables_, curvature, preconditioner_.get(), settings_.cg.max_steps);
+  }
+
+  void strengthen() {
+    const std::size_t before = sketch_;
+    while (sketch_ < wanted_sketch_ && can_afford(sketch_ + 1)) ++sketch_;
+    if (sketch_ != before) build();
+  }
+
+  bool can_afford(std::size_t sketch) const {
+    if (sketch >= settings_.sketches.size() || !model_.linearization.has_memory_for) return false;
+    DryRun counter;
+    const Buffer values = Buffer::like(counter, variables_.values);
+    make_preconditioner({counter, values, variables_.mask ? Tensor(values) : Tensor{}},
+                        {.make_sampler = [](Index /*cases*/) { return nullptr; }}, shape_, settings_, sketch);
+    return model_.linearization.has_memory_for(counter.peak_bytes(), settings_.sketches[sketch].cases);
+  }
+
   CgResult counted(CgResult result) {
     model_.products += result.products;
     return result;
   }
 
-  std::unique_ptr<ApproximateInverse> preconditioner_;
-  bool is_exact_;
+  // A sketch of enough rank leaves CG two or three steps.
+  CgResult judged(CgResult result) {
+    constexpr Index long_solve = 8;
+    if (result.last().step > long_solve && sketch_ + 1 < settings_.sketches.size()) {
+      wanted_sketch_ = sketch_ + 1;
+      forget_solution();
+    }
+    return result;
+  }
+
   Variables variables_;
   QuadraticModel& model_;
-  std::uint64_t seed_;
-  ConjugateGradient cg_;
+  ProblemShape shape_;
+  SolverSettings settings_;
+  std::size_t sketch_ = 0, wanted_sketch_ = 0;
+  std::unique_ptr<ApproximateInverse> preconditioner_;
+  std::optional<ConjugateGradient> cg_;
   std::optional<TraceEstimator> trace_;
+  std::optional<FurtherSolver> further_;
 };
 
 }  // namespace
@@ -112,12 +182,13 @@ std::unique_ptr<StepSolver> make_step_solver(const Variables& variables, Quadrat
 std::unique_ptr<ApproximateInverse> make_preconditioner(const Variables& variables,
                                                         const Linearization& linearization,
                                                         const ProblemShape& shape,
-                                                        const SolverSettings& settings) {
+                                                        const SolverSettings& settings, std::size_t sketch) {
   Backend& backend = variables.backend;
+  const Sketch size = settings.sketches[sketch];
   const auto sampling = [&] {
-    return LayerSampling{shape.matrices,         linearization.make_sampler(settings.sampled_cases),
-                         settings.sampled_cases, shape.steps,
-                         variables.values,       settings.seed};
+    return LayerSampling{shape.matrices,   linearization.make_sampler(size.cases),
+                         size.cases,       shape.steps,
+                         variables.values, settings.seed};
   };
   switch (settings.preconditioner) {
     case Preconditioner::diagonal:
@@ -125,7 +196,9 @@ std::unique_ptr<ApproximateInverse> make_preconditioner(const Variables& variabl
       return std::make_unique<JacobiPreconditioner>(backend, linearization.diagonal,
                                                     linearization.damping_diagonal);
     case Preconditioner::kronecker: return std::make_unique<KroneckerPreconditioner>(backend, sampling());
-    case Preconditioner::low_rank: return std::make_unique<LowRankPreconditioner>(backend, sampling());
+    case Preconditioner::low_rank:
+      if (size.rank > 0) return std::make_unique<LowRankPreconditioner>(backend, sampling(), size.rank);
+      [[fallthrough]];
     case Preconditioner::cholesky:
       if (!linearization.matrix)
         return std::make_unique<SketchedCholesky>(backend, sampling(), variables.mask);

@@ -17,7 +17,9 @@ struct QuadraticModel {
   Buffer descent;  ///< -g, with zeros for the frozen parameters.
   std::array<Buffer, 2> scratch;
   Linearization linearization{};
-  Index products = 0;  ///< With G, since the run began.
+  Index cases = 0;                ///< In the curvature batch.
+  bool samples_gradient = false;  ///< If so, a small gradient does not prove a minimum.
+  Index products = 0;             ///< With G, since the run began.
 };
 
 /// Finds the step that minimises the damped model, by solving (G + shift I) p = -g.
@@ -32,8 +34,11 @@ class StepSolver : Immovable {
   /// The last iterate is the solution. Earlier ones are shorter steps to fall back on.
   virtual CgResult solve(double shift) = 0;
 
-  /// (G + shift I)^-1 for the prepared shift, if the solver has factorised that matrix, and otherwise null.
-  virtual LinearOperator* exact_inverse() = 0;
+  /// Writes (G + shift I)^-1 rhs, so precisely that the error is worth a tiny share of that fall in the cost.
+  /// Only a solver whose settings follow geodesics is asked.
+  virtual void solve_for(const Tensor& rhs, double shift, double fall, const Tensor& solution) = 0;
+  /// Whether it has factorised G + shift I itself.
+  virtual bool is_exact() const = 0;
   /// An estimate of trace(G (G + shift I)^-1): how many directions in the parameters the data decides. Only a
   /// solver whose settings tune the weight decay is asked.
   virtual double effective_parameters(double shift) = 0;
@@ -50,10 +55,11 @@ class StepSolver : Immovable {
 std::unique_ptr<StepSolver> make_step_solver(const Variables& variables, QuadraticModel& model,
                                              const ProblemShape& shape, const SolverSettings& settings);
 
-/// Null for none.
+/// With that one of the settings' sketches. Null for none.
 std::unique_ptr<ApproximateInverse> make_preconditioner(const Variables& variables,
                                                         const Linearization& linearization,
                                                         const ProblemShape& shape,
-                                                        const SolverSettings& settings);
+                                                        const SolverSettings& settings,
+                                                        std::size_t sketch = 0);
 
 }  // namespace hf

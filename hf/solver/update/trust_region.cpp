@@ -26,7 +26,7 @@ Damping::Damping(const DampingOptions& options, double curvature_scale, DType dt
 void Damping::adapt(const StepQuality& step) {
   // A step that fits the noise of its own batch has a high ratio there, however low the damping. So it must
   // also help on the next batch.
-  constexpr double clear_transfer = 0.25;
+  constexpr double clear_transfer = StepQuality::clear_transfer;
   // Here more damping would only shorten a step that is about right. If the poor ratio comes from rounding in
   // the loss or from a kink, shorter steps do no better, and the damping would climb without end.
   const bool is_damped_enough = step.damping_share > 0.75 && step.length > 0.5;
@@ -63,8 +63,9 @@ void TrustRegion::impose() const {
   if (metric() != nullptr) metric()->set_damping(damping());
 }
 
-double TrustRegion::squared_length(const Tensor& step) const {
-  return has_identity() ? model_.vectors.squared_norm(step) : metric()->squared_length(step);
+double TrustRegion::squared_length(const Tensor& step, std::optional<double> squared_norm) const {
+  if (!has_identity()) return metric()->squared_length(step);
+  return squared_norm ? *squared_norm : model_.vectors.squared_norm(step);
 }
 
 double TrustRegion::penalty(const Tensor& step, double squared_length) const {
@@ -74,7 +75,7 @@ double TrustRegion::penalty(const Tensor& step, double squared_length) const {
 
 // A step that is too short to measure means a minimum only if it was the curvature that kept it short.
 std::optional<StopReason> TrustRegion::after_negligible_step(bool damping_dominates) {
-  if (!settings_.samples_gradient) {
+  if (!model_.samples_gradient) {
     if (!damping_dominates || damping_->is_at_minimum()) return StopReason::converged;
     if (has_failed_) return StopReason::stalled;
   }

@@ -6,6 +6,9 @@ namespace hf {
 
 /// What a step showed of the quadratic model.
 struct StepQuality {
+  /// A step that transfers less has mostly fitted the noise of its own batch.
+  static constexpr double clear_transfer = 0.25;
+
   double reduction_ratio = 0;  ///< The fall in the cost, over the fall that the undamped model predicted.
   double length = 1;           ///< The share of the step that the line search took.
   double damping_share = 0.5;  ///< Of the damped model's curvature along the step.
@@ -49,8 +52,8 @@ class TrustRegion {
   double damping() const { return damping_->value(); }
   /// The multiple of the identity in lambda M.
   double shift() const { return has_identity() ? damping() : 0; }
-  /// In the norm that the damping bounds.
-  double squared_length(const Tensor& step) const;
+  /// In the norm that the damping bounds. A caller that knows p'p may spare a wait for the backend.
+  double squared_length(const Tensor& step, std::optional<double> squared_norm = {}) const;
   /// lambda p'Mp / 2, for a step whose squared length is known.
   double penalty(const Tensor& step, double squared_length) const;
 

@@ -39,8 +39,7 @@ WeightDecay::Verdict WeightDecay::review(const Fit& fit) {
   const double wanted = caution * gamma * noise / (cases * fit.squared_norm);
   if (!std::isfinite(wanted) || wanted < 0) return Verdict::goes_on;
   is_steady_ = std::abs(wanted - value_) <= steady_change * value_;
-  if (is_steady_ && !settings_.samples_gradient &&
-      cases * (reviewed_cost_ - fit.cost.total) < least_gain * noise)
+  if (is_steady_ && !fit.is_of_sample && cases * (reviewed_cost_ - fit.cost.total) < least_gain * noise)
     return Verdict::has_settled;
   const double change =
       value_ > 0 ? std::clamp(wanted, value_ / largest_change, value_ * largest_change) - value_ : wanted;

@@ -23,7 +23,8 @@ class WeightDecay {
     double squared_loss = 0;  ///< As NoiseModel::equivalent_squared_loss.
     double effective_parameters = 0;
     double frozen_squared_norm = 0;
-    double squared_norm = 0;  ///< Of the parameters that are not frozen.
+    double squared_norm = 0;    ///< Of the parameters that are not frozen.
+    bool is_of_sample = false;  ///< If so, its cost cannot be compared with an earlier one.
   };
 
   /// A run has settled if the decay would stay as it is, and the cost has all but stopped falling.
