@@ -53,6 +53,8 @@ Results race_on_autoencoder(const Settings& settings) {
   Architecture architecture =
       mlp({784, 1000, 500, 250, 30, 250, 500, 1000, 784}, logistic(), logistic_loss());
   architecture.layers[3].activation = linear();
+  std::vector<std::string> folder_and_methods = settings.only;
+  folder_and_methods.insert(folder_and_methods.begin(), folder);
   return run_race({.make_network =
                        [&](std::uint64_t seed) {
                          return Network(
@@ -68,8 +70,8 @@ Results race_on_autoencoder(const Settings& settings) {
                    .goals = {1.64},
                    .seconds = 60,
                    .weight_decay = 1e-5,
-                   .peer_script = "autoencoder_adam.py",
-                   .peer_arguments = {folder}},
+                   .peer_script = "autoencoder.py",
+                   .peer_arguments = folder_and_methods},
                   settings);
 }
 

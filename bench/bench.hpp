@@ -39,12 +39,14 @@ using Results = nlohmann::ordered_json;
 
 // Each prints a table, and returns its rows.
 Results time_cg(const Settings& settings);
+Results time_runs(const Settings& settings);
 Results time_reading(const Settings& settings);
 Results time_rows(const Settings& settings);
 Results time_kernels(const Settings& settings);
 Results compare_with_peers(const Settings& settings);
 Results race_on_autoencoder(const Settings& settings);
 Results race_on_surrogate(const Settings& settings);
+Results race_on_sine(const Settings& settings);
 Results score_on_tables(const Settings& settings);
 
 /// `--data`, or else HFOPT_DATA. Throws InputError if there is neither.
@@ -53,6 +55,10 @@ std::string data_folder(const Settings& settings);
 /// Throws InputError if one of `given` is not among `names`.
 void require_known(std::string_view what, const std::vector<std::string>& given,
                    const std::vector<std::string>& names);
+
+/// What `time_cg` measures, for any plain chain with squared error.
+double seconds_of_iteration(const BackendHandle& backend, const std::vector<Index>& widths,
+                            const Activation& activation, Index cases, DType dtype);
 
 /// The modes that `time_cg` times, from the strictest: those asked for that the device has.
 std::vector<Math> maths_to_time(const Settings& settings);

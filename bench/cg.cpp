@@ -133,6 +133,11 @@ double verify(const BackendHandle& cpu, const std::vector<double>& product,
 
 }  // namespace
 
+double seconds_of_iteration(const BackendHandle& backend, const std::vector<Index>& widths,
+                            const Activation& activation, Index cases, DType dtype) {
+  return Problem(backend, {"", widths, cases, cases, activation}, cases, 1, dtype).seconds_per_iteration();
+}
+
 std::vector<Math> maths_to_time(const Settings& settings) {
   if (settings.dtype == DType::f64) return {Math::exact};
   if (settings.has_one_math) return {make_backend(settings.backend).math()};

@@ -31,7 +31,7 @@ void add_run_flags(cli::Flags& flags, Settings& settings) {
   flags.value("runs", "N", settings.runs,
               "The number of seeds, or of splits of each table. Default: 3 or 20.");
   flags.value("seconds", "S", settings.seconds,
-              "The time limit of a run. Default: 20 for surrogate, and 60 for autoencoder.");
+              "The time limit of a run. Default: 60 for autoencoder, and otherwise 20.");
   flags.value("goals", "X[,X]", settings.goals, "The errors to time. A run ends at the last.");
   flags.value("weight-decay", "X", settings.training.weight_decay,
               "The weight decay of hfopt. Default: the benchmark's own.");
@@ -45,20 +45,24 @@ void add_run_flags(cli::Flags& flags, Settings& settings) {
 int run(const cli::Arguments& arguments, cli::Ranks& ranks) {
   Settings settings;
   std::optional<std::string> json_path;
-  cli::Flags flags("hfopt-bench cg|compare|kernels|read|rows|autoencoder|surrogate|tables [options]",
-                   "cg and kernels check the shipped code against float64, and then time one CG iteration or "
-                   "single kernels. "
-                   "cg times each math that the device has, or the one that --math names. Under mpirun it "
-                   "shares each batch. "
-                   "compare does the same, and then times PyTorch and JAX. read times the reading of tables. "
-                   "rows trains on a "
-                   "mapped file of 1 to 10 million rows, and gives the time and the peak memory. The other "
-                   "three train nets, "
-                   "beside Adam, dense Levenberg-Marquardt and scikit-learn. Peers run with python3, or with "
-                   "the interpreter "
-                   "in HFOPT_PYTHON.");
+  cli::Flags flags(
+      "hfopt-bench runs|autoencoder|surrogate|sine|tables|cg|compare|kernels|read|rows [options]",
+      "runs times whole trainings of a small net. autoencoder, surrogate and sine time how soon training "
+      "reaches an "
+      "error, the first beside Adam, Muon and SOAP, and the second beside dense Levenberg-Marquardt. tables "
+      "scores "
+      "default fits beside scikit-learn's. cg and kernels check the shipped code against float64, and then "
+      "time one CG "
+      "iteration or single kernels. cg times each math that the device has, or the one that --math names. "
+      "Under mpirun "
+      "it shares each batch. compare does the same, and then times PyTorch and JAX. read times the reading "
+      "of tables. "
+      "rows trains on a mapped file of 1 to 10 million rows, and gives the time and the peak memory. Peers "
+      "run with "
+      "python3, or with the interpreter in HFOPT_PYTHON.");
   flags.section("Benchmark");
-  flags.value("only", "NAME[,NAME]", settings.only, "The workloads to run. Default: all.");
+  flags.value("only", "NAME[,NAME]", settings.only,
+              "The workloads to run, or for autoencoder the peers. Default: all.");
   flags.choice("dtype", settings.dtype, {{"f32", DType::f32}, {"f64", DType::f64}},
                "The type of all numbers. Default: f32.");
   flags.value("scale", "N", settings.scale, "Multiplies the batches of cg and compare. Default: {}.");
@@ -77,6 +81,8 @@ int run(const cli::Arguments& arguments, cli::Ranks& ranks) {
                                                                    {"kernels", time_kernels},
                                                                    {"read", time_reading},
                                                                    {"rows", time_rows},
+                                                                   {"runs", time_runs},
+                                                                   {"sine", race_on_sine},
                                                                    {"autoencoder", race_on_autoencoder},
                                                                    {"surrogate", race_on_surrogate},
                                                                    {"tables", score_on_tables}};

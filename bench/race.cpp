@@ -12,11 +12,12 @@ void run_hfopt(const Race& race, const Settings& settings, Index seed, Results& 
   Network net = race.make_network(seed);
   double off_the_clock = 0, seconds = 0, error = 0;
   std::size_t reached = 0;
-  const auto add_row = [&](const Results& goal, Index products) {
+  const auto add_row = [&](const Results& goal, Index updates, Index products) {
     rows.push_back({{"method", "hfopt"},
                     {"seed", seed},
                     {"goal", goal},
                     {"seconds", seconds},
+                    {"updates", updates},
                     {"products", products},
                     {"error", error},
                     {"other_error", race.other_error(net)}});
@@ -31,7 +32,7 @@ void run_hfopt(const Race& race, const Settings& settings, Index seed, Results& 
                  update.step_length, update.loss, error, update.curvature_batch);
     }
     for (; reached < race.goals.size() && error <= race.goals[reached]; ++reached)
-      add_row(race.goals[reached], update.products);
+      add_row(race.goals[reached], update.number, update.products);
   };
 
   TrainOptions options = settings.training;
@@ -46,7 +47,7 @@ void run_hfopt(const Race& race, const Settings& settings, Index seed, Results& 
     return reached == race.goals.size() || seconds >= race.seconds ? Next::stop : Next::proceed;
   };
   const Summary summary = train(net, {race.inputs, race.targets}, options);
-  add_row(nullptr, summary.products);
+  add_row(nullptr, summary.updates, summary.products);
   rows.back()["stop"] = to_string(summary.stop);
 }
 
@@ -68,8 +69,8 @@ void print_medians(const Race& race, const Results& rows, Index runs) {
   }
   Results goals = race.goals;
   goals.push_back(nullptr);
-  fmt::print("medians of {} runs\n{:<10} {:>8} {:>9} {:>9} {:>12} {:>12} {:>9}\n", runs, "method", "goal",
-             "seconds", "products", race.error_name, race.other_error_name, "/ hfopt");
+  fmt::print("medians of {} runs\n{:<10} {:>8} {:>9} {:>8} {:>9} {:>12} {:>12} {:>9}\n", runs, "method",
+             "goal", "seconds", "updates", "products", race.error_name, race.other_error_name, "/ hfopt");
   const auto cell = [](double value) {
     return std::isfinite(value) && value > 0 ? fmt::format("{:.4g}", value) : "-";
   };
@@ -79,10 +80,13 @@ void print_medians(const Race& race, const Results& rows, Index runs) {
         return median_over_runs(rows, method, goal, field, runs);
       };
       const double ours = median_over_runs(rows, "hfopt", goal, "seconds", runs);
-      fmt::print("{:<10} {:>8} {:>9} {:>9} {:>12} {:>12} {:>9}\n", method,
-                 goal.is_null() ? "end" : cell(goal), cell(of("seconds")),
-                 std::isfinite(of("products")) ? fmt::format("{}", of("products")) : "-", cell(of("error")),
-                 cell(of("other_error")), cell(goal.is_null() ? 0 : of("seconds") / ours));
+      const auto count = [&](const std::string& field) {
+        return std::isfinite(of(field)) ? fmt::format("{}", of(field)) : "-";
+      };
+      fmt::print("{:<10} {:>8} {:>9} {:>8} {:>9} {:>12} {:>12} {:>9}\n", method,
+                 goal.is_null() ? "end" : cell(goal), cell(of("seconds")), count("updates"),
+                 count("products"), cell(of("error")), cell(of("other_error")),
+                 cell(goal.is_null() ? 0 : of("seconds") / ours));
     }
   }
 }
@@ -94,8 +98,9 @@ Results run_race(Race race, const Settings& settings) {
   std::ranges::sort(race.goals, std::greater());
   race.seconds = settings.seconds.value_or(race.seconds);
   race.weight_decay = settings.training.weight_decay.value_or(race.weight_decay);
-  const std::optional<PythonScript> peer =
-      settings.runs_peer ? std::optional(PythonScript(settings, race.peer_script)) : std::nullopt;
+  const std::optional<PythonScript> peer = settings.runs_peer && !race.peer_script.empty()
+                                               ? std::optional(PythonScript(settings, race.peer_script))
+                                               : std::nullopt;
   const Index runs = settings.runs.value_or(3);
   Results rows = Results::array();
   for (Index seed = 0; seed < runs; ++seed) run_hfopt(race, settings, seed, rows);

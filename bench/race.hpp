@@ -18,9 +18,10 @@ struct Race {
   std::vector<double> goals;  ///< Falling.
   double seconds = 0;
   double weight_decay = 0;
-  /// In bench/peers. It is also passed `--runs`, `--seconds` and `--goals`, and prints rows like hfopt's.
-  std::string peer_script;
-  std::vector<std::string> peer_arguments;
+  /// In bench/peers, if there is a peer. It is also passed `--runs`, `--seconds` and `--goals`, and prints
+  /// rows like hfopt's.
+  std::string peer_script{};
+  std::vector<std::string> peer_arguments{};
 };
 
 /// The settings replace the race's goals, seconds and weight decay.
