@@ -69,8 +69,8 @@ void add_solver_flags(Flags& flags, TrainOptions& training) {
               "The number of the gradient's cases on which each update computes the curvature. Default: a "
               "quarter of them but at least 4096 (fewer for windows), doubled whenever that proves too few.");
   flags.value("preconditioner-batch", "N", training.preconditioner_batch,
-              "The number of cases that the kronecker and low-rank preconditioners sample. Default: chosen "
-              "from the sizes of the problem.");
+              "The number of cases that the kronecker, low-rank and cholesky preconditioners sample. "
+              "Default: chosen from the sizes of the problem, and raised as a precise fit needs more.");
   flags.value("chunk-size", "N", training.chunk_size,
               "The number of cases that go through the net at once. It affects only memory, speed and "
               "rounding. Default: chosen from the net's size and --memory.");

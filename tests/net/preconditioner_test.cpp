@@ -121,8 +121,11 @@ TEST_CASE("the curvature on the span of a few rows is the whole one, if its rank
   const Network net = random_net(mlp({5, 60, 1}, linear()));
   Computed computed(net, {random_matrix(1000, 5, 1), random_matrix(1000, 1, 2)});
   const ProblemShape shape = computed.objective().shape();
-  REQUIRE(resolve(shape, {.weight_decay = 0}).sketches.front() == Sketch{1000, 128});
-  const Matrix inverse = computed.matrix_of(*prepared(net, computed, Preconditioner::low_rank, shift));
+  const auto on_span =
+      make_preconditioner({state_of(net).backend, state_of(net).parameters}, computed.linearization, shape,
+                          {.preconditioner = Preconditioner::low_rank, .sketches = {{1000, 20}}});
+  on_span->prepare(1, shift);
+  const Matrix inverse = computed.matrix_of(*on_span);
   CHECK(distance_from_identity(times(inverse, shifted(computed.curvature(), shift))) < 1e-2);
 }
 

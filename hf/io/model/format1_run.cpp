@@ -95,7 +95,7 @@ SavedState migrate_run_of_format_1(Backend& backend, SavedState old, bool is_mod
   copy_entries(old, "run.", next, "run.");
   if (next.contains("run.hessian_free.products")) {
     Index none = 0;
-    for (const char* name : {"sketch", "quarterings", "next_quarterings"})
+    for (const char* name : {"sketch", "corrects", "quarterings", "next_quarterings"})
       writer.within("run.hessian_free")(name, none);
   }
   copy_entries(old, "options.0.", next, "options.");

@@ -8,6 +8,12 @@
 #include "hf/core/base/random.hpp"
 
 namespace hf {
+namespace {
+
+/// A sample is projected in that many parts, which bounds its memory by a few squares of the rank.
+constexpr Index stretches = 4;
+
+}  // namespace
 
 JacobianRows::JacobianRows(Backend& backend, const std::vector<WeightMatrix>& matrices, Index rows)
     : backend_(backend),
@@ -35,14 +41,16 @@ void JacobianRows::gather(const JacobianRows& source, const Tensor& positions) c
 
 // With inputs X and Y and deltas D and E, it is the sum over the matrices of (X Y' + 1) * (D E'), element by
 // element.
-void JacobianRows::multiply_transposed(const JacobianRows& other, const Tensor& out,
+void JacobianRows::multiply_transposed(Interval rows, const JacobianRows& other, const Tensor& out,
                                        const std::array<Tensor, 2>& scratch) const {
   const auto& [of_inputs, of_deltas] = scratch;
   for (std::size_t k = 0; k < parts_.size(); ++k) {
     const Part &own = parts_[k], &theirs = other.parts_[k];
     backend_.run(op::Fill{of_inputs, own.matrix.bias_first ? 1.0 : 0.0});
-    backend_.run(op::MatMul{own.inputs, theirs.inputs, op::add_to(of_inputs), false, true});
-    backend_.run(op::MatMul{own.deltas, theirs.deltas, of_deltas, false, true});
+    backend_.run(op::MatMul{own.inputs.slice_rows(rows.first, rows.count), theirs.inputs,
+                            op::add_to(of_inputs), false, true});
+    backend_.run(
+        op::MatMul{own.deltas.slice_rows(rows.first, rows.count), theirs.deltas, of_deltas, false, true});
     backend_.run(op::Multiply{of_inputs, of_deltas, {out, k > 0}});
   }
 }
@@ -74,7 +82,7 @@ void JacobianRows::subtract_combination(const Tensor& column, const Tensor& vect
 LowRankPreconditioner::Projection::Projection(Backend& backend, const LayerSampling& sampling, Index rank)
     : sample(backend, sampling.matrices, sampling.cases),
       positions(backend, DType::i32, rank, 1),
-      images(backend, DType::f64, sampling.cases, rank),
+      images(backend, DType::f64, ceil_div(sampling.cases, stretches), rank),
       products(Buffer::like(backend, images)),
       scratch(Buffer::like(backend, images)),
       inverse_root(backend, DType::f64, rank, rank) {}
@@ -100,7 +108,8 @@ void LowRankPreconditioner::prepare(Index update, double shift) {
 }
 
 double LowRankPreconditioner::form_gram_matrix() {
-  basis_.multiply_transposed(basis_, inverse_root_, {square_scratch_[0], square_scratch_[1]});
+  basis_.multiply_transposed({0, basis_.count()}, basis_, inverse_root_,
+                             {square_scratch_[0], square_scratch_[1]});
   return vectors_.trace(inverse_root_);
 }
 
@@ -130,9 +139,12 @@ double LowRankPreconditioner::factorize_projection(const std::vector<MatrixSampl
   backend_.run(
       op::InverseCholesky{inverse_root_, inverse_root_, trace > 0 ? 4 * epsilon(DType::f64) * trace : 1});
 
-  all.multiply_transposed(basis_, products, {images, scratch});
-  backend_.run(apply_weights(products, inverse_root_, images));
-  backend_.run(sum_outer_products(images, images, 1, projected_root));
+  for (const Interval rows : cut({0, all.count()}, images.rows)) {
+    const Tensor projected = images.top(rows.count);
+    all.multiply_transposed(rows, basis_, products.top(rows.count), {projected, scratch.top(rows.count)});
+    backend_.run(apply_weights(products.top(rows.count), inverse_root_, projected));
+    backend_.run(sum_outer_products(projected, projected, 1, {projected_root, rows.first > 0}));
+  }
   shift = std::max(shift, least_shift(vectors_.trace(projected_root)));
   backend_.run(op::InverseCholesky{projected_root, projected_root, shift});
   backend_.run(op::Scale{projected_root, projected_root, std::sqrt(shift)});

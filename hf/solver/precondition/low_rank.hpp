@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hf/core/base/selection.hpp"
 #include "hf/solver/precondition/preconditioner.hpp"
 
 namespace hf {
@@ -16,8 +17,8 @@ class JacobianRows {
   void assign(const std::vector<MatrixSample>& sample) const;
   void gather(const JacobianRows& source, const Tensor& positions) const;
 
-  /// out = J K', for the other rows K. It needs two scratch matrices like `out`.
-  void multiply_transposed(const JacobianRows& other, const Tensor& out,
+  /// out = J K', for some rows of J and the other rows K. It needs two scratch matrices like `out`.
+  void multiply_transposed(Interval rows, const JacobianRows& other, const Tensor& out,
                            const std::array<Tensor, 2>& scratch) const;
   /// column = J vector
   void multiply(const Tensor& vector, const Tensor& column) const;
@@ -62,7 +63,7 @@ class LowRankPreconditioner final : public ApproximateInverse {
 
     JacobianRows sample;  ///< J
     Buffer positions;     ///< Of S's rows in J.
-    Buffer images;        ///< J Q
+    Buffer images;        ///< A stretch of J Q.
     Buffer products, scratch;
     Buffer inverse_root;  ///< V, with V'V = s (Q'J'J Q + s I)^-1.
   };

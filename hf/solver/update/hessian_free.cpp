@@ -14,7 +14,8 @@ HessianFree::HessianFree(Objective& objective, const Variables& variables, const
       decay_(shape_, settings_),
       region_(model_, settings_),
       search_(variables, objective, decay_),
-      own_step_(variables.make_vector()) {
+      own_step_(variables.make_vector()),
+      corrects_(settings.follows_geodesics && shape_.cases == 0) {
   batches_.quarterings = batches_.next_quarterings = settings.first_quarterings;
   resize_batches();
   if (settings.follows_geodesics) corrector_.emplace(variables, model_, region_, decay_, search_);
@@ -44,7 +45,7 @@ UpdateOutcome HessianFree::update(Index number) {
         [this, scale = 1 / std::sqrt(squared_gradient)] { return curvature_along(model_.descent, scale); });
   // Only a loss that is a mean over cases is known to share work with its gradient.
   const bool looks_ahead = last_step_ && last_step_->step.length == 1 && shape_.cases > 0 &&
-                           !model_.samples_gradient && !corrector_ && !solver_->gradient_squares();
+                           !model_.samples_gradient && !corrects_ && !solver_->gradient_squares();
   if (last_step_) judge(*std::exchange(last_step_, std::nullopt), present, number);
   region_.impose();
   record.damping = region_.damping();
@@ -122,6 +123,7 @@ void HessianFree::judge(TakenStep last, const Cost& present, Index number) {
           (search_.attempt(iterate, -last.step.length).cost.total - present.total) / last.fall;
     if (!(last.quality.transfer > StepQuality::clear_transfer))
       batches_.next_quarterings = std::max(batches_.quarterings - 1, 0);
+    last.quality.may_be_corrected = corrects_;
     region_.adapt(last.quality);
   } else if (++batches_.misled_steps == most_misled_steps) {
     double_curvature_batch();
@@ -161,7 +163,8 @@ std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const
       model_.vectors.dots({{model_.descent, step}, {step, step}, {variables_.values, variables_.values}});
   const double phi = full.iterate.phi, slope = -dots[0], squared_step = region_.squared_length(step, dots[1]),
                penalty = region_.penalty(step, squared_step), predicted_fall = penalty - phi;
-  if (corrector_ && model_.linearization.chord_gradient)
+  corrects_ = corrects_ || needs_corrections(before, predicted_fall);
+  if (corrects_ && corrector_ && model_.linearization.chord_gradient)
     full = corrector_->correct(full, before, predicted_fall, *solver_, own_step_);
   const Candidate taken = search_.shorten(full, before, slope);
 
@@ -200,6 +203,19 @@ std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const
   return std::nullopt;
 }
 
+// While plain steps gain much, they are the quicker. And if they slow down at a high loss, the rest is likely
+// noise, which corrections would only fit at a higher price. With all weights at 0, a net's loss is its
+// targets' own size.
+bool HessianFree::needs_corrections(const Cost& present, double predicted_fall) {
+  constexpr double slow_fall = 0.15, low_loss = 1e-3;
+  if (!corrector_ || !(predicted_fall < slow_fall * present.total)) return false;
+  if (!trivial_loss_) {
+    variables_.backend.run(op::Fill{model_.scratch[0], 0});
+    trivial_loss_ = objective_.loss(Cases::training, model_.scratch[0]);
+  }
+  return present.loss < low_loss * *trivial_loss_;
+}
+
 // No step helps, but one may after the metric or the weight decay has changed.
 std::optional<StopReason> HessianFree::confirm(StopReason stop) {
   if (region_.reopen(stop)) return std::nullopt;
@@ -226,6 +242,7 @@ void HessianFree::archive(const Archive& state) {
     batches_.misled_steps = saved.misled_steps;
   }
   state("products", model_.products);
+  if (shape_.cases > 0) state("corrects", corrects_);
   region_.archive(state);
   decay_.archive(state.within("evidence"));
   solver_->archive(state);

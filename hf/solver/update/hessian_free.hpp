@@ -52,6 +52,7 @@ class HessianFree final : public Optimizer {
   WeightDecay::Verdict review_weight_decay(Cost& present);
   std::optional<StopReason> take_step(const CgResult& solution, const Cost& before, bool looks_ahead,
                                       Update& record);
+  bool needs_corrections(const Cost& present, double predicted_fall);
   std::optional<StopReason> confirm(StopReason stop);
 
   Objective& objective_;
@@ -65,10 +66,13 @@ class HessianFree final : public Optimizer {
   LineSearch search_;
   std::unique_ptr<StepSolver> solver_;
   std::optional<GeodesicCorrector> corrector_;
+  std::optional<double> trivial_loss_;
   Batches batches_;
   std::optional<TakenStep> last_step_;
   Buffer own_step_;  ///< A step that is not among the solver's iterates: it is corrected, or from a
                      ///< checkpoint.
+  bool corrects_;    ///< A net's steps are corrected from the time that they need it, and any other problem's
+                     ///< always.
 };
 
 }  // namespace hf

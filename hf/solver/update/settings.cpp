@@ -221,7 +221,7 @@ SolverSettings resolve(const ProblemShape& shape, const TrainOptions& options) {
                                  shape.has_squared_loss && shape.steps == 1 && !shape.is_recurrent &&
                                  !is_classic && !samples_gradient && !tunes;
   DampingRule rule = usual.damping_rule;
-  if (follows_geodesics && !shape.explicit_preconditioner) rule.lower = 1.0 / 3;
+  if (!shape.matrices.empty()) rule.lower_if_corrected = 1.0 / 3;
   const CgOptions& cg = options.cg;
   // Only corrected steps take the damping so low that a stronger sketch repays its cost.
   std::vector<Sketch> sketches = tuned.sketches;

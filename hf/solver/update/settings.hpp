@@ -32,6 +32,8 @@ struct DampingRule {
   double poor_ratio = 0.25, raise = 1.5;
   /// Damping with a smaller share of the model's curvature changes no step, so it is not lowered further.
   double least_share = 0;
+  /// In place of `lower` once steps follow geodesics, since they can then be far longer.
+  double lower_if_corrected = 0.5;
 };
 
 /// The settings of a Hessian-free run. They depend on sizes alone, and not on the device.

@@ -1,6 +1,7 @@
 #include "hf/solver/update/sketches.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace hf {
@@ -8,7 +9,14 @@ namespace {
 
 constexpr Index lowest_rank = 128, highest_usual_rank = 2048;
 
-/// The floating-point operations of preparing it once.
+}  // namespace
+
+Index parameter_count(const ProblemShape& shape) {
+  Index count = 0;
+  for (const WeightMatrix& matrix : shape.matrices) count += matrix.rows * (matrix.cols + 1);
+  return count;
+}
+
 double work_of(const ProblemShape& shape, Sketch sketch) {
   const auto rows = static_cast<double>(sketch.cases),
              order = static_cast<double>(sketch.rank > 0 ? sketch.rank : parameter_count(shape));
@@ -21,21 +29,19 @@ double work_of(const ProblemShape& shape, Sketch sketch) {
                                      : of_basis + rows * order * (2 * units + 3 * order) + inversion;
 }
 
-}  // namespace
-
-Index parameter_count(const ProblemShape& shape) {
-  Index count = 0;
-  for (const WeightMatrix& matrix : shape.matrices) count += matrix.rows * (matrix.cols + 1);
-  return count;
+// A product takes two passes forward and two back, and the sketch's rows or its factor take two more.
+double work_of_cg_step(const ProblemShape& shape, Index cases, Sketch sketch) {
+  const Index parameters = parameter_count(shape);
+  return static_cast<double>(parameters) *
+         static_cast<double>(8 * cases + 4 * (sketch.rank > 0 ? sketch.rank : parameters));
 }
 
 // A factorisation takes the cube of the rows, and a product the cases times the parameters.
-bool has_few_rows(const ProblemShape& shape, Index cases) {
+Index affordable_rows(const ProblemShape& shape, Index cases) {
   const Index parameters = parameter_count(shape);
-  const auto affordable =
+  const auto rows =
       static_cast<Index>(std::cbrt(5 * static_cast<double>(cases) * static_cast<double>(parameters)));
-  return jacobian_rows(shape, cases) <=
-         std::clamp(std::min(affordable, 4 * parameters), lowest_rank, highest_usual_rank);
+  return std::clamp(std::min(rows, 4 * parameters), lowest_rank, highest_usual_rank);
 }
 
 Sketch sketch_for_cholesky(const ProblemShape& shape, Index cases) {
@@ -47,8 +53,10 @@ std::vector<Sketch> low_rank_sketches(const ProblemShape& shape, Index cases) {
   const Index rows = jacobian_rows(shape, cases), parameters = parameter_count(shape);
   const Sketch exact = rows <= parameters ? Sketch{rows, rows} : sketch_for_cholesky(shape, cases);
   if (has_few_rows(shape, cases)) return {exact};
-  std::vector<Sketch> sketches;
-  for (Index rank = lowest_rank; rank <= highest_usual_rank; rank *= 2) {
+  const Index first = affordable_rows(shape, cases);
+  std::vector<Sketch> sketches{{first, first}};
+  for (auto rank = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(first)));
+       rank <= highest_usual_rank; rank *= 2) {
     const Sketch next{std::min(rows, rows_for_each_rank * rank), rank};
     if (std::min(rows, parameters) <= largest_factorization &&
         work_of(shape, exact) <= 2 * work_of(shape, next)) {

@@ -71,7 +71,8 @@ class FurtherSolver {
 
 /// Preconditioned conjugate gradients, which need nothing of G but its products (Martens 2010). With a
 /// Cholesky factor of the whole matrix as the preconditioner, the first step is the exact solution, and
-/// further ones mend the factor's rounding. After a long solve, it moves on to the settings' next sketch.
+/// further ones mend the factor's rounding. When corrections take many steps, it moves on to the settings'
+/// next sketch.
 class CgSolver final : public StepSolver {
  public:
   CgSolver(const Variables& variables, QuadraticModel& model, ProblemShape shape, SolverSettings settings)
@@ -85,13 +86,17 @@ class CgSolver final : public StepSolver {
 
   void prepare(Index update, double shift) override {
     strengthen();
+    spare_steps_ = 0;
     if (preconditioner_) preconditioner_->prepare(update, shift);
   }
 
-  CgResult solve(double shift) override { return judged(counted(cg_->solve(shift))); }
+  CgResult solve(double shift) override { return counted(cg_->solve(shift)); }
 
   void solve_for(const Tensor& rhs, double shift, double fall, const Tensor& solution) override {
-    judged(counted(further_->solve(rhs, shift, fall, solution)));
+    counted(further_->solve(rhs, shift, fall, solution));
+    if (!wants_next_sketch()) return;
+    wanted_sketch_ = sketch_ + 1;
+    forget_solution();
   }
 
   bool is_exact() const override {
@@ -146,19 +151,23 @@ class CgSolver final : public StepSolver {
     return model_.linearization.has_memory_for(counter.peak_bytes(), settings_.sketches[sketch].cases);
   }
 
+  // A sketch of enough rank leaves CG two or three steps.
   CgResult counted(CgResult result) {
+    constexpr Index short_solve = 3;
     model_.products += result.products;
+    spare_steps_ += std::max<Index>(result.last().step - short_solve, 0);
     return result;
   }
 
-  // A sketch of enough rank leaves CG two or three steps.
-  CgResult judged(CgResult result) {
-    constexpr Index long_solve = 8;
-    if (result.last().step > long_solve && sketch_ + 1 < settings_.sketches.size()) {
-      wanted_sketch_ = sketch_ + 1;
-      forget_solution();
-    }
-    return result;
+  // The next sketch is worth having once the spare steps of one update take as long as its further work does.
+  // That work is in large matrix products, which run about three times as fast.
+  bool wants_next_sketch() const {
+    constexpr double speed_of_large_products = 3;
+    const std::vector<Sketch>& sketches = settings_.sketches;
+    return sketch_ + 1 < sketches.size() &&
+           static_cast<double>(spare_steps_) * work_of_cg_step(shape_, model_.cases, sketches[sketch_]) *
+                   speed_of_large_products >
+               work_of(shape_, sketches[sketch_ + 1]) - work_of(shape_, sketches[sketch_]);
   }
 
   Variables variables_;
@@ -166,6 +175,7 @@ class CgSolver final : public StepSolver {
   ProblemShape shape_;
   SolverSettings settings_;
   std::size_t sketch_ = 0, wanted_sketch_ = 0;
+  Index spare_steps_ = 0;  ///< In this update.
   std::unique_ptr<ApproximateInverse> preconditioner_;
   std::optional<ConjugateGradient> cg_;
   std::optional<TraceEstimator> trace_;

@@ -36,7 +36,7 @@ void Damping::adapt(const StepQuality& step) {
     if (!is_damped_enough) multiply_by(rule_.raise);
   } else if (step.reduction_ratio > rule_.good_ratio && step.transfer > clear_transfer &&
              step.damping_share >= rule_.least_share) {
-    multiply_by(rule_.lower);
+    multiply_by(step.may_be_corrected ? rule_.lower_if_corrected : rule_.lower);
   }
 }
 

@@ -13,6 +13,7 @@ struct StepQuality {
   double length = 1;           ///< The share of the step that the line search took.
   double damping_share = 0.5;  ///< Of the damped model's curvature along the step.
   double transfer = 1;         ///< The fall in the cost on another batch, over the fall on the step's own.
+  bool may_be_corrected = false;
 };
 
 /// Levenberg and Marquardt's lambda, which never leaves its bounds.
