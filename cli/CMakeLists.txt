@@ -10,6 +10,7 @@ target_link_libraries(hfopt_flags PUBLIC hfopt_ranks fmt::fmt PRIVATE Boost::pro
 hfopt_set_flags(hfopt_flags)
 
 hfopt_add_program(hfopt_cli hfopt
-  main.cpp output.cpp progress.cpp reading_flags.cpp run_flags.cpp saving.cpp signals.cpp train.cpp train_flags.cpp use_model.cpp)
+  main.cpp output.cpp progress.cpp reading_flags.cpp run_flags.cpp saving.cpp signals.cpp solve.cpp
+  train.cpp train_flags.cpp use_model.cpp)
 target_link_libraries(hfopt_cli PRIVATE hfopt_flags nlohmann_json::nlohmann_json)
 set_target_properties(hfopt_flags hfopt_cli PROPERTIES UNITY_BUILD ON)

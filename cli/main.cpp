@@ -8,6 +8,7 @@ constexpr std::string_view overview = R"(hfopt trains neural networks by Hessian
 
 Usage:
   hfopt train DATA [options]          fit a model to a table
+  hfopt solve FILE.toml [options]     solve differential equations
   hfopt predict MODEL DATA [options]  write predictions as CSV
   hfopt eval MODEL DATA [options]     print a model's metrics on a table
   hfopt info [MODEL]                  describe the build and its devices, or a model
@@ -35,6 +36,7 @@ int dispatch(const Arguments& arguments, Ranks& ranks) {
   const std::string& command = arguments.front();
   const Arguments rest(arguments.begin() + 1, arguments.end());
   if (command == "train") return train_command(rest, ranks.join());
+  if (command == "solve") return solve_command(rest, ranks.join());
   if (command == "predict") return predict_command(rest);
   if (command == "eval") return eval_command(rest);
   if (command == "info") return info_command(rest);
@@ -44,7 +46,7 @@ int dispatch(const Arguments& arguments, Ranks& ranks) {
     fmt::print("{}", overview);
   } else {
     throw InputError(
-        fmt::format("there is no command '{}'; choose from: train, predict, eval, info", command));
+        fmt::format("there is no command '{}'; choose from: train, solve, predict, eval, info", command));
   }
   return 0;
 }

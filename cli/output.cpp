@@ -57,6 +57,10 @@ std::string as_text(const Metrics& metrics) {
   return fmt::format("{:<17} loss {:<11.5g} {} rows", score, metrics.loss, metrics.rows);
 }
 
+std::string_view name_of(StopReason reason) {
+  return reason == StopReason::callback ? "interrupted" : to_string(reason);
+}
+
 std::string_view explanation(StopReason reason) {
   switch (reason) {
     case StopReason::converged: return "converged";
@@ -82,16 +86,11 @@ void print_result(const TrainResult& result, bool json) {
   // The last of them says the most about new rows.
   const auto& [telling_name, telling] = splits[result.test ? 2 : result.fit.validation ? 1 : 0];
   if (json) {
-    Json object{{"backend", to_string(result.device)},
-                {"rows", result.rows},
-                {"parameters", result.parameters},
-                {"updates", summary.updates},
-                {"products", summary.products},
-                {"seconds", summary.seconds},
-                {"stop", summary.stop == StopReason::callback ? "interrupted" : to_string(summary.stop)},
-                {"preconditioner", to_string(summary.preconditioner)},
-                {"weight_decay", summary.weight_decay},
-                {"refitted", result.fit.is_refitted}};
+    Json object{{"backend", to_string(result.device)},  {"rows", result.rows},
+                {"parameters", result.parameters},      {"updates", summary.updates},
+                {"products", summary.products},         {"seconds", summary.seconds},
+                {"stop", name_of(summary.stop)},        {"preconditioner", to_string(summary.preconditioner)},
+                {"weight_decay", summary.weight_decay}, {"refitted", result.fit.is_refitted}};
     for (const EnsemblePart& part : result.fit.ensemble) object["ensemble"][part.name] = part.share;
     for (const auto& [name, metrics] : splits) {
       if (metrics) object[name] = as_json(*metrics);
@@ -122,6 +121,59 @@ void print_result(const TrainResult& result, bool json) {
     if (metrics) fmt::print("{:<11} {}\n", name, as_text(*metrics));
   }
   fmt::print("{}", target_lines(telling.value(), fmt::format("{} ", telling_name)));
+}
+
+void print_solution(const Solution& solution, const std::optional<std::string>& model_path, bool json) {
+  const Summary& summary = solution.summary;
+  const Network& network = solution.model.network();
+  Json object{{"backend", to_string(network.backend().device())},
+              {"parameters", network.parameter_count()},
+              {"updates", summary.updates},
+              {"products", summary.products},
+              {"seconds", summary.seconds},
+              {"stop", name_of(summary.stop)},
+              {"solved", solution.is_solved},
+              {"unknowns", Json::object()}};
+  std::string text = fmt::format(
+      "Stopped after {} updates and {:.2f} s, with a net of {} parameters: {}.\n{:>9} {:>9}  condition\n",
+      summary.updates, summary.seconds, network.parameter_count(),
+      summary.stop == StopReason::stalled ? "the residuals stopped falling" : explanation(summary.stop),
+      "residual", "relative");
+  std::vector<int> unmet;
+  std::string doubts;
+  for (int number = 1;
+       const auto& [equation, place, rms, relative, is_fresh, is_met, may_be_noise] : solution.conditions) {
+    object["conditions"].push_back({{"equation", equation},
+                                    {"place", place},
+                                    {"rms", rms},
+                                    {"relative", relative},
+                                    {"fresh", is_fresh},
+                                    {"met", is_met},
+                                    {"may_be_noise", may_be_noise}});
+    text += fmt::format("{:>9.1e} {:>9.1e}  {}. {}, {}{}\n", rms, relative, number, equation, place,
+                        is_fresh ? "" : " (on its own points)");
+    if (!is_met) unmet.push_back(number);
+    if (may_be_noise)
+      doubts += fmt::format(
+          "The table of condition {} is missed by {:.2g}. Unless its numbers have that much noise, the "
+          "solution does not explain them.\n",
+          number, rms);
+    ++number;
+  }
+  text +=
+      unmet.empty()
+          ? "Solved: every condition is met.\n"
+          : fmt::format(
+                "NOT SOLVED: the residual of condition {} is too large, so do not rely on this solution.\n",
+                fmt::join(unmet, ", "));
+  text += doubts;
+  for (const auto& [name, value] : solution.model.unknowns()) {
+    object["unknowns"][name] = value;
+    text += fmt::format("{} = {:.10g}\n", name, value);
+  }
+  if (model_path) object["model"] = *model_path;
+  fmt::print("{}", json ? as_line(object) : printable(text));
+  std::fflush(stdout);
 }
 
 void print_metrics(const Metrics& metrics, bool json) {

@@ -18,6 +18,7 @@ struct TrainResult {
 };
 
 void print_result(const TrainResult& result, bool json);
+void print_solution(const Solution& solution, const std::optional<std::string>& model_path, bool json);
 void print_metrics(const Metrics& metrics, bool json);
 
 }  // namespace hf::cli

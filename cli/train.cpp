@@ -28,20 +28,6 @@ void settle_rank(TrainRequest& request, const Group& group) {
   for (auto* path : {&request.test, &request.out, &request.report, &request.history}) path->reset();
 }
 
-/// Tries every step, so that one which fails does not cost the user the others. Then it throws for all that
-/// failed.
-void finish(std::initializer_list<std::function<void()>> steps) {
-  std::vector<std::string> failures;
-  for (const std::function<void()>& step : steps) {
-    try {
-      step();
-    } catch (const std::exception& error) {
-      failures.emplace_back(error.what());
-    }
-  }
-  if (!failures.empty()) throw Error(fmt::format("{}", fmt::join(failures, "; and ")));
-}
-
 int train(TrainRequest request) {
   const Group& group = request.fit.group;
   Progress progress(request.fit.training, request.quiet);
@@ -62,14 +48,14 @@ int train(TrainRequest request) {
                              group.size() > 1 ? fmt::format(", on each of {} ranks", group.size()) : ""));
 
   defer_stop_signals();
-  Saver saver(request, model);
+  Saver saver(request);
   bool has_moved = false;
   request.fit.training.callback = [&](const Update& update) {
     progress.show(update);
     const bool is_stopped = stop_signal() != 0;
     has_moved = has_moved || update.step_length > 0;
     // A kill may follow the signal before the metrics of a large table are ready.
-    if (has_moved && (is_stopped || saver.is_due())) saver.save_checkpoint();
+    if (has_moved && (is_stopped || saver.is_due())) saver.save_checkpoint(model);
     return is_stopped ? Next::stop : Next::proceed;
   };
   const Fit outcome = fit(model, table, request.fit);
@@ -83,15 +69,14 @@ int train(TrainRequest request) {
     result.model_path = saver.final_path();
     print_result(result, request.json);
     std::fflush(stdout);
-    if (result.model_path) progress.print("Saved the model to " + *result.model_path + "\n");
-    if (!result.model_path && !request.out) progress.print("To keep the model, add --out MODEL.\n");
+    progress.print(saver.last_words());
   };
-  finish({[&] { saver.save_at_end(); },
-          [&] { request.history ? save_history(outcome.summary, *request.history) : void(); },
-          [&] { result.test = test ? std::optional(model.evaluate(*test)) : std::nullopt; }, print,
-          [&] {
-            request.report ? save_report(model, outcome, test.value_or(table), *request.report) : void();
-          }});
+  try_all({[&] { saver.save_at_end(model); },
+           [&] { request.history ? save_history(outcome.summary, *request.history) : void(); },
+           [&] { result.test = test ? std::optional(model.evaluate(*test)) : std::nullopt; }, print,
+           [&] {
+             request.report ? save_report(model, outcome, test.value_or(table), *request.report) : void();
+           }});
   return stop_signal() == 0 ? 0 : 128 + stop_signal();
 }
 

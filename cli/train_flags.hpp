@@ -7,6 +7,7 @@ namespace hf::cli {
 struct TrainRequest {
   std::string data;
   std::optional<std::string> test;
+  std::vector<std::filesystem::path> further_inputs;
   std::optional<std::string> out, report, history;
   std::optional<std::string> resume, from;
   double checkpoint_seconds = 60;

@@ -62,6 +62,14 @@ int predict_command(const Arguments& arguments) {
       "future", options.is_future, true,
       "For a forecast, write a row for each step after the end of DATA, with its date and an interval, "
       "which holds 90% unless --interval says otherwise.");
+  flags.action(
+      "derivative", "EXPR[;EXPR]",
+      "For a solution of equations, add a column for each of these expressions, such as u_x or laplacian(u).",
+      [&](const std::string& text) {
+        std::istringstream list(text);
+        for (std::string each; std::getline(list, each, ';');) options.derivatives.push_back(each);
+      },
+      &options.derivatives);
   flags.stand_for(options);
   return with_model_and_table(flags, arguments, [&](const Model& model, const Table& table) {
     const Table answers = model.predict(table, options);

@@ -1,7 +1,8 @@
 # A target of its own, since sources with flags of their own are left out of the batches of a unity build.
 add_library(hfopt_cpu OBJECT
   backend.cpp kernels/activation.cpp kernels/cg.cpp kernels/cholesky.cpp kernels/elementwise.cpp
-  kernels/host_algebra.cpp kernels/jacobian.cpp kernels/loss.cpp kernels/matmul.cpp kernels/panel_bf16.cpp
+  kernels/host_algebra.cpp kernels/jacobian.cpp kernels/jets.cpp
+  kernels/loss.cpp kernels/matmul.cpp kernels/panel_bf16.cpp
   kernels/panel_copy.cpp kernels/panel_product.cpp kernels/reduce.cpp kernels/softmax.cpp mlp/mlp_forward.cpp
   mlp/mlp_linear.cpp scan/cells.cpp scan/scan.cpp threads.cpp)
 target_sources(hfopt PRIVATE $<TARGET_OBJECTS:hfopt_cpu>)

@@ -19,6 +19,10 @@ void run(const Threads& threads, const op::AddBias& op);
 void run(const Threads& threads, const op::Power& op);
 // matmul.cpp
 void run(const Threads& threads, const op::MatMul& op);
+// jets.cpp
+void run(const Threads& threads, const op::JetActivate& op);
+void run(const Threads& threads, const op::JetMultiply& op);
+void run(const Threads& threads, const op::RunTape& op);
 // jacobian.cpp
 void run(const Threads& threads, const op::JacobianProduct& op);
 void run(const Threads& threads, const op::CaseGradients& op);

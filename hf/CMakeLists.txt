@@ -35,9 +35,17 @@ target_sources(hfopt PRIVATE
   table/wild_values.cpp)
 
 target_sources(hfopt PRIVATE
-  model/answers.cpp model/calibration.cpp model/columns.cpp model/distinct_rows.cpp model/encoder.cpp
+  equation/assessment.cpp equation/attempt.cpp equation/expression.cpp equation/field_net.cpp equation/jet.cpp
+  equation/jet_sweeps.cpp
+  equation/objective.cpp equation/parser.cpp equation/point_batch.cpp equation/points.cpp equation/scales.cpp
+  equation/solve_plan.cpp equation/system.cpp)
+
+target_sources(hfopt PRIVATE
+  model/answers.cpp model/calibration.cpp model/collocation.cpp model/columns.cpp
+  model/distinct_rows.cpp model/encoder.cpp
   model/error_bars.cpp model/extrapolation.cpp model/fit.cpp model/input_variable.cpp model/labels.cpp
-  model/measure.cpp model/model.cpp model/preprocessing.cpp model/split.cpp model/task.cpp)
+  model/measure.cpp model/model.cpp model/preprocessing.cpp model/solution.cpp model/solve.cpp
+  model/split.cpp model/task.cpp)
 
 target_sources(hfopt PRIVATE
   model/series/baseline.cpp model/series/baseline_choice.cpp model/series/clock.cpp model/series/fit_in_time.cpp
@@ -52,4 +60,9 @@ target_sources(hfopt PRIVATE
   io/file/mapped_file.cpp io/file/output_file.cpp io/file/text_encoding.cpp io/model/architecture_json.cpp
   io/model/format1_run.cpp io/model/model_file.cpp io/model/model_json.cpp io/model/safetensors.cpp
   io/model/timing_json.cpp io/report/chart.cpp io/report/history_file.cpp io/report/report.cpp
-  io/report/series_charts.cpp io/table_file.cpp)
+  io/report/field_charts.cpp io/report/series_charts.cpp io/table_file.cpp)
+
+# It configures toml++ before including it, and has it compiled in, so that no program needs its library.
+target_sources(hfopt PRIVATE io/equations_file.cpp)
+set_source_files_properties(io/equations_file.cpp TARGET_DIRECTORY hfopt PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_include_directories(hfopt SYSTEM PRIVATE ${HFOPT_TOML_INCLUDE_DIR})

@@ -6,6 +6,7 @@
 #include <string>
 #include <tuple>
 
+#include "hf/api/equations.hpp"
 #include "hf/api/fit.hpp"
 #include "hf/api/table_file.hpp"
 
@@ -59,7 +60,11 @@ inline auto fields(ModelOptions& self) {
                     HF_FIELD(class_weights), HF_FIELD(balances_classes), HF_FIELD(integrates));
 }
 inline auto fields(PredictOptions& self) {
-  return std::tuple(HF_FIELD(interval), HF_FIELD(has_deviation), HF_FIELD(is_future));
+  return std::tuple(HF_FIELD(interval), HF_FIELD(has_deviation), HF_FIELD(is_future), HF_FIELD(derivatives));
+}
+inline auto fields(SolveOptions& self) {
+  return std::tuple(HF_FIELD(tolerance), HF_FIELD(max_updates), HF_FIELD(max_seconds), HF_FIELD(seed),
+                    HF_FIELD(hidden), HF_FIELD(activation), HF_FIELD(points));
 }
 inline auto fields(FitOptions& self) {
   return std::tuple(HF_FIELD(validation_fraction), HF_FIELD(training), HF_FIELD(window));

@@ -6,6 +6,7 @@
 #include "hf/api/backend_handle.hpp"
 #include "hf/api/check_derivatives.hpp"
 #include "hf/api/curvature.hpp"
+#include "hf/api/equations.hpp"
 #include "hf/api/error.hpp"
 #include "hf/api/fit.hpp"
 #include "hf/api/group.hpp"

@@ -4,12 +4,14 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN hfopt
-  bindings/arrays.cpp bindings/convert.cpp bindings/model.cpp bindings/module.cpp bindings/network.cpp
-  bindings/problems.cpp bindings/training_watch.cpp)
+  bindings/arrays.cpp bindings/convert.cpp bindings/equations.cpp bindings/model.cpp bindings/module.cpp
+  bindings/network.cpp bindings/problems.cpp bindings/training_watch.cpp)
 target_link_libraries(_core PRIVATE hfopt::hfopt fmt::fmt)
 # PyTorch brings its own CUDA runtime and its own Eigen, and neither must meet ours.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_core PROPERTIES UNITY_BUILD ON)
+# It includes conversions of containers that the other files must not pick up.
+set_source_files_properties(bindings/equations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 hfopt_set_flags(_core)
 
 if(SKBUILD)

@@ -1,6 +1,7 @@
 # The table of operation cases, which hfopt-bench shares.
 add_library(hfopt_op_cases STATIC
-  support/half_cases.cpp support/mlp_cases.cpp support/op_cases.cpp support/operands.cpp support/recurrent_cases.cpp)
+  support/half_cases.cpp support/jet_cases.cpp support/mlp_cases.cpp support/op_cases.cpp support/operands.cpp
+  support/recurrent_cases.cpp)
 target_link_libraries(hfopt_op_cases PUBLIC hfopt::hfopt)
 hfopt_set_flags(hfopt_op_cases)
 
@@ -20,7 +21,8 @@ hfopt_add_program(hfopt_tests hfopt-tests
   model/series_test.cpp model/weights_test.cpp
   io/array_file_test.cpp io/checkpoint_test.cpp io/model_file_test.cpp io/mutation_test.cpp io/table_file_test.cpp
   io/mapped_test.cpp cli/command_test.cpp cli/files_test.cpp cli/machine_test.cpp cli/released_test.cpp
-  cli/saving_test.cpp cli/scaling_test.cpp cli/series_test.cpp cli/untidy_test.cpp)
+  cli/saving_test.cpp cli/scaling_test.cpp cli/series_test.cpp cli/untidy_test.cpp
+  cli/solve_test.cpp equation/expression_test.cpp equation/solve_test.cpp)
 target_link_libraries(hfopt_tests PRIVATE
   hfopt_op_cases hfopt_ranks doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
 # Tests check values, so they need not be fast, and compile in a third of the time in batches and barely optimised.
@@ -43,7 +45,7 @@ function(hfopt_add_tests device name)
 endfunction()
 
 foreach(device cpu gpu)
-  foreach(folder core solver net plan model io cli)
+  foreach(folder core solver net equation plan model io cli)
     hfopt_add_tests(${device} ${folder} --source-file=*tests/${folder}/* --test-suite-exclude=data,slow,huge,mpirun)
   endforeach()
   foreach(suite data slow huge)

@@ -22,6 +22,25 @@ void multiply_case(const op::JacobianProduct& op, const T* vector, Index index) 
   }
 }
 
+constexpr Index most_unrolled_steps = 8;
+
+/// A matrix product takes longer to set up than so short a sum takes.
+template <class T, Index steps>
+void add_few_steps(const Tensor& deltas, const Tensor& inputs, const op::Out& matrix) {
+  if constexpr (steps > 1) {
+    if (deltas.rows < steps) return add_few_steps<T, steps - 1>(deltas, inputs, matrix);
+  }
+  for (Index unit = 0; unit < matrix.rows; ++unit) {
+    std::array<T, steps> delta;
+    for (Index step = 0; step < steps; ++step) delta[step] = deltas.row<T>(step)[unit];
+    store<T>(matrix, {unit, 0, matrix.cols}, [delta, x = inputs.row<T>(0), stride = inputs.stride](Index j) {
+      T total = 0;
+      for (Index step = 0; step < steps; ++step) total += delta[step] * x[step * stride + j];
+      return total;
+    });
+  }
+}
+
 template <class T>
 void write_case_gradient(const op::CaseGradients& op, Index index) {
   const Index steps = op.steps(), stride = op.stride(), cols = op.inputs ? op.inputs.cols : 1;
@@ -33,12 +52,10 @@ void write_case_gradient(const op::CaseGradients& op, Index index) {
   if (!inputs) {
     for (Index unit = 0; unit < matrix.rows; ++unit)
       store_one(matrix, unit, 0, sum(steps, [&](Index step) { return deltas.row<T>(step)[unit]; }));
-  } else if (steps > 1) {
+  } else if (steps > most_unrolled_steps) {
     run(Threads(1), op::MatMul{deltas, inputs, matrix, true});
   } else {
-    for (Index unit = 0; unit < matrix.rows; ++unit)
-      store<T>(matrix, {unit, 0, cols},
-               [delta = deltas.row<T>(0)[unit], x = inputs.row<T>(0)](Index j) { return delta * x[j]; });
+    add_few_steps<T, most_unrolled_steps>(deltas, inputs, matrix);
   }
 }
 

@@ -24,6 +24,10 @@ void run(Context& context, const op::MatMul& op);
 bool is_small(const op::MatMul& op);
 void run_small(Context& context, const op::MatMul& op);
 void run_tiled(Context& context, const op::MatMul& op);
+// jets.cu
+void run(Context& context, const op::JetActivate& op);
+void run(Context& context, const op::JetMultiply& op);
+void run(Context& context, const op::RunTape& op);
 // jacobian.cu
 void run(Context& context, const op::JacobianProduct& op);
 void run(Context& context, const op::CaseGradients& op);

@@ -15,6 +15,11 @@ struct ClassWeight {
   double weight = 1;
 };
 
+struct NamedNumber {
+  std::string name;
+  double value = 0;
+};
+
 struct ModelOptions {
   /// The columns to predict, by name or by position from 1. Default: the last.
   std::vector<std::string> targets{};
@@ -104,6 +109,9 @@ struct PredictOptions {
   /// the step's time or else its number "ahead", and each target with its interval, which is then 0.9 by
   /// default.
   bool is_future = false;
+  /// For a solution of equations: adds a column for each of these expressions, such as "u_x" or
+  /// "laplacian(u)".
+  std::vector<std::string> derivatives{};
 };
 
 struct ErrorBars;
@@ -134,6 +142,9 @@ class Model {
 
   /// Whether its network takes the raw numbers, as that of a bare network's file does.
   bool is_bare() const;
+
+  /// Of a solution of equations: its unknown constants, as they were found.
+  const std::vector<NamedNumber>& unknowns() const;
 
   /// A few lines on the task, the columns and the net.
   std::string describe() const;

@@ -8,6 +8,7 @@
 #include "hf/core/base/require.hpp"
 #include "hf/model/series/forecast.hpp"
 #include "hf/model/series/series.hpp"
+#include "hf/model/solution.hpp"
 
 namespace hf {
 namespace {
@@ -134,6 +135,7 @@ Table Model::predict(const Table& table, PredictOptions options) const {
   const TableData& cells = TableData::of(table);
   TableData answers =
       (is_recurrent(network_) ? answers_for_series : answers_for_rows)(*this, cells, options, bars);
+  if (!options.derivatives.empty()) add_derivatives(*this, cells, options.derivatives, answers);
   if (!options.is_future) answers.empty_rows = cells.empty_rows;
   return std::move(answers).share();
 }

@@ -109,6 +109,8 @@ void Model::set_warm_up(Index steps) {
   preprocessing_ = std::make_shared<const Preprocessing>(std::move(changed));
 }
 
+const std::vector<NamedNumber>& Model::unknowns() const { return preprocessing_->unknowns; }
+
 bool Model::is_bare() const { return preprocessing_->is_identity; }
 
 Metrics Model::evaluate(const Table& table) const {
@@ -129,6 +131,9 @@ std::string Model::describe() const {
             ? fmt::format("classification into {} classes: {}", classes.size(), short_list(classes))
             : "a yes or no for each target, scored one by one; for one class among several, give one column";
   }
+  if (!preprocessing_->equations.empty()) task = "the solution of";
+  for (const std::string& equation : preprocessing_->equations) task += "\n            " + equation;
+  for (const auto& [name, value] : unknowns()) task += fmt::format("\nunknown:  {} = {:.10g}", name, value);
   return printable(
       fmt::format("task:     {}\ninputs:   {}\ntarget:   {}\n{}{}network:  {}\n", task, inputs,
                   names_of(preprocessing_->targets),

@@ -112,6 +112,9 @@ struct Preprocessing {
   Index memory = 0;  ///< Of its system, in steps.
   std::vector<Integrator> integrators{};
   std::vector<Delay> delays{};
+  // For a solution of equations.
+  std::vector<std::string> equations{};  ///< Each with its place.
+  std::vector<NamedNumber> unknowns{};
 
   bool is_classification() const { return !targets.front().classes.empty(); }
 

@@ -14,6 +14,7 @@ using BackendPointer = std::shared_ptr<SharedBackend>;
 
 void bind_network(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_equations(nb::module_& module);
 void bind_problems(nb::module_& module);
 
 /// The methods that store a net or a model.

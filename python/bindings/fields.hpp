@@ -47,6 +47,11 @@ inline Choices<Initialization::Scheme, 3> choices(Initialization::Scheme) {
 inline auto fields(SoftLif& self) {
   return std::tuple(HF_FIELD(sigma), HF_FIELD(tau_rc), HF_FIELD(tau_ref), HF_FIELD(amplitude));
 }
+inline auto fields(NamedNumber& self) { return std::tuple(HF_FIELD(name), HF_FIELD(value)); }
+inline auto fields(ConditionResidual& self) {
+  return std::tuple(HF_FIELD(equation), HF_FIELD(place), HF_FIELD(rms), HF_FIELD(relative),
+                    HF_FIELD(is_on_fresh_points), HF_FIELD(is_met), HF_FIELD(may_be_noise));
+}
 inline auto fields(Layer& self) {
   return std::tuple(HF_FIELD(width), HF_FIELD(activation), HF_FIELD(cell), HF_FIELD(time_constants),
                     HF_FIELD(learns_initial_state), HF_FIELD(name),

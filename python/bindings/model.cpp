@@ -92,6 +92,10 @@ void bind_model(nb::module_& module) {
       .def("warm_up", [](const Fitted& self) { return self.use(&Model::warm_up); })
       .def("set_warm_up",
            [](const Fitted& self, Index steps) { self.use([&](Model& model) { model.set_warm_up(steps); }); })
+      .def("unknowns",
+           [](const Fitted& self) {
+             return to_python(self.use([](const Model& model) { return model.unknowns(); }));
+           })
       .def("is_bare", [](const Fitted& self) { return self.use(&Model::is_bare); })
       .def("describe", [](const Fitted& self) { return self.use(&Model::describe); })
       .def("read_table",

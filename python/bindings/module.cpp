@@ -47,4 +47,5 @@ NB_MODULE(_core, module) {
   bind_network(module);
   bind_model(module);
   bind_problems(module);
+  bind_equations(module);
 }

@@ -6,6 +6,7 @@ Call help() on any of these to begin:
 - `HFRegressor` and `HFClassifier` are scikit-learn estimators.
 - `Model` learns from the raw columns of a table or a file, can forecast, and shares its files with the hfopt command.
 - `Network` and `train` work on your own arrays, with a net that `mlp`, `rnn` or an `Architecture` describes.
+- `solve` trains a net to solve differential equations, and finds unknowns in them.
 - `minimize` runs the same optimizer on an objective of your own.
 - `TrainOptions` lists the options for training, and `Backend` those for the device.
 - The module `hfopt.torch`, which must be imported separately, moves weights to and from PyTorch.
@@ -37,6 +38,7 @@ from ._backend import Backend, describe_system
 from ._core import version as __version__
 from ._curvature import Curvature
 from ._dataset import Dataset, sequences
+from ._equations import ConditionResidual, Solution, collocate, solve
 from ._help import with_plain_signatures as _with_plain_signatures
 from ._model import Model
 from ._network import Network, train
@@ -64,6 +66,7 @@ __all__ = [
     "Backend",
     "CgOptions",
     "CheckError",
+    "ConditionResidual",
     "Curvature",
     "CurvatureSolution",
     "DampingOptions",
@@ -87,17 +90,20 @@ __all__ = [
     "Plant",
     "Problem",
     "SoftLif",
+    "Solution",
     "Summary",
     "TargetScore",
     "TrainOptions",
     "Update",
     "__version__",
     "check_derivatives",
+    "collocate",
     "describe_system",
     "minimize",
     "mlp",
     "rnn",
     "sequences",
+    "solve",
     "train",
 ]
 

@@ -196,6 +196,11 @@ class Model:
         backend = backend_of(backend)
         self._adopt(_core.Model(backend._core, table, options), backend)
 
+    @property
+    def unknowns(self) -> dict[str, float]:
+        """The unknown constants of a solution of equations, as they were found."""
+        return {each["name"]: each["value"] for each in self._core.unknowns()}
+
     def _adopt(self, core: _core.Model, backend: Backend) -> Self:
         self._core = core
         self._network = Network.__new__(Network)._adopt(core.network(), backend)
@@ -308,6 +313,7 @@ class Model:
         interval: float | None = None,
         return_std: bool = False,
         future: bool = False,
+        derivatives: str | Sequence[str] = (),
         encoding: str | None = None,
     ) -> dict[str, Array]:
         """Predict the targets for each row of a table.
@@ -324,6 +330,8 @@ class Model:
         future : bool, default=False
             For a forecast, answer with a row for each step after the end of each sequence. It has the sequence,
             the step's time or else its number "ahead", and each target with its interval, 0.9 by default.
+        derivatives : str or sequence of str, default=()
+            For a solution of equations, add a column for each of these expressions, such as "u_x" or "laplacian(u)".
         encoding : str, default=None
             The character encoding of a text file. By default it is the one given to the constructor, or UTF-8.
 
@@ -334,7 +342,7 @@ class Model:
             each class, as "p(TARGET=CLASS)". A forecast has the columns "TARGET+1", "TARGET+2" and so on, so
             its last row looks beyond the end of the table.
         """
-        options = {"interval": interval, "has_deviation": return_std, "is_future": future}
+        options = {"interval": interval, "has_deviation": return_std, "is_future": future, "derivatives": derivatives}
         return arrays_of(self._core.predict(self._read(table, encoding), options))
 
     def evaluate(self, table: Table, *, encoding: str | None = None) -> Metrics:

@@ -67,7 +67,7 @@ def test_the_manual_s_examples_run(page, checkout, tmp_path, monkeypatch):
     assert names["regressor"].fit_.validation.rmse < 6
 
 
-@pytest.mark.parametrize("page", ["forecasting.md", "identification.md", "control.md"])
+@pytest.mark.parametrize("page", ["forecasting.md", "identification.md", "control.md", "equations.md"])
 def test_the_worked_examples_print_what_they_say(page, checkout, capsys):
     (snippet,) = re.findall(r"```python\n(.*?)```", (checkout / "docs" / page).read_text(), re.DOTALL)
     exec(snippet, {})

@@ -6,8 +6,8 @@
 
 namespace hf::test {
 
-/// Takes a file as a table, as an array and as a model. Each may refuse it with an InputError; anything else
-/// is a fault. Returns how many took it.
+/// Takes a file as a table, as an array, as a model and as equations. Each may refuse it with an InputError;
+/// anything else is a fault. Returns how many took it.
 inline int use_file(const BackendHandle& backend, const std::string& path) {
   int takers = 0;
   const auto attempt = [&](const auto& use) {
@@ -26,6 +26,7 @@ inline int use_file(const BackendHandle& backend, const std::string& path) {
   });
   attempt([&] { read_array(path); });
   attempt([&] { load_model(backend, path).describe(); });
+  attempt([&] { solve(backend, read_equations(path), {.max_updates = 0, .hidden = {2}, .points = 8}); });
   return takers;
 }
 

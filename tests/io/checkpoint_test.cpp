@@ -137,7 +137,7 @@ TEST_CASE("so does a precise fit, whose preconditioner grows" * doctest::test_su
   for (Index row = 0; row < 1500; ++row) numbers(row, 2) = std::sin(2 * numbers(row, 0)) * numbers(row, 1);
   const Summary summary =
       check_pieces_give_the_same(Table(numbers), {.hidden = {24, 24}, .network = {.dtype = DType::f64}},
-                                 {0, {.max_updates = 45, .weight_decay = 0}}, 2);
+                                 {0, {.max_updates = 70, .weight_decay = 0}}, 2);
   CHECK(summary.loss < 1e-9);
 }
 

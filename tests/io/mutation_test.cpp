@@ -16,6 +16,7 @@ TEST_CASE("a file with a few random changes is read or refused, and does no harm
   const std::vector<std::string> samples{
       text,
       gzipped(text),
+      "fields=['u']\n[domain]\nx=[0,'pi']\n[[condition]]\nat={x=0}\nequation='diff(u^2,x)+u_xx=sin(x)'\n",
       small_npz(),
       folder.read("model"),
       npy_bytes("[('a', '>f2'), ('b', '<U1')]", "(2,)", std::string("ab1\0\0\0cd2\0\0\0", 12)),

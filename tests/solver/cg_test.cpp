@@ -25,7 +25,7 @@ MatrixXd random_system(Index size, double decades) {
 }
 
 /// A float64 system in backend memory.
-struct System {
+struct LinearSystem {
   BackendHandle handle = backend();
   Backend& device = inside(handle);
   MatrixXd a;
@@ -33,7 +33,7 @@ struct System {
   Buffer stored_a = store(a), stored_b = store(b.transpose());
   DenseOperator matrix{device, stored_a};
 
-  explicit System(MatrixXd entries) : a(std::move(entries)) {}
+  explicit LinearSystem(MatrixXd entries) : a(std::move(entries)) {}
 
   Buffer store(const MatrixXd& values) const {
     Buffer buffer(device, DType::f64, values.rows(), values.cols());
@@ -67,7 +67,7 @@ TEST_CASE("CG agrees with a direct solve") {
 }
 
 TEST_CASE("a preconditioner gives the same answer in fewer steps") {
-  System system(random_system(60, 4));
+  LinearSystem system(random_system(60, 4));
   const Buffer inverse_diagonal = system.store(system.a.diagonal().cwiseInverse().asDiagonal());
   DenseOperator jacobi(system.device, inverse_diagonal);
   ConjugateGradient plain(system.device, {&system.matrix, nullptr, system.stored_b}, to_the_end);
@@ -78,7 +78,7 @@ TEST_CASE("a preconditioner gives the same answer in fewer steps") {
 }
 
 TEST_CASE("snapshots are the iterates ceil(1.3^j), each with its own phi") {
-  System system(random_system(60, 4));
+  LinearSystem system(random_system(60, 4));
   ConjugateGradient cg(system.device, {&system.matrix, nullptr, system.stored_b},
                        {.max_steps = 25, .progress_tolerance = 0});
   const CgResult result = cg.solve(0.1);
@@ -93,7 +93,7 @@ TEST_CASE("snapshots are the iterates ceil(1.3^j), each with its own phi") {
 }
 
 TEST_CASE("the progress test stops CG at the first step that Martens's rule names") {
-  System system(random_system(60, 3));
+  LinearSystem system(random_system(60, 3));
   const auto solve = [&](const CgSettings& options) {
     const CgResult result =
         ConjugateGradient(system.device, {&system.matrix, nullptr, system.stored_b}, options).solve(0);
@@ -113,7 +113,7 @@ TEST_CASE("the progress test stops CG at the first step that Martens's rule name
 }
 
 TEST_CASE("a warm start goes on from a share of the last solution") {
-  System system(random_system(60, 2));
+  LinearSystem system(random_system(60, 2));
   ConjugateGradient cg(system.device, {&system.matrix, nullptr, system.stored_b},
                        {.max_steps = 1, .warm_start = 0.95});
   const auto steepest_descent = [&](const VectorXd& x) -> VectorXd {
@@ -133,7 +133,7 @@ TEST_CASE("a warm start goes on from a share of the last solution") {
 }
 
 TEST_CASE("a warm start that ends worse than no step is dropped, and the solve begins again") {
-  System system(random_system(60, 2));
+  LinearSystem system(random_system(60, 2));
   ConjugateGradient cg(system.device, {&system.matrix, nullptr, system.stored_b}, {.max_steps = 2});
   const VectorXd first = system.read(cg.solve(0).last().x);
   system.device.run(op::Scale{system.stored_b, system.stored_b, 0x1p-20});
@@ -143,7 +143,7 @@ TEST_CASE("a warm start that ends worse than no step is dropped, and the solve b
 }
 
 TEST_CASE("the gain test stops at the first step that gains less than its share of the mean") {
-  System system(random_system(60, 2));
+  LinearSystem system(random_system(60, 2));
   const auto solve = [&](const CgSettings& settings) {
     const CgResult result =
         ConjugateGradient(system.device, {&system.matrix, nullptr, system.stored_b}, settings).solve(0);

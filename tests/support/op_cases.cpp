@@ -361,7 +361,7 @@ const std::vector<OpCase>& op_cases() {
     Cases cases;
     for (const auto add :
          {add_elementwise, add_products, add_reductions, add_activations, add_losses, add_softmax,
-          add_recurrent_cases, add_mlp_cases, add_half_cases, add_cg, add_cg_steps})
+          add_recurrent_cases, add_mlp_cases, add_jet_cases, add_half_cases, add_cg, add_cg_steps})
       add(cases);
     return cases;
   }();

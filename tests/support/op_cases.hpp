@@ -27,6 +27,9 @@ op::Scan linear_scan(Operands& operands, Index cases, Index width, Index steps);
 /// Their rows are cases and their columns units.
 void add_recurrent_cases(std::vector<OpCase>& cases);
 
+/// Their rows are points.
+void add_jet_cases(std::vector<OpCase>& cases);
+
 /// The operations that take f16.
 void add_half_cases(std::vector<OpCase>& cases);
 

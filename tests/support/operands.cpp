@@ -90,6 +90,10 @@ Tensor Operands::integers(Index rows, Index limit, bool some_ignored) {
   });
 }
 
+Tensor Operands::table(Index rows, Index cols, const std::int32_t* entries) {
+  return make(DType::i32, rows, cols, [&] { return *entries++; });
+}
+
 Tensor Operands::scalars(const std::vector<double>& values) {
   auto next = values.begin();
   return make(DType::f64, 1, std::ssize(values), [&] { return *next++; });

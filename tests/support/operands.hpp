@@ -35,6 +35,7 @@ class Operands {
   Tensor foreign(Index rows, Index cols);
   /// One for each row, from 0 to limit - 1. With `some_ignored`, about one in five is ignore_label.
   Tensor integers(Index rows, Index limit, bool some_ignored);
+  Tensor table(Index rows, Index cols, const std::int32_t* entries);
   Tensor scalars(const std::vector<double>& values);
 
   /// A vector for these layers, with weights of variance 1 / inputs.

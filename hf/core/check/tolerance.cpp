@@ -153,6 +153,14 @@ class Rule {
                  precision_.math == Math::bf16 ? bf16_rounding : tf32_rounding);
   }
 
+  // Near a zero, an activation's derivatives are only good to the rounding of 1.
+  Tolerance operator()(const op::JetActivate& op) const {
+    return {chain(op.terms.rows, 0).relative, 1, Magnitude::sensitivity};
+  }
+
+  Tolerance operator()(const op::JetMultiply& op) const { return sum_of(op.terms.rows); }
+  Tolerance operator()(const op::RunTape& op) const { return chain(op.instructions.rows, 0); }
+
   Tolerance operator()(const op::CgOrthogonalize& op) const { return chain_of_passes(op.z.cols); }
   Tolerance operator()(const op::CgStep& op) const { return chain_of_passes(op.x.cols); }
 

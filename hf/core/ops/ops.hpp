@@ -11,6 +11,7 @@
 
 #include "hf/core/ops/cg_control.hpp"
 #include "hf/core/ops/formulas.hpp"
+#include "hf/core/ops/jet_ops.hpp"
 #include "hf/core/ops/mlp_ops.hpp"
 #include "hf/core/ops/operand.hpp"
 #include "hf/core/ops/recurrent_ops.hpp"

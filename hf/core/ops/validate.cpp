@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hf/core/base/require.hpp"
+#include "hf/core/ops/higher_derivatives.hpp"
 #include "hf/core/ops/op.hpp"
 
 namespace hf {
@@ -197,6 +198,35 @@ class Rules {
     if (weights) column_for(weights, "weights", probabilities);
   }
 
+  void operator()(const op::JetActivate& o) const {
+    holds(formula::has_higher_derivatives(o.kind), "its activation must be smooth");
+    shape(o.terms, "terms", DType::i32, o.terms.rows, op::ChainTerm::cols);
+    jets_from(o.sums, o.jet_rows, o.out, "out");
+    if (o.slopes) jets_from(o.sums, o.jet_rows, o.slopes, "slopes");
+  }
+
+  void operator()(const op::JetMultiply& o) const {
+    shape(o.terms, "terms", DType::i32, o.terms.rows, op::ProductTerm::cols);
+    jets_from(o.a, o.jet_rows, o.out, "out");
+    jets_from(o.b, o.jet_rows, o.out, "out");
+  }
+
+  void operator()(const op::RunTape& o) const {
+    const DType dtype = o.jets.dtype;
+    const Index points = o.residuals.rows;
+    real(o.jets, "jets");
+    shape(o.instructions, "instructions", DType::i32, std::max<Index>(o.instructions.rows, 1), 3);
+    shape(o.jets, "jets", dtype, points * o.jet_rows, o.jets.cols);
+    shape(o.knowns, "knowns", dtype, points, o.knowns.cols);
+    shape(o.residuals, "residuals", dtype, points, 1);
+    shape(o.scratch, "scratch", dtype, 2 * o.instructions.rows, points);
+    if (o.unknowns) shape(o.unknowns, "unknowns", dtype, 1, o.unknowns.cols);
+    if (o.weights) shape(o.weights, "weights", dtype, points, 1);
+    if (o.jet_slopes) jets_from(o.jets, o.jet_rows, o.jet_slopes, "jet_slopes");
+    if (o.jet_slopes && o.unknowns) shape(o.unknown_slopes, "unknown_slopes", dtype, points, o.unknowns.cols);
+    holds(!o.residuals.accumulate && !o.unknown_slopes.accumulate, "its outputs cannot accumulate");
+  }
+
   void operator()(const op::CgShift& o) const {
     row_for(o.ap, "ap", o.p);
     like(o.ap, "ap", o.p);
@@ -376,6 +406,13 @@ class Rules {
 
   void products_for(const Tensor& products, const op::Cells& c) const {
     shape(products, "products", c.state.dtype, c.cases(), c.product_cols());
+  }
+
+  void jets_from(const Tensor& in, Index jet_rows, const op::Out& out, std::string_view name) const {
+    like(out, name, in);
+    apart(out, in);
+    holds(jet_rows > 0 && in.rows % jet_rows == 0, "its rows must be whole jets");
+    holds(!out.accumulate, "its outputs cannot accumulate");
   }
 
   void slope_in_output(ActivationKind kind) const {

@@ -123,6 +123,9 @@ std::string to_json(const ModelDescription& description) {
     add_timing(*preprocessing, stored);
     if (preprocessing->has_decimal_commas) stored["decimal_commas"] = true;
     if (preprocessing->weights) stored["weights"] = to_json(*preprocessing->weights);
+    if (!preprocessing->equations.empty()) stored["equations"] = preprocessing->equations;
+    for (const auto& [name, value] : preprocessing->unknowns)
+      stored["unknowns"].push_back({{"name", name}, {"value", value}});
   }
   if (description.error_bars) json["error_bars"] = to_json(*description.error_bars);
   if (description.is_placeholder) json["placeholder"] = true;
@@ -153,6 +156,9 @@ ModelDescription parse_description(const std::string& json, const CustomParts& p
     parse_timing(stored, *description.preprocessing);
     if (stored.contains("weights"))
       description.preprocessing->weights = parse_variable(stored.at("weights"), columns);
+    description.preprocessing->equations = stored.value("equations", std::vector<std::string>());
+    for (const Json& unknown : stored.value("unknowns", Json::array()))
+      description.preprocessing->unknowns.push_back({unknown.at("name"), unknown.at("value")});
     if (root.contains("error_bars")) description.error_bars = parse_error_bars(root.at("error_bars"));
     description.is_placeholder = root.value("placeholder", false);
     require(description.preprocessing->fits(description.architecture), "its columns do not fit its network");

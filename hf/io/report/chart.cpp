@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -11,9 +12,9 @@ namespace {
 constexpr double chart_height = 280, plot_left = 62, plot_top = 22, plot_bottom = 238;
 
 /// From values to pixels.
-class Axis {
+class ChartAxis {
  public:
-  Axis(double first_pixel, double last_pixel, bool is_logarithmic)
+  ChartAxis(double first_pixel, double last_pixel, bool is_logarithmic)
       : first_pixel_(first_pixel), last_pixel_(last_pixel), is_logarithmic_(is_logarithmic) {}
 
   bool can_show(double value) const { return std::abs(position(value)) < 1e300; }
@@ -65,7 +66,7 @@ std::string svg_text(std::string_view anchor, double x, double y, std::string_vi
 }
 
 // A dot is a line of no length, with round ends. Each line starts with one, so that a single point shows.
-std::string svg_curve(const Chart::Curve& curve, std::size_t position, const Axis& x, const Axis& y,
+std::string svg_curve(const Chart::Curve& curve, std::size_t position, const ChartAxis& x, const ChartAxis& y,
                       bool as_dots) {
   std::string path;
   bool is_joined = false;
@@ -97,8 +98,8 @@ std::string Chart::html() const {
   const bool as_dots = kind == Kind::dots_beside_diagonal;
   const bool is_series = kind == Kind::series;
   const double chart_width = is_series ? 950 : 460, plot_right = chart_width - 14,
-               least_step = as_dots || is_series ? 0 : 1;
-  Axis x(plot_left, plot_right, false), y(plot_bottom, plot_top, kind == Kind::logarithmic_lines);
+               least_step = as_dots || is_series || kind == Kind::function ? 0 : 1;
+  ChartAxis x(plot_left, plot_right, false), y(plot_bottom, plot_top, kind == Kind::logarithmic_lines);
   if (kind == Kind::lines) y.include(0);
   for (const Curve& curve : curves) {
     for (const Point& point : curve.points) {
@@ -130,6 +131,57 @@ std::string Chart::html() const {
       R"(<figure{5}><figcaption>{0}{1}</figcaption><svg role="img" aria-label="{0}" viewBox="0 0 {2} {3}">{4}</svg></figure>)"
       "\n",
       escaped(title), legend, chart_width, chart_height, svg, is_series ? R"( class="wide")" : "");
+}
+
+// All cells of one shade are one path, which keeps the page small.
+std::string HeatMap::html() const {
+  constexpr int shades = 20;
+  constexpr double chart_width = 460, plot_right = 370;
+  double low = INFINITY, high = -INFINITY;
+  for (const double value : values) {
+    if (std::isfinite(value)) low = std::min(low, value), high = std::max(high, value);
+  }
+  const bool has_both_signs = std::min(-low, high) > std::max(-low, high) / 100;
+  if (has_both_signs) low = -(high = std::max(-low, high));
+  const auto colour = [](int shade) {
+    return fmt::format("rgb({} / {:.2f})", shade < 0 ? "42 111 201" : "217 115 13",
+                       std::abs(shade) / double{shades});
+  };
+  const int lowest = has_both_signs ? -shades : 1;
+
+  std::map<int, std::string> paths;
+  for (std::size_t cell = 0; cell < values.size(); ++cell) {
+    if (!std::isfinite(values[cell])) continue;
+    const double share = high > low ? (values[cell] / 2 - low / 2) / (high / 2 - low / 2) : 0;
+    paths[lowest + static_cast<int>(std::lround(share * (shades - lowest)))] +=
+        fmt::format("M{} {}h1v1h-1z", cell % side, cell / side);
+  }
+  const auto cells = static_cast<double>(side);
+  std::string svg =
+      fmt::format(R"svg(<g shape-rendering="crispEdges" transform="translate({} {}) scale({} {})">)svg",
+                  plot_left, plot_bottom, (plot_right - plot_left) / cells, (plot_top - plot_bottom) / cells);
+  for (const auto& [shade, path] : paths)
+    svg += fmt::format(R"(<path style="fill: {}" d="{}"/>)", colour(shade), path);
+  svg += "</g>";
+  const double height = (plot_bottom - plot_top) / (shades - lowest + 1);
+  for (int shade = lowest; shade <= shades; ++shade)
+    svg +=
+        fmt::format(R"(<path shape-rendering="crispEdges" style="fill: {}" d="M{} {:.2f}h12v{:.2f}h-12z"/>)",
+                    colour(shade), plot_right + 12, plot_top + (shades - shade) * height, height);
+
+  const auto label = [](double value) { return fmt::format("{:.4g}", value); };
+  svg += svg_text("start", plot_right + 28, plot_top + 8, label(high)) +
+         svg_text("start", plot_right + 28, plot_bottom, label(low));
+  svg += svg_text("start", plot_left, plot_bottom + 16, label(x.low)) +
+         svg_text("end", plot_right, plot_bottom + 16, label(x.high));
+  svg += svg_text("end", plot_left - 6, plot_bottom, label(y.low)) +
+         svg_text("end", plot_left - 6, plot_top + 8, label(y.high));
+  svg += svg_text("middle", (plot_left + plot_right) / 2, plot_bottom + 16, x.name) +
+         svg_text("end", plot_left - 6, (plot_top + plot_bottom) / 2, y.name);
+  return fmt::format(
+      R"(<figure><figcaption>{0}</figcaption><svg role="img" aria-label="{0}" viewBox="0 0 {1} {2}">{3}</svg></figure>)"
+      "\n",
+      escaped(title), chart_width, chart_height, svg);
 }
 
 }  // namespace hf

@@ -10,6 +10,7 @@
 #include "hf/core/base/tensor.hpp"
 #include "hf/io/file/output_file.hpp"
 #include "hf/io/report/chart.hpp"
+#include "hf/io/report/field_charts.hpp"
 #include "hf/io/report/series_charts.hpp"
 #include "hf/model/encoder.hpp"
 #include "hf/model/measure.hpp"
@@ -33,6 +34,18 @@ text { font-size: 11px; fill: currentColor; opacity: .7 } path { fill: none; str
 .grid { stroke: var(--faint) } .mark { stroke: #888; stroke-dasharray: 4 4 }
 .key { font-weight: 400; margin-left: 12px; border-bottom: 3px solid var(--colour) }
 )";
+
+std::string page_head(std::string_view kind, const std::string& subject, const Model& model,
+                      const Summary& summary) {
+  return fmt::format(R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>hfopt: {0}</title><style>{1}</style></head>
+<body><h1>{7} {0}</h1>
+<pre>{2}run:      {3} updates, {4} curvature products, {5:.2f} s; stop: {6}</pre>
+)",
+                     escaped(subject), report_style, escaped(model.describe()), summary.updates,
+                     summary.products, summary.seconds, to_string(summary.stop), kind);
+}
 
 std::string metrics_row(std::string_view name, const Metrics& metrics) {
   return fmt::format("<tr><th>{}<td>{}<td>{:.5g}<td>{}\n", escaped(name), metrics.rows, metrics.loss,
@@ -139,16 +152,9 @@ void save_report(const Model& model, const Fit& fit, const Table& table, const s
   const Summary& summary = fit.summary;
 
   std::string page =
-      fmt::format(R"(<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>hfopt: {0}</title><style>{1}</style></head>
-<body><h1>A model of {0}</h1>
-<pre>{2}run:      {3} updates, {4} curvature products, {5:.2f} s; stop: {6}</pre>
-<table><tr><th><th>rows<th>loss<th>{7}
-)",
-                  escaped(excerpt(answers.front().name)) + (answers.size() > 1 ? " and more" : ""),
-                  report_style, escaped(model.describe()), summary.updates, summary.products, summary.seconds,
-                  to_string(summary.stop), fit.train.accuracy ? "accuracy" : "RMSE");
+      page_head("A model of", excerpt(answers.front().name) + (answers.size() > 1 ? " and more" : ""), model,
+                summary) +
+      fmt::format("<table><tr><th><th>rows<th>loss<th>{}\n", fit.train.accuracy ? "accuracy" : "RMSE");
   page += metrics_row("training", fit.train);
   if (fit.validation)
     page += metrics_row(fit.is_refitted ? "validation, while held out" : "validation", *fit.validation);
@@ -163,6 +169,19 @@ void save_report(const Model& model, const Fit& fit, const Table& table, const s
     page += (answers[k].classes.empty() ? scatter_chart : confusion_matrix)(answers[k],
                                                                             predictions.columns[k], data, k);
   write_file(path, page + "</main></body></html>\n");
+}
+
+void save_report(const Solution& solution, const Equations& equations, const std::filesystem::path& path) {
+  std::string page =
+      page_head(solution.is_solved ? "A solution for" : "Not solved:", short_list(equations.fields),
+                solution.model, solution.summary) +
+      "<table><tr><th>condition<th>place<th>residual<th>relative<th>met\n";
+  for (const ConditionResidual& condition : solution.conditions)
+    page += fmt::format("<tr><td>{}<td>{}<td>{:.2g}<td>{:.2g}<td>{}\n",
+                        escaped(printable(condition.equation)), escaped(printable(condition.place)),
+                        condition.rms, condition.relative, condition.is_met ? "yes" : "no");
+  write_file(path, page + "</table>\n<main>\n" + field_charts(solution.model, equations) +
+                       history_charts(solution.summary) + "</main></body></html>\n");
 }
 
 std::filesystem::path check_can_save_report(const std::filesystem::path& path) {

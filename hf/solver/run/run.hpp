@@ -37,6 +37,7 @@ class Run {
     return best_ && options_.keeps_best ? best_->parameters : variables_.values;
   }
   Index updates() const { return summary_.updates; }
+  const Update& last_update() const { return summary_.history.back(); }
   double seconds() const {
     return earlier_seconds_ + std::chrono::duration<double>(Clock::now() - start_).count();
   }
