@@ -1,5 +1,5 @@
 hfopt_add_program(hfopt_bench hfopt-bench
-  autoencoder.cpp cg.cpp cold_timer.cpp compare.cpp kernels.cpp main.cpp python.cpp race.cpp read.cpp rows.cpp
+  autoencoder.cpp cg.cpp cold_timer.cpp compare.cpp equations.cpp kernels.cpp main.cpp python.cpp race.cpp read.cpp rows.cpp
   runs.cpp surrogate.cpp tables.cpp)
 target_link_libraries(hfopt_bench PRIVATE hfopt_flags hfopt_op_cases nlohmann_json::nlohmann_json)
 set_target_properties(hfopt_bench PROPERTIES UNITY_BUILD ON)

@@ -46,6 +46,7 @@ Results time_kernels(const Settings& settings);
 Results compare_with_peers(const Settings& settings);
 Results race_on_autoencoder(const Settings& settings);
 Results race_on_surrogate(const Settings& settings);
+Results race_on_equations(const Settings& settings);
 Results race_on_sine(const Settings& settings);
 Results score_on_tables(const Settings& settings);
 

@@ -31,7 +31,7 @@ void add_run_flags(cli::Flags& flags, Settings& settings) {
   flags.value("runs", "N", settings.runs,
               "The number of seeds, or of splits of each table. Default: 3 or 20.");
   flags.value("seconds", "S", settings.seconds,
-              "The time limit of a run. Default: 60 for autoencoder, and otherwise 20.");
+              "The time limit of a run. Default: 60 for autoencoder, 10 for equations, and otherwise 20.");
   flags.value("goals", "X[,X]", settings.goals, "The errors to time. A run ends at the last.");
   flags.value("weight-decay", "X", settings.training.weight_decay,
               "The weight decay of hfopt. Default: the benchmark's own.");
@@ -46,10 +46,11 @@ int run(const cli::Arguments& arguments, cli::Ranks& ranks) {
   Settings settings;
   std::optional<std::string> json_path;
   cli::Flags flags(
-      "hfopt-bench runs|autoencoder|surrogate|sine|tables|cg|compare|kernels|read|rows [options]",
+      "hfopt-bench runs|autoencoder|surrogate|sine|equations|tables|cg|compare|kernels|read|rows [options]",
       "runs times whole trainings of a small net. autoencoder, surrogate and sine time how soon training "
       "reaches an "
-      "error, the first beside Adam, Muon and SOAP, and the second beside dense Levenberg-Marquardt. tables "
+      "error, the first beside Adam, Muon and SOAP, and the second beside dense Levenberg-Marquardt. "
+      "equations does so for differential equations, beside dense Gauss-Newton in JAX. tables "
       "scores "
       "default fits beside scikit-learn's. cg and kernels check the shipped code against float64, and then "
       "time one CG "
@@ -82,6 +83,7 @@ int run(const cli::Arguments& arguments, cli::Ranks& ranks) {
                                                                    {"read", time_reading},
                                                                    {"rows", time_rows},
                                                                    {"runs", time_runs},
+                                                                   {"equations", race_on_equations},
                                                                    {"sine", race_on_sine},
                                                                    {"autoencoder", race_on_autoencoder},
                                                                    {"surrogate", race_on_surrogate},

@@ -1,7 +1,7 @@
 """Tuned Adam, Muon and SOAP on the net of `hfopt-bench autoencoder`. A step is one CUDA graph, in TF32.
 
-A method is a name, or NAME:STEPS:RATE:BATCH:DECAY to try other settings. The learning rate rises at first, and falls to 0
-at the last step.
+A method is a name, or NAME:STEPS:RATE:BATCH:DECAY to try other settings. The learning rate rises at first, and falls
+to 0 at the last step.
 """
 
 from collections.abc import Callable, Iterator
@@ -113,7 +113,7 @@ class Recipe:
 
 RECIPES = {
     "adam": Recipe(Adam, 25_000, 5e-3, 1000, rising_steps=1000, steps_between_looks=100),
-    "muon": Recipe(Muon, 1250, 2.5e-2, 2000),
+    "muon": Recipe(Muon, 1350, 2e-2, 2000),
     "soap": Recipe(Soap, 3000, 3e-2, 1000),
 }
 
