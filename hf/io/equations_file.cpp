@@ -2,8 +2,14 @@
 
 #include <algorithm>
 
+// toml++ 3.3 asserts that a key begins well before it checks that, so a header such as "[;]" would abort.
+// Under NDEBUG it lets the compiler assume the same. Its own error comes through only if it does neither.
+#pragma push_macro("NDEBUG")
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_assert(true)
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>
+#pragma pop_macro("NDEBUG")
 
 #include "hf/api/equations.hpp"
 #include "hf/api/table_file.hpp"
