@@ -77,6 +77,7 @@ TEST_CASE("a mistake in a file of equations is named with its place") {
            {"fields", "feilds", "line 1: there is no key 'feilds' here; did you mean 'fields'?"},
            {"[0, 2]", "[0, 2", "not TOML"},
            {"[domain]", "[;]", "not TOML"},
+           {"[domain]", "[domain]\né = 1", "not TOML"},
            {"[0, 2]", "2", "line 4: expected a variable's range"},
            {"1.0", "nan", "line 6: expected a finite number"},
            {"-k * u", "-k * uu", "condition 1: 'uu' is not known"},
