@@ -16,8 +16,7 @@ void add_solve_flags(Flags& flags, SolveOptions& options) {
   flags.section("When to stop");
   flags.value("tolerance", "X", options.tolerance,
               "Stop once the relative residuals on fresh points are this small. Default: from 1e-8 for the "
-              "smallest net to "
-              "1e-4 for large ones or, if --updates or --seconds is given, 0.");
+              "smallest net to 1e-4 for large ones or, if --updates or --seconds is given, 0.");
   flags.value(
       "updates", "N", options.max_updates,
       "Stop after N updates of the weights at the latest. Default: 1000, or with --seconds no limit.");
@@ -74,10 +73,9 @@ int solve_command(const Arguments& arguments, const Group& group) {
   SolveOptions options;
   Flags flags("hfopt solve FILE.toml [options]",
               "Trains a neural net to solve the differential equations in a TOML file, and finds any "
-              "unknowns in them. The file "
-              "has the keys fields, periodic and inside, the tables [domain], [constants] and [unknowns], "
-              "and a [[condition]] "
-              "for each equation. It then says how well each condition holds on fresh points.",
+              "unknowns in them. The file has the keys fields, periodic and inside, the tables [domain], "
+              "[constants] and [unknowns], and a [[condition]] for each equation. It then says how well "
+              "each condition holds on fresh points.",
               {{"Solve, save the solution, and draw it.",
                 "hfopt solve heat.toml --out heat.safetensors --report heat.html"},
                {"Gain as many digits as a minute allows.", "hfopt solve heat.toml --seconds 60"},

@@ -6,11 +6,12 @@ namespace {
 void add_cg_flags(Flags& flags, CgOptions& cg) {
   flags.value("cg-steps", "N", cg.max_steps,
               "The most CG steps in one update. Default: 10 with the kronecker preconditioner, 30 with "
-              "low-rank, and otherwise 250.");
+              "low-rank or cholesky, and otherwise 250.");
   flags.value(
       "cg-gain", "X", cg.gain_tolerance,
       "Stop CG after a step that lowers the predicted loss by less than X times the mean of its steps so "
-      "far. 0 turns this test off. Default: 0.2 with the low-rank preconditioner, and otherwise 0.");
+      "far. 0 turns this test off. Default: 0.2 with the low-rank preconditioner, 0.1 with cholesky, "
+      "and otherwise 0.");
   flags.value("cg-progress", "X", cg.progress_tolerance,
               "Stop CG once its recent steps have each lowered the predicted loss by less than X times the "
               "total so far. 0 turns this test off. Default: {}.");

@@ -91,7 +91,7 @@ class CgOptions(TypedDict, total=False):
         allows.
     gain_tolerance : float, default=None
         Stop CG after a step that gained less than this fraction of the mean gain of its steps. 0 turns this
-        test off. By default it is 0.2 with the "low-rank" preconditioner, and otherwise 0.
+        test off. By default it is 0.2 with the "low-rank" preconditioner, 0.1 with "cholesky", and otherwise 0.
     warm_start : float, default=None
         Start CG from this multiple of its solution in the previous update. By default it is 0.8 with the
         "kronecker" preconditioner, 0 with "low-rank", and 0.95 with "diagonal" or "none".
