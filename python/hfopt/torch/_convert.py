@@ -1,9 +1,4 @@
-"""Move weights between a Network and PyTorch's modules.
-
-On PyTorch's side, the net must be a chain: a Sequential or a list of Linear, RNN, GRU and LSTM modules, with
-activations between them. For any other net, `Network.state_dict` and `Network.load_state_dict` have the tensors in
-PyTorch's layouts. No other part of hfopt imports PyTorch.
-"""
+"""Converts between a Network and PyTorch's modules."""
 
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
@@ -13,13 +8,11 @@ from typing import TypeAlias
 import torch
 from torch import nn
 
-from ._architecture import Activation, Architecture, Cell, Layer, Loss
-from ._backend import Backend, Device, log
-from ._core import InputError
-from ._help import with_plain_signatures
-from ._network import Network
-
-__all__ = ["StepOutputs", "copy_weights", "from_module", "to_module"]
+from .._architecture import Activation, Architecture, Cell, Layer, Loss
+from .._backend import Backend, Device, log
+from .._core import InputError
+from .._help import with_plain_signatures
+from .._network import Network
 
 Chain: TypeAlias = nn.Module | Iterable[nn.Module]
 
