@@ -26,7 +26,7 @@ foreach(kernels hfopt_kernels hfopt_hopper_kernels)
 endforeach()
 
 target_sources(hfopt PRIVATE
-  backend.cpp graph_loop.cpp kernels/cholesky.cpp kernels/matmul.cpp mlp/cg_loop.cpp mlp/mlp.cpp
+  backend.cpp graph_loop.cpp kernels/matmul.cpp mlp/cg_loop.cpp mlp/mlp.cpp
   mlp/mlp_block_plan.cpp mlp/mlp_layered.cpp nccl.cpp runtime/blas.cpp runtime/context.cpp runtime/driver.cpp
   runtime/feeder.cpp runtime/limits.cpp runtime/status.cpp runtime/tensor_map.cpp scan/scan.cpp)
-target_link_libraries(hfopt PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver ${CMAKE_DL_LIBS})
+target_link_libraries(hfopt PRIVATE CUDA::cudart_static CUDA::cublas ${CMAKE_DL_LIBS})

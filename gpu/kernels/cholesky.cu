@@ -46,51 +46,114 @@ __global__ void __launch_bounds__(most_threads) invert_in_block(Grid<T> in, doub
 }
 
 template <class T>
-__global__ void shift_and_reset(Grid<T> in, double shift, Grid<double> factor, Grid<double> root) {
-  for_each_pack(root, [&](Place at) {
-    factor.store(at, [&](int k) {
+__global__ void widen_and_shift(Grid<T> in, double shift, Grid<double> work) {
+  for_each_pack(work, [&](Place at) {
+    work.store(at, [&](int k) {
       return k < at.count ? in(at.row, at.col + k) + (at.col + k == at.row ? shift : 0) : 0;
     });
-    root.store(at, [&](int k) { return at.col + k == at.row ? 1.0 : 0.0; });
   });
 }
 
-// A NaN anywhere reaches the last pivot.
+constexpr int panel = 32, tile = 64, span = 4, tile_threads = (tile / span) * (tile / span);
+
+/// Turns each thread's column x of a panel into L^-1 x, where L L' is the square of the first warp's columns.
+/// Returns whether that square is positive definite. If not, every x ends in NaN.
+__device__ bool solve_panel(double (&x)[panel], bool has_column) {
+  __shared__ double pivot_rows[panel][panel];
+  double scale = 0;
+#pragma unroll
+  for (int step = 0; step < panel; ++step) {
+    if (threadIdx.x < panel) pivot_rows[step][threadIdx.x] = x[step];
+    __syncthreads();
+    if (!has_column) continue;
+    scale = pivot_rows[step][step] > 0 ? rsqrt(pivot_rows[step][step]) : nan("");
+    x[step] *= scale;
+    const double multiple = x[step] * scale;
+#pragma unroll
+    for (int row = step + 1; row < panel; ++row) x[row] -= pivot_rows[step][row] * multiple;
+  }
+  return !isnan(scale);
+}
+
+// The same elimination for a larger matrix takes one launch for each panel of rows, from `first` on. The work
+// matrix holds what is left of A on and above its diagonal, and the coming rows of L^-1 to the left of the
+// panel. Each block solves the columns of the panel that its tile needs, so no block waits for another. With
+// P the solved panel, a tile then loses its part of P'P, and the left of P is the result's next rows.
 template <class T>
-__global__ void deliver(Grid<T> out, Grid<double> factor, Grid<double> root, const int* status) {
-  const bool has_failed = *status != 0 || isnan(factor(factor.rows - 1, factor.cols - 1));
-  for_each_pack(out, [&](Place at) {
-    out.store(at, [&](int k) {
-      return static_cast<T>(has_failed || k >= at.count ? nan("") : root(at.row, at.col + k));
-    });
-  });
+__global__ void __launch_bounds__(tile_threads, 2) eliminate_panel(Grid<double> work, int first, Grid<T> out) {
+  __shared__ alignas(16) double solved[panel][2 * tile];
+  const int order = static_cast<int>(work.rows), next = first + panel;
+  const int first_row = next + blockIdx.y * tile, first_col = blockIdx.x * tile;
+  if (blockIdx.y > 0 && first_col >= next && first_col + tile <= first_row) return;
+
+  // The first warp has the panel's own square, and the next have the columns for the tile's columns and rows.
+  const int slot = static_cast<int>(threadIdx.x) - panel;
+  const int own = slot < 0 ? next + slot : slot < tile ? first_col + slot : first_row + slot - tile;
+  const bool has_column = slot < 2 * tile, is_identity = slot >= 0 && own >= first && own < next;
+  double x[panel];
+#pragma unroll
+  for (int row = 0; row < panel; ++row) {
+    const bool is_stored = has_column && !is_identity && own < order && first + row < order;
+    x[row] = is_stored ? work(first + row, own) : own == first + row ? 1 : 0;
+  }
+  const bool is_definite = solve_panel(x, has_column);
+
+  if (blockIdx.y == 0 && slot >= 0 && slot < tile && own < order) {
+#pragma unroll
+    for (int row = 0; row < panel; ++row) {
+      if (first + row < order) out(first + row, own) = static_cast<T>(own <= first + row ? x[row] : 0);
+    }
+    // A NaN anywhere reaches the last pivot.
+    for (int row = 0; next >= order && !is_definite && row < order; ++row)
+      out(row, own) = static_cast<T>(nan(""));
+  }
+  if (next >= order) return;
+  if (slot >= 0 && has_column) {
+#pragma unroll
+    for (int row = 0; row < panel; ++row) solved[row][slot] = x[row];
+  }
+
+  const auto row_of = [](int n) { return static_cast<int>(threadIdx.x) / (tile / span) * span + n / span; };
+  const auto col_of = [](int n) { return static_cast<int>(threadIdx.x) % (tile / span) + n % span * (tile / span); };
+  double sums[span * span];
+#pragma unroll
+  for (int n = 0; n < span * span; ++n) {
+    const int row = first_row + row_of(n), col = first_col + col_of(n);
+    sums[n] = row < order && col < order && (col < first || col >= next) ? work(row, col) : 0;
+  }
+  __syncthreads();
+#pragma unroll 8
+  for (int k = 0; k < panel; ++k) {
+#pragma unroll
+    for (int n = 0; n < span * span; ++n) sums[n] -= solved[k][tile + row_of(n)] * solved[k][col_of(n)];
+  }
+#pragma unroll
+  for (int n = 0; n < span * span; ++n) {
+    const int row = first_row + row_of(n), col = first_col + col_of(n);
+    if (row < order && col < order) work(row, col) = sums[n];
+  }
 }
 
 }  // namespace
 
-bool fits_in_block(const Context& context, const op::InverseCholesky& op) {
-  return op.in.rows <= most_threads && shared_bytes_for(op.in.rows) <= context.limits().shared_bytes;
-}
-
-void run_in_block(Context& context, const op::InverseCholesky& op) {
+void run(Context& context, const op::InverseCholesky& op) {
+  // Up to here one launch is the quicker, and its shared memory is within every GPU's usual limit.
+  constexpr Index largest_in_block = 96;
+  const Index order = op.in.rows;
+  if (order == 0) return;
   with_real(op.in.dtype, [&]<class T>() {
-    allow_all_shared_memory(context, invert_in_block<T>);
-    launch(context, {{1}, {threads_for(op.in.rows * warp_size, most_threads)}, shared_bytes_for(op.in.rows)},
-           invert_in_block<T>, op.in, op.shift, op.out);
+    if (order <= largest_in_block) {
+      return launch(context, {{1}, {threads_for(order * warp_size, most_threads)}, shared_bytes_for(order)},
+                    invert_in_block<T>, op.in, op.shift, op.out);
+    }
+    const Tensor work = context.scratch(DType::f64, order, order);
+    launch(context, over_packs<double>(work), widen_and_shift<T>, op.in, op.shift, work);
+    for (int first = 0; first < order; first += panel) {
+      const dim3 tiles{blocks_for(order, tile, INT32_MAX),
+                       blocks_for(std::max<Index>(order - first - panel, 1), tile, UINT16_MAX)};
+      launch(context, {tiles, {tile_threads}}, eliminate_panel<T>, work, first, op.out);
+    }
   });
-}
-
-void begin_cholesky(Context& context, const op::InverseCholesky& op, const Tensor& factor,
-                    const Tensor& root) {
-  with_real(op.in.dtype, [&]<class T>() {
-    launch(context, over_packs<double>(root), shift_and_reset<T>, op.in, op.shift, factor, root);
-  });
-}
-
-void end_cholesky(Context& context, const Tensor& out, const Tensor& factor, const Tensor& root,
-                  const int* status) {
-  with_real(out.dtype,
-            [&]<class T>() { launch(context, over_packs<T>(out), deliver<T>, out, factor, root, status); });
 }
 
 }  // namespace hf::gpu

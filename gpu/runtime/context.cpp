@@ -9,7 +9,6 @@
 
 #include "gpu/runtime/blas.hpp"
 #include "gpu/runtime/launchers.hpp"
-#include "gpu/runtime/solver.hpp"
 #include "hf/api/error.hpp"
 #include "hf/core/ops/op.hpp"
 
@@ -88,11 +87,6 @@ void Context::join() { make_wait(stream_, side_stream_.get()); }
 cublasContext* Context::blas() {
   if (!blas_) blas_ = std::make_unique<Blas>();
   return blas_->on(stream_, stream_ == side_stream_.get());
-}
-
-cusolverDnContext* Context::solver() {
-  if (!solver_) solver_ = std::make_unique<Solver>();
-  return solver_->on(stream_);
 }
 
 Tensor Context::scratch(DType dtype, Index rows, Index cols) {

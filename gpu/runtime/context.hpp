@@ -11,12 +11,10 @@
 #include "hf/core/base/tensor.hpp"
 
 struct cublasContext;
-struct cusolverDnContext;
 
 namespace hf::gpu {
 
 class Blas;
-class Solver;
 
 /// Where a kernel, which cannot throw, leaves word of an index that is out of range.
 struct Fault {
@@ -66,9 +64,8 @@ class Context : Immovable {
   /// Makes later work wait for all that the other context has queued.
   void wait_for(const Context& other) { make_wait(stream_, other.stream_); }
 
-  // Each is for the present stream, and is started at the first call.
+  /// It is for the present stream, and is started at the first call.
   cublasContext* blas();
-  cusolverDnContext* solver();
   Math math() const { return math_; }
   MatMulKernel matmul_kernel() const { return matmul_kernel_; }
   const Limits& limits() const { return limits_; }
@@ -107,7 +104,6 @@ class Context : Immovable {
   std::vector<Memory> scratch_;  ///< Outgrown blocks stay, because a graph may have recorded them.
   std::size_t scratch_bytes_ = 0;
   std::unique_ptr<Blas> blas_;
-  std::unique_ptr<Solver> solver_;
   bool may_have_faults_ = false;
 };
 

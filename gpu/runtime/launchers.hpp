@@ -31,16 +31,8 @@ void run(Context& context, const op::RunTape& op);
 // jacobian.cu
 void run(Context& context, const op::JacobianProduct& op);
 void run(Context& context, const op::CaseGradients& op);
-// cholesky.cpp, which calls cholesky.cu, and cuSOLVER for a matrix that does not fit in a block
+// cholesky.cu
 void run(Context& context, const op::InverseCholesky& op);
-bool fits_in_block(const Context& context, const op::InverseCholesky& op);
-void run_in_block(Context& context, const op::InverseCholesky& op);
-/// factor = in + shift I, and root = I. Both are f64.
-void begin_cholesky(Context& context, const op::InverseCholesky& op, const Tensor& factor,
-                    const Tensor& root);
-/// out = root, or NaN if the status is not 0 or the factor's last pivot is NaN.
-void end_cholesky(Context& context, const Tensor& out, const Tensor& factor, const Tensor& root,
-                  const int* status);
 // kronecker.cu
 bool can_fuse(const Context& context, const op::KroneckerSolve& op);
 void run(Context& context, const op::KroneckerSolve& op);

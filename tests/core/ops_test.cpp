@@ -112,6 +112,24 @@ TEST_CASE("inverse_cholesky inverts the factor, and gives NaN where there is non
   for (const Matrix& bad : {Matrix{{1, 2}, {2, 1}}, Matrix{{1, NAN}, {NAN, 1}}}) {
     CHECK(std::ranges::all_of(inverse_root(bad, 0.5), [](double x) { return std::isnan(x); }));
   }
+
+  // The matrix of min(i, j) + 1 has a triangle of ones as its factor, whose inverse takes differences. On a
+  // GPU, these orders end in every part of a panel and of a tile.
+  for (const Index order : {96, 97, 128, 161, 223, 300}) {
+    Matrix square(order, order), differences(order, order);
+    for (Index row = 0; row < order; ++row) {
+      for (Index col = 0; col < order; ++col) {
+        square(row, col) = static_cast<double>(std::min(row, col) + 1);
+        differences(row, col) = col == row ? 1 : col + 1 == row ? -1 : 0;
+      }
+    }
+    CHECK(relative_distance(inverse_root(square, 0), differences) < 1e-13);
+    for (const Index spoiled : {Index{0}, order / 2, order - 1}) {
+      Matrix bad = square;
+      bad(spoiled, spoiled) -= 2;
+      CHECK(std::ranges::all_of(inverse_root(bad, 0), [](double x) { return std::isnan(x); }));
+    }
+  }
 }
 
 TEST_CASE("the tiled matrix product matches the reference" * doctest::test_suite("gpu")) {
