@@ -49,10 +49,11 @@ void copy_rows(const Tensor& source, const Tensor& target) {
   }
 }
 
-/// These two always run as their lowerings.
+/// These always run as their lowerings.
 template <class Operation>
 constexpr bool has_kernel =
-    !std::is_same_v<Operation, op::CgStep> && !std::is_same_v<Operation, op::KroneckerSolve>;
+    !std::is_same_v<Operation, op::CgStep> && !std::is_same_v<Operation, op::KroneckerSolve> &&
+    !std::is_same_v<Operation, op::JetResiduals>;
 
 /// The kernels put a case in each lane of a vector, so the lowerings are faster for very few.
 bool suits_kernels(const op::Mlp& net) {

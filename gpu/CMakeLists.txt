@@ -9,7 +9,7 @@ set(CMAKE_CUDA_USE_RESPONSE_FILE_FOR_INCLUDES OFF)
 # A target of its own, so that nvcc sees none of the library's C++ flags and dependencies.
 add_library(hfopt_kernels OBJECT
   kernels/activation.cu kernels/cg.cu kernels/cholesky.cu kernels/elementwise.cu kernels/jacobian.cu
-  kernels/jets.cu
+  kernels/jet_residuals.cu kernels/jets.cu
   kernels/kronecker.cu kernels/loss.cu kernels/matmul_small.cu kernels/matmul_tiled.cu kernels/reduce.cu
   kernels/softmax.cu loop_condition.cu mlp/layer_product_tiled.cu mlp/mlp_block_forward.cu mlp/mlp_block_linear.cu
   mlp/repack.cu scan/cells.cu scan/scan_block.cu scan/scan_grid.cu scan/scan_tensor.cu)

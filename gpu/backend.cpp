@@ -233,6 +233,17 @@ class GpuBackend final : public Backend {
     if (from.is_contiguous() && to.is_contiguous()) {
       check(cudaMemcpyAsync(to.data, from.data, bytes(from.size()), direction, context_.stream()),
             "cudaMemcpyAsync");
+    } else if (const bool is_upload = direction == cudaMemcpyHostToDevice;
+               (is_upload ? from : to).is_contiguous() && from.dtype != DType::bf16 &&
+               bytes(from.size()) <= Context::least_scratch_bytes) {
+      // CUDA copies narrow rows one by one, at 0.1 us each. A kernel adds or drops their padding far sooner.
+      const Tensor packed =
+          context_.scratch(from.dtype, 1, from.size()).carve(0, from.rows, from.cols, from.cols);
+      if (!is_upload) gpu::run(context_, op::Copy{from, packed});
+      check(cudaMemcpyAsync(is_upload ? packed.data : to.data, is_upload ? from.data : packed.data,
+                            bytes(from.size()), direction, context_.stream()),
+            "cudaMemcpyAsync");
+      if (is_upload) gpu::run(context_, op::Copy{packed, to});
     } else {
       check(cudaMemcpy2DAsync(to.data, bytes(to.stride), from.data, bytes(from.stride), bytes(from.cols),
                               from.rows, direction, context_.stream()),

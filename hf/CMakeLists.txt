@@ -1,5 +1,6 @@
 target_sources(hfopt PRIVATE
-  core/backend/backend.cpp core/backend/lowering.cpp core/backend/staged_call.cpp core/backend/transfer.cpp
+  core/backend/backend.cpp core/backend/jet_lowering.cpp core/backend/lowering.cpp core/backend/staged_call.cpp
+  core/backend/transfer.cpp
   core/backend_handle.cpp core/base/host_threads.cpp core/base/machine.cpp core/base/random.cpp
   core/base/selection.cpp core/base/tensor.cpp core/base/text.cpp core/check/comparison.cpp core/check/cross_check.cpp
   core/check/sensitivity.cpp core/check/tolerance.cpp core/kernels.cpp core/ops/op.cpp core/ops/validate.cpp

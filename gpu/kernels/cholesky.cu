@@ -80,7 +80,8 @@ __device__ bool solve_panel(double (&x)[panel], bool has_column) {
 // panel. Each block solves the columns of the panel that its tile needs, so no block waits for another. With
 // P the solved panel, a tile then loses its part of P'P, and the left of P is the result's next rows.
 template <class T>
-__global__ void __launch_bounds__(tile_threads, 2) eliminate_panel(Grid<double> work, int first, Grid<T> out) {
+__global__ void __launch_bounds__(tile_threads, 2)
+    eliminate_panel(Grid<double> work, int first, Grid<T> out) {
   __shared__ alignas(16) double solved[panel][2 * tile];
   const int order = static_cast<int>(work.rows), next = first + panel;
   const int first_row = next + blockIdx.y * tile, first_col = blockIdx.x * tile;
@@ -114,7 +115,9 @@ __global__ void __launch_bounds__(tile_threads, 2) eliminate_panel(Grid<double> 
   }
 
   const auto row_of = [](int n) { return static_cast<int>(threadIdx.x) / (tile / span) * span + n / span; };
-  const auto col_of = [](int n) { return static_cast<int>(threadIdx.x) % (tile / span) + n % span * (tile / span); };
+  const auto col_of = [](int n) {
+    return static_cast<int>(threadIdx.x) % (tile / span) + n % span * (tile / span);
+  };
   double sums[span * span];
 #pragma unroll
   for (int n = 0; n < span * span; ++n) {

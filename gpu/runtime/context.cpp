@@ -93,7 +93,7 @@ Tensor Context::scratch(DType dtype, Index rows, Index cols) {
   const Index stride = padded_stride(cols, dtype);
   const std::size_t bytes = checked_bytes(rows, stride, dtype);
   if (scratch_.empty() || bytes > scratch_bytes_) {
-    const std::size_t grown = std::max({bytes, 2 * scratch_bytes_, std::size_t{1} << 22});
+    const std::size_t grown = std::max({bytes, 2 * scratch_bytes_, least_scratch_bytes});
     scratch_.push_back(allocate(grown));
     scratch_bytes_ = grown;
   }

@@ -73,6 +73,7 @@ class Context : Immovable {
 
   /// A matrix for one operation's intermediate results. The next call may return the same memory.
   Tensor scratch(DType dtype, Index rows, Index cols);
+  static constexpr std::size_t least_scratch_bytes = std::size_t{1} << 22;
 
   /// Where to report a fault. Asking makes the next `synchronize` look.
   Fault* bad_label();

@@ -28,6 +28,9 @@ void run_tiled(Context& context, const op::MatMul& op);
 void run(Context& context, const op::JetActivate& op);
 void run(Context& context, const op::JetMultiply& op);
 void run(Context& context, const op::RunTape& op);
+// jet_residuals.cu
+bool can_fuse(const Context& context, const op::JetResiduals& op);
+void run(Context& context, const op::JetResiduals& op);
 // jacobian.cu
 void run(Context& context, const op::JacobianProduct& op);
 void run(Context& context, const op::CaseGradients& op);

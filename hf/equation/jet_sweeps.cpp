@@ -84,20 +84,16 @@ void JetSweeps::tangent(const Tensor& vector, const Tensor& column) const {
   if (unknown_slopes_) backend_.run(apply_weights(unknown_slopes_, unknowns_in(vector), op::add_to(column)));
 }
 
-void JetSweeps::propagate(const Tensor& last_deltas) const {
-  for (std::size_t k = layers_.size() - 1; k > 0; --k) {
-    const Tensor deltas = k + 1 == layers_.size() ? last_deltas : Tensor(layers_[k].deltas),
-                 below = scratch_for(layers_[k - 1]);
-    backend_.run(op::MatMul{deltas, layers_[k].matrix.weights(parameters_).slice_cols(0, below.cols), below});
-    apply_slopes(layers_[k - 1], below, layers_[k - 1].deltas, true);
-  }
-}
-
 std::vector<MatrixSample> JetSweeps::sample(const Tensor& column) const {
   for (const PointBatch::Part& part : batch_.parts())
     backend_.run(op::JacobianProduct{part.by_point(output_slopes_), part.points_of(column),
                                      part.by_point(layers_.back().deltas), true});
-  propagate(layers_.back().deltas);
+  for (std::size_t k = layers_.size() - 1; k > 0; --k) {
+    const Tensor below = scratch_for(layers_[k - 1]);
+    backend_.run(op::MatMul{layers_[k].deltas,
+                            layers_[k].matrix.weights(parameters_).slice_cols(0, below.cols), below});
+    apply_slopes(layers_[k - 1], below, layers_[k - 1].deltas, true);
+  }
   std::vector<MatrixSample> seen;
   seen.reserve(layers_.size() + 1);
   for (std::size_t k = 0; k < layers_.size(); ++k) seen.push_back({inputs_of(k), layers_[k].deltas});
@@ -111,19 +107,6 @@ void JetSweeps::adjoint(const Tensor& column, const Tensor& vector) const {
         deltas, inputs, 1, k < layers_.size() ? layers_[k].matrix.weights(vector) : unknowns_in(vector)));
     ++k;
   }
-}
-
-void JetSweeps::write_jacobian(const Tensor& jacobian) const {
-  propagate(output_slopes_);
-  for (std::size_t k = 0; k < layers_.size(); ++k) {
-    const WeightMatrix& matrix = layers_[k].matrix;
-    const Tensor& deltas = k + 1 == layers_.size() ? output_slopes_ : layers_[k].deltas;
-    for (const PointBatch::Part& part : batch_.parts())
-      backend_.run(
-          op::CaseGradients{part.rows_of(deltas), part.rows_of(inputs_of(k)),
-                            part.points_of(jacobian).slice_cols(matrix.first, matrix.rows * matrix.cols)});
-  }
-  if (unknown_slopes_) backend_.run(op::Copy{unknown_slopes_, unknowns_in(jacobian)});
 }
 
 }  // namespace hf

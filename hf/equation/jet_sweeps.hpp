@@ -28,7 +28,6 @@ class JetSweeps {
   void adjoint(const Tensor& column, const Tensor& vector) const;
   /// What each weight matrix sees in that product. It is valid until the next sweep.
   std::vector<MatrixSample> sample(const Tensor& column) const;
-  void write_jacobian(const Tensor& jacobian) const;
 
  private:
   struct LayerJets {
@@ -44,8 +43,6 @@ class JetSweeps {
   Tensor scratch_for(const LayerJets& layer) const;
   Tensor unknowns_in(const Tensor& vector) const;
   void apply_slopes(const LayerJets& layer, const Tensor& in, const Tensor& out, bool transposed) const;
-  /// Fills in the deltas of the hidden layers from those of the last.
-  void propagate(const Tensor& last_deltas) const;
 
   Backend& backend_;
   const PointBatch& batch_;

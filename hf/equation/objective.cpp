@@ -18,7 +18,7 @@ class EquationObjective::Sampler final : public LayerSampler {
   std::vector<MatrixSample> draw(const Tensor& /*parameters*/, std::uint64_t /*seed*/,
                                  Index /*update*/) override {
     owner_.backend_.run(op::Fill{owner_.column_, std::sqrt(owner_.column_.rows)});
-    return owner_.here_.sample(owner_.column_);
+    return owner_.sweeps_->sample(owner_.column_);
   }
 
  private:
@@ -34,13 +34,21 @@ EquationObjective::EquationObjective(Backend& backend, const System& system, con
       condition_weights_(counts.size(), 1),
       weights_(backend, DType::f64, batch_.points(), 1),
       column_(Buffer::like(backend, weights_)),
-      here_(backend, net, batch_, JetSweeps::Slopes::by_parameters, weights_),
-      trial_(backend, net, batch_, JetSweeps::Slopes::none, weights_) {
+      residuals_(Buffer::like(backend, weights_)),
+      evaluation_(batch_.residuals_of(net)) {
   for (const Requirement& condition : system.conditions)
     importance_.push_back(condition.has_table() ? trust : 1);
-  if (!is_factorised(net)) return;
-  jacobian_ = Buffer(backend, DType::f64, batch_.points(), net.size());
-  gram_ = Buffer(backend, DType::f64, net.size(), net.size());
+  if (is_factorised(net)) {
+    jacobian_ = Buffer(backend, DType::f64, batch_.points(), net.size());
+    gram_ = Buffer(backend, DType::f64, net.size(), net.size());
+  } else {
+    sweeps_.emplace(backend, net, batch_, JetSweeps::Slopes::by_parameters, weights_);
+  }
+  evaluation_.weights = weights_;
+  evaluation_.residuals = residuals_;
+  evaluation_.jacobian = jacobian_;
+  scratch_ = Buffer(backend, DType::f64, 1, scratch_for(evaluation_));
+  evaluation_.scratch = scratch_;
 }
 
 void EquationObjective::load(const std::vector<Matrix>& points) const {
@@ -66,9 +74,8 @@ Linearization EquationObjective::set_batch_sizes(BatchSizes /*sizes*/) {
           .make_sampler = [this](Index /*cases*/) { return std::make_unique<Sampler>(*this); },
           .chord_gradient =
               [this](const Tensor& point, const Tensor& gradient) {
-                trial_.forward(point);
-                multiply_transposed(trial_.residuals(), gradient);
-                return vectors_.squared_norm(trial_.residuals()) / 2;
+                multiply_transposed(evaluate(point), gradient);
+                return vectors_.squared_norm(residuals_) / 2;
               },
           .matrix = gram_};
 }
@@ -79,21 +86,28 @@ void EquationObjective::choose_batches(std::uint64_t /*seed*/, Index update) {
 }
 
 double EquationObjective::loss(Cases /*cases*/, const Tensor& parameters) {
-  trial_.forward(parameters);
-  return vectors_.squared_norm(trial_.residuals()) / 2;
+  return vectors_.squared_norm(evaluate(parameters)) / 2;
 }
 
-void EquationObjective::move_to(const Tensor& parameters) {
-  here_.forward(parameters);
-  if (jacobian_) here_.write_jacobian(jacobian_);
+Tensor EquationObjective::evaluate(const Tensor& parameters, const Tensor& jacobian) {
+  evaluation_.parameters = parameters;
+  evaluation_.jacobian = jacobian;
+  backend_.run(evaluation_);
+  return residuals_;
+}
+
+Tensor EquationObjective::move_to(const Tensor& parameters) {
+  if (jacobian_) return evaluate(parameters, jacobian_);
+  sweeps_->forward(parameters);
+  return sweeps_->residuals();
 }
 
 double EquationObjective::gradient(const Tensor& parameters, const Tensor& gradient,
                                    const Tensor& /*squares*/) {
-  move_to(parameters);
+  const Tensor residuals = move_to(parameters);
   gradient_point_ = parameters.data;
-  multiply_transposed(here_.residuals(), gradient);
-  return vectors_.squared_norm(here_.residuals()) / 2;
+  multiply_transposed(residuals, gradient);
+  return vectors_.squared_norm(residuals) / 2;
 }
 
 void EquationObjective::linearize(const Tensor& parameters) {
@@ -102,12 +116,13 @@ void EquationObjective::linearize(const Tensor& parameters) {
 }
 
 void EquationObjective::multiply_transposed(const Tensor& column, const Tensor& vector) const {
-  jacobian_ ? backend_.run(sum_outer_products(column, jacobian_, 1, vector)) : here_.adjoint(column, vector);
+  jacobian_ ? backend_.run(sum_outer_products(column, jacobian_, 1, vector))
+            : sweeps_->adjoint(column, vector);
 }
 
 // J'(J v) keeps the digits of the small eigenvalues, which rounding has taken from the Gram matrix.
 void EquationObjective::apply(const Tensor& vector, const Tensor& product) {
-  jacobian_ ? backend_.run(apply_weights(jacobian_, vector, column_)) : here_.tangent(vector, column_);
+  jacobian_ ? backend_.run(apply_weights(jacobian_, vector, column_)) : sweeps_->tangent(vector, column_);
   multiply_transposed(column_, product);
 }
 
@@ -121,7 +136,7 @@ Matrix EquationObjective::squared_norms() const {
   const Buffer signs(backend_, DType::f64, 1, net_.size()), squares = Buffer::like(backend_, column_);
   for (std::uint64_t probe = 0; probe < probes; ++probe) {
     backend_.run(op::RandomSigns{signs, Random(probe, Random::Use::probes).bits()});
-    here_.tangent(signs, column_);
+    sweeps_->tangent(signs, column_);
     backend_.run(op::Multiply{column_, column_, op::add_to(squares)});
   }
   backend_.run(op::Scale{squares, squares, 1.0 / probes});

@@ -43,7 +43,9 @@ class EquationObjective final : public Objective, LinearOperator {
   bool can_be_recorded() const override { return true; }
 
   void write_weights() const;
-  void move_to(const Tensor& parameters);
+  // Both return the residuals there.
+  Tensor evaluate(const Tensor& parameters, const Tensor& jacobian = {});
+  Tensor move_to(const Tensor& parameters);
   void multiply_transposed(const Tensor& column, const Tensor& vector) const;
   /// Of the rows of J.
   Matrix squared_norms() const;
@@ -54,12 +56,13 @@ class EquationObjective final : public Objective, LinearOperator {
   Vectors vectors_;
   PointBatch batch_;
   std::vector<double> condition_weights_;
-  Buffer weights_, column_;
-  JetSweeps here_;          ///< At the point of the linearisation.
-  JetSweeps trial_;         ///< For losses elsewhere.
-  Buffer jacobian_, gram_;  ///< If the curvature is factorised.
-  const void* gradient_point_ =
-      nullptr;  ///< The parameters that `here_` is at, if a gradient has just moved it.
+  Buffer weights_, column_, residuals_, scratch_;
+  op::JetResiduals evaluation_;
+  // The linearisation is the first two if the curvature is factorised, and otherwise the sweeps.
+  Buffer jacobian_, gram_;
+  std::optional<JetSweeps> sweeps_;
+  /// The parameters of the linearisation, if a gradient has just moved it there.
+  const void* gradient_point_ = nullptr;
 };
 
 }  // namespace hf

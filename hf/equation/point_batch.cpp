@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hf/core/backend/transfer.hpp"
+#include "hf/net/graph/rules.hpp"
 
 namespace hf {
 namespace {
@@ -141,6 +142,14 @@ PointBatch::PointBatch(Backend& backend, const FieldNet& net, std::vector<Progra
   inputs_ = Buffer(backend, DType::f64, rows(), net.inputs() + 1);
   weights_ = Buffer(backend, DType::f64, points(), 1);
   for (const Part& part : parts_) backend.run(op::Fill{part.rows_of(ones()).at_step(0, part.jet_rows()), 1});
+}
+
+op::JetResiduals PointBatch::residuals_of(const FieldNet& net) const {
+  op::JetResiduals all{rule_of(net.activation).kind, net.widths, std::ssize(net.unknowns), {}, {}, {}, {}};
+  for (const Part& part : parts_)
+    all.parts.push_back({part.jet_rows(), part.chain_rule, part.transposed_rule, part.instructions,
+                         part.rows_of(inputs_), part.knowns});
+  return all;
 }
 
 void PointBatch::load(const FieldNet& net, const std::vector<Matrix>& points) const {

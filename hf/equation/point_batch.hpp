@@ -63,6 +63,8 @@ class PointBatch {
   const Tensor& weights() const { return weights_; }
   /// Their last column, which is 1 in each jet's value and 0 in its derivatives, even before they are loaded.
   Tensor ones() const { return inputs_.slice_cols(inputs_.cols - 1, 1); }
+  /// Its caller fills in the parameters, the weights, the outputs and the scratch.
+  op::JetResiduals residuals_of(const FieldNet& net) const;
 
  private:
   Backend& backend_;

@@ -76,7 +76,7 @@ TEST_CASE("the table of cases covers every operation, fused ones included") {
   CHECK(composites == std::set<std::string_view>{"add_bias", "activate", "softmax", "softmax_loss", "scan",
                                                  "kronecker_solve", "mlp_forward", "mlp_gradient",
                                                  "mlp_product", "cg_shift", "cg_advance", "cg_turn",
-                                                 "cg_step"});
+                                                 "cg_step", "jet_residuals"});
 }
 
 TEST_CASE("every operation matches the reference at small and empty sizes") {

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "hf/core/backend/lowering.hpp"
 #include "hf/core/backend/transfer.hpp"
 #include "hf/equation/attempt.hpp"
 #include "tests/support/testing.hpp"
@@ -65,7 +66,14 @@ TEST_CASE("the explicit Jacobian is that of the products") {
   sweeps.forward(vector);
   sweeps.tangent(vector, column);
   const Matrix expected = to_matrix(device, column);
-  sweeps.write_jacobian(jacobian);
+  op::JetResiduals written = batch.residuals_of(first.net);
+  written.parameters = vector;
+  written.residuals = column;
+  written.jacobian = jacobian;
+  const Buffer scratch(device, DType::f64, 1, scratch_for(written));
+  written.scratch = scratch;
+  device.run(written);
+  CHECK(relative_distance(to_matrix(device, column), to_matrix(device, sweeps.residuals())) < 1e-13);
   device.run(op::MatMul{jacobian, vector, column, false, true});
   CHECK(relative_distance(to_matrix(device, column), expected) < 1e-13);
 }

@@ -1,3 +1,4 @@
+#include "hf/core/backend/lowering.hpp"
 #include "hf/equation/jet.hpp"
 #include "tests/support/op_cases.hpp"
 
@@ -70,6 +71,44 @@ OpCase run_tape(bool has_slopes) {
           }};
 }
 
+// The parts take turns with two jets, and are more than one launch of the GPU's kernel takes.
+OpCase jet_residuals(bool has_jacobian) {
+  return {
+      has_jacobian ? "jet_residuals with a Jacobian" : "jet_residuals", [=](Operands& o, Index r, Index c) {
+        using tape::Code;
+        static const Jet values;
+        op::JetResiduals op{c % 2 == 0 ? ActivationKind::tanh : ActivationKind::sine,
+                            {3, 1 + c % 40, 5, 2},
+                            c % 3,
+                            {},
+                            {},
+                            {},
+                            {}};
+        Index points = 0;
+        for (Index k = 0; k < (r % 2 == 0 ? 2 : 9); ++k) {
+          const Jet& jet = k % 4 == 0 ? mixed_jet() : values;
+          const Index count = k == 2 ? 0 : std::min<Index>(r, k == 1 ? 300 : 7);
+          const std::vector<tape::Instruction> tape{{Code::jet, static_cast<int>(jet.size()) - 1, 1},
+                                                    {Code::jet, 0, 0},
+                                                    {op.unknowns > 0 ? Code::unknown : Code::known, 0, 0},
+                                                    {Code::known, 1, 0},
+                                                    {Code::multiply, 0, 2},
+                                                    {Code::multiply, 1, 3},
+                                                    {Code::sin, 5, 5},
+                                                    {Code::add, 4, 6}};
+          op.parts.push_back({jet.size(), table_in(o, jet.chain_rule()), table_in(o, jet.product_rule(true)),
+                              table_in(o, tape), o.real(count * jet.size(), 4), o.real(count, 2)});
+          points += count;
+        }
+        op.parameters = o.real(1, op.first_of(op.layers()) + op.unknowns + r % 2, -0.4, 0.4);
+        if (c % 2 == 1) op.weights = o.real(points, 1);
+        op.residuals = plain_out(o, points, 1);
+        if (has_jacobian) op.jacobian = plain_out(o, points, op.parameters.cols);
+        op.scratch = Tensor(o.out(1, scratch_for(op)));
+        return op;
+      }};
+}
+
 }  // namespace
 
 void add_jet_cases(std::vector<OpCase>& cases) {
@@ -77,7 +116,8 @@ void add_jet_cases(std::vector<OpCase>& cases) {
   for (const ActivationKind kind :
        {linear, tanh, logistic, exponential, gaussian, softplus, sine, silu, gelu})
     cases.push_back(jet_activate(kind));
-  cases.insert(cases.end(), {jet_multiply(false), jet_multiply(true), run_tape(false), run_tape(true)});
+  cases.insert(cases.end(), {jet_multiply(false), jet_multiply(true), run_tape(false), run_tape(true),
+                             jet_residuals(false), jet_residuals(true)});
 }
 
 }  // namespace hf::test

@@ -40,4 +40,8 @@ void steps(Backend& backend, const op::MlpForward& op);
 void steps(Backend& backend, const op::MlpGradient& op);
 void steps(Backend& backend, const op::MlpProduct& op);
 
+/// The elements of `scratch` that it needs.
+Index scratch_for(const op::JetResiduals& op);
+void steps(Backend& backend, const op::JetResiduals& op);
+
 }  // namespace hf

@@ -161,6 +161,12 @@ class Rule {
   Tolerance operator()(const op::JetMultiply& op) const { return sum_of(op.terms.rows); }
   Tolerance operator()(const op::RunTape& op) const { return chain(op.instructions.rows, 0); }
 
+  Tolerance operator()(const op::JetResiduals& op) const {
+    Index terms = op.layers() * std::ranges::max(op.widths);
+    for (const op::JetPart& part : op.parts) terms += part.chain_terms.rows + part.instructions.rows;
+    return chain(terms, tf32_rounding);
+  }
+
   Tolerance operator()(const op::CgOrthogonalize& op) const { return chain_of_passes(op.z.cols); }
   Tolerance operator()(const op::CgStep& op) const { return chain_of_passes(op.x.cols); }
 

@@ -5,6 +5,7 @@
 // entries. No output accumulates, or overlaps an input.
 
 #include <tuple>
+#include <vector>
 
 #include "hf/core/ops/operand.hpp"
 #include "hf/core/ops/tape.hpp"
@@ -89,6 +90,41 @@ struct RunTape {
     return std::tie(instructions, jets, knowns, unknowns, weights, residuals, jet_slopes, unknown_slopes,
                     scratch);
   }
+};
+
+/// The points of one tape. The last column of their inputs is 1 in each value and 0 in each derivative.
+struct JetPart {
+  Index jet_rows = 1;
+  In chain_terms;    ///< As in JetActivate.
+  In adjoint_terms;  ///< As in a transposed JetMultiply.
+  In instructions, inputs, knowns;
+
+  Index points() const { return knowns.rows; }
+};
+
+/// A composite: the jets of each part go through a chain of dense layers, of which the last is linear, and
+/// then through their tape. The residuals, and the rows of their optional Jacobian by the parameters, have
+/// the parts' points in turn. The parameters are each layer's weights, with the bias at the end of each row,
+/// then the unknowns, and then any padding. The weights of the points are optional.
+struct JetResiduals {
+  ActivationKind kind = ActivationKind::linear;
+  std::vector<Index> widths;  ///< From the inputs, without their last column, to the outputs.
+  Index unknowns = 0;
+  std::vector<JetPart> parts;
+  In parameters, weights;
+  Out residuals;
+  Out jacobian{};
+  Scratch scratch{};  ///< One row of `scratch_for` elements.
+
+  Index layers() const { return std::ssize(widths) - 1; }
+  /// Where a layer's weights begin, or after the last layer the unknowns.
+  Index first_of(Index layer) const {
+    return layer == 0 ? 0 : first_of(layer - 1) + widths[layer] * (widths[layer - 1] + 1);
+  }
+
+  static constexpr Signature signature{"jet_residuals",
+                                       {"parameters", "weights", "residuals", "jacobian", "scratch"}};
+  auto operands() { return std::tie(parameters, weights, residuals, jacobian, scratch); }
 };
 
 }  // namespace hf::op

@@ -30,6 +30,15 @@ void add_layers(Operation& operation, std::vector<Operand>& operands) {
   for (Tensor& slopes : net.slopes) operands.push_back({"slopes", &slopes, !is_forward, is_forward});
 }
 
+void add_parts(op::JetResiduals& operation, std::vector<Operand>& operands) {
+  for (op::JetPart& part : operation.parts) {
+    operands.insert(operands.end(), {as_operand("chain_terms", part.chain_terms),
+                                     as_operand("adjoint_terms", part.adjoint_terms),
+                                     as_operand("instructions", part.instructions),
+                                     as_operand("inputs", part.inputs), as_operand("knowns", part.knowns)});
+  }
+}
+
 template <class Operation>
 std::vector<Operand> all_operands(Operation& operation) {
   const auto* name = Operation::signature.operands.data();
@@ -37,6 +46,7 @@ std::vector<Operand> all_operands(Operation& operation) {
       std::apply([&](auto&... each) { return std::vector<Operand>{as_operand(*name++, each)...}; },
                  operation.operands());
   if constexpr (requires { operation.net; }) add_layers(operation, operands);
+  if constexpr (requires { operation.parts; }) add_parts(operation, operands);
   return operands;
 }
 

@@ -9,14 +9,14 @@
 
 namespace hf {
 
-using Op =
-    std::variant<op::Fill, op::RandomSigns, op::Copy, op::Gather, op::Scale, op::Multiply, op::AddBias,
-                 op::Power, op::MatMul, op::JacobianProduct, op::InverseCholesky, op::KroneckerSolve,
-                 op::CaseGradients, op::ColumnSum, op::Dot, op::Distance, op::Activate, op::ActivateAny,
-                 op::ApplySlopes, op::PointwiseLoss, op::Softmax, op::SoftmaxLoss, op::SoftmaxGradient,
-                 op::DistributionLoss, op::SoftmaxCurvature, op::CellStep, op::Scan, op::MlpForward,
-                 op::MlpGradient, op::MlpProduct, op::JetActivate, op::JetMultiply, op::RunTape, op::CgShift,
-                 op::CgAdvance, op::CgTurn, op::CgSnapshot, op::CgOrthogonalize, op::CgControl, op::CgStep>;
+using Op = std::variant<op::Fill, op::RandomSigns, op::Copy, op::Gather, op::Scale, op::Multiply, op::AddBias,
+                        op::Power, op::MatMul, op::JacobianProduct, op::InverseCholesky, op::KroneckerSolve,
+                        op::CaseGradients, op::ColumnSum, op::Dot, op::Distance, op::Activate,
+                        op::ActivateAny, op::ApplySlopes, op::PointwiseLoss, op::Softmax, op::SoftmaxLoss,
+                        op::SoftmaxGradient, op::DistributionLoss, op::SoftmaxCurvature, op::CellStep,
+                        op::Scan, op::MlpForward, op::MlpGradient, op::MlpProduct, op::JetActivate,
+                        op::JetMultiply, op::RunTape, op::JetResiduals, op::CgShift, op::CgAdvance,
+                        op::CgTurn, op::CgSnapshot, op::CgOrthogonalize, op::CgControl, op::CgStep>;
 
 /// One operand of any operation, for code that treats all operations alike.
 struct Operand {

@@ -227,6 +227,29 @@ class Rules {
     holds(!o.residuals.accumulate && !o.unknown_slopes.accumulate, "its outputs cannot accumulate");
   }
 
+  void operator()(const op::JetResiduals& o) const {
+    const DType dtype = o.parameters.dtype;
+    real(o.parameters, "parameters");
+    holds(formula::has_higher_derivatives(o.kind), "its activation must be smooth");
+    holds(o.layers() > 0 && std::ranges::min(o.widths) > 0, "it must have layers, and they units");
+    shape(o.parameters, "parameters", dtype, 1,
+          std::max(o.parameters.cols, o.first_of(o.layers()) + o.unknowns));
+    Index points = 0;
+    for (const op::JetPart& part : o.parts) {
+      shape(part.chain_terms, "chain_terms", DType::i32, part.chain_terms.rows, op::ChainTerm::cols);
+      shape(part.adjoint_terms, "adjoint_terms", DType::i32, part.adjoint_terms.rows, op::ProductTerm::cols);
+      shape(part.instructions, "instructions", DType::i32, std::max<Index>(part.instructions.rows, 1), 3);
+      shape(part.inputs, "inputs", dtype, part.points() * part.jet_rows, o.widths.front() + 1);
+      shape(part.knowns, "knowns", dtype, part.points(), part.knowns.cols);
+      points += part.points();
+    }
+    shape(o.residuals, "residuals", dtype, points, 1);
+    shape(o.scratch, "scratch", dtype, 1, o.scratch.cols);
+    if (o.weights) shape(o.weights, "weights", dtype, points, 1);
+    if (o.jacobian) shape(o.jacobian, "jacobian", dtype, points, o.parameters.cols);
+    holds(!o.residuals.accumulate && !o.jacobian.accumulate, "its outputs cannot accumulate");
+  }
+
   void operator()(const op::CgShift& o) const {
     row_for(o.ap, "ap", o.p);
     like(o.ap, "ap", o.p);
