@@ -26,11 +26,11 @@ std::optional<int> field_given_by(const System& system, const Requirement& condi
   return gives_value ? std::optional(fields.front().a) : std::nullopt;
 }
 
-/// The middle of the values that conditions such as "u = g" give a field, or its first guess. The secant
-/// through the residuals at 0 and at a second value finds g. A large g needs a large second value, so it is
-/// found twice.
-std::vector<Scaling> offsets_from_values(Backend& backend, const System& system,
-                                         const std::vector<Matrix>& points) {
+/// The middle of the values that conditions such as "u = g" give a field, or its first guess, and half their
+/// range. The secant through the residuals at 0 and at a second value finds g. A large g needs a large second
+/// value, so it is found twice.
+std::vector<Scaling> range_of_given_values(Backend& backend, const System& system,
+                                           const std::vector<Matrix>& points) {
   const std::size_t count = system.fields.size();
   std::vector<double> lows(count, INFINITY), highs(count, -INFINITY);
   for (std::size_t k = 0; k < points.size(); ++k) {
@@ -51,8 +51,10 @@ std::vector<Scaling> offsets_from_values(Backend& backend, const System& system,
     }
   }
   std::vector<Scaling> scalings(count);
-  for (std::size_t k = 0; k < count; ++k)
-    scalings[k].offset = system.guesses[k].value_or(lows[k] <= highs[k] ? lows[k] / 2 + highs[k] / 2 : 0);
+  for (std::size_t k = 0; k < count; ++k) {
+    if (lows[k] > highs[k]) lows[k] = highs[k] = 0;
+    scalings[k] = {system.guesses[k].value_or(lows[k] / 2 + highs[k] / 2), highs[k] / 2 - lows[k] / 2};
+  }
   return scalings;
 }
 
@@ -96,14 +98,16 @@ std::vector<Scaling> scalings_of_unknowns(const System& system) {
   return scalings;
 }
 
-// The terms of one condition are of about one size, and so is its residual with constant fields, unless that
-// is 0. Each such statement is linear in the logarithms of the fields' scales and of the conditions' sizes,
-// and all are met as well as they can be (Curtis and Reid, "On the automatic scaling of matrices for Gaussian
-// elimination", 1972).
+// The terms of one condition are of about one size, and so is its residual with constant fields, unless
+// slightly different offsets would make that 0. Each such statement is linear in the logarithms of the
+// fields' scales and of the conditions' sizes, and all are met as well as they can be (Curtis and Reid, "On
+// the automatic scaling of matrices for Gaussian elimination", 1972).
 std::vector<Scaling> estimate_scalings(Backend& backend, const System& system,
                                        const std::vector<Matrix>& points) {
-  constexpr double rounding = 1e-12;
-  std::vector<Scaling> scalings = offsets_from_values(backend, system, points);
+  constexpr double rounding = 1e-12, share_of_range = 0.1;
+  const std::vector<Scaling> given = range_of_given_values(backend, system, points);
+  std::vector<Scaling> scalings = given;
+  for (Scaling& scaling : scalings) scaling.scale = 1;
   const FieldNet flat = constant_fields(system, scalings);
   const Index fields = std::ssize(scalings);
   DifferenceFit fit(1 + fields + std::ssize(points));
@@ -113,9 +117,10 @@ std::vector<Scaling> estimate_scalings(Backend& backend, const System& system,
     double of_offsets = 0;
     for (Index field = 0; field < fields; ++field) {
       fit.add_logarithm(1 + fields + k, 1 + field, terms[field]);
-      of_offsets += terms[field] * std::abs(scalings[field].offset);
+      of_offsets +=
+          terms[field] * (rounding * std::abs(given[field].offset) + share_of_range * given[field].scale);
     }
-    if (residual > rounding * of_offsets) fit.add_logarithm(1 + fields + k, 0, residual);
+    if (residual > of_offsets) fit.add_logarithm(1 + fields + k, 0, residual);
   }
   const std::vector<double> logarithms = fit.solve();
   for (Index field = 0; field < fields; ++field) {
