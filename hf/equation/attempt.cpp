@@ -17,8 +17,8 @@ struct Start {
   double gain;
 };
 
-/// They suit smooth fields, waves, and fronts.
-constexpr std::array<Start, Attempts::starts> ways_to_start{{{"sine", 2}, {"sine", 7}, {"tanh", 2}}};
+/// They suit smooth fields, fronts, and short waves.
+constexpr std::array<Start, Attempts::starts> ways_to_start{{{"sine", 2}, {"tanh", 2}, {"sine", 7}}};
 
 void validate(const SolveOptions& options) {
   constexpr Index most_layers = 64, widest_layer = 8192, most_points = 10'000'000;

@@ -3,6 +3,12 @@
 #include "hf/core/base/require.hpp"
 
 namespace hf {
+namespace {
+
+/// A round that lowers the score by less than this factor is slow.
+constexpr double slow_gain = 2;
+
+}  // namespace
 
 SolvePlan::SolvePlan(const BackendHandle& backend, const System& system, const SolveOptions& options)
     : system_(system),
@@ -43,6 +49,7 @@ Attempt SolvePlan::best_with(std::vector<double> parameters) const {
 
 void SolvePlan::begin(Index start, Index size) {
   ++member_;
+  scores_.clear();
   attempt_ = attempts_.begin(start, size, round_);
 }
 
@@ -71,10 +78,15 @@ void SolvePlan::choose_next(const Attempt& best) {
   tries_starts_ ? try_next_start(best) : refine(best);
 }
 
+// A net's first round mostly lowers the damping, so it takes a second one to tell whether the start suits.
 void SolvePlan::try_next_start(const Attempt& best) {
   constexpr double good_start = 0.03;
-  if (attempt_.start + 1 < Attempts::starts && score_of(best) > good_start && is_factorised(best.net))
-    return begin(attempt_.start + 1, attempt_.size);
+  const double score = scores_.emplace_back(score_of(attempt_));
+  const bool leads_and_gains = score <= score_of(best) && slow_gain * score < scores_.front();
+  if (score_of(best) > good_start && !leads_and_gains && is_factorised(best.net)) {
+    if (scores_.size() == 1 && std::isfinite(score)) return attempts_.move_points(attempt_, rows(), round_);
+    if (attempt_.start + 1 < Attempts::starts) return begin(attempt_.start + 1, attempt_.size);
+  }
   for (std::size_t k = 0; k < best.residuals.size(); ++k)
     require(std::isfinite(best.residuals[k].relative),
             "condition {} is not finite for any first net; a field may be near 0 where it divides, or is "
@@ -90,7 +102,7 @@ void SolvePlan::try_next_start(const Attempt& best) {
 // A net that fits noise must bend the equations to do so. Weighting the measurements ever less is the penalty
 // method for fitting them under the equations as constraints.
 void SolvePlan::refine(const Attempt& best) {
-  constexpr double slow_gain = 2, no_gain = 1.2, least_trust = 0.01;
+  constexpr double no_gain = 1.2, least_trust = 0.01;
   constexpr std::size_t patience = 6;
   const double score = scores_.emplace_back(score_of(best)), of_equations = residual_of(best, false);
   const auto gain_over = [&](std::size_t rounds) {
