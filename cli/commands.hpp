@@ -9,6 +9,7 @@ int train_command(const Arguments& arguments, const Group& group);
 int solve_command(const Arguments& arguments, const Group& group);
 int predict_command(const Arguments& arguments);
 int eval_command(const Arguments& arguments);
+int export_command(const Arguments& arguments);
 int info_command(const Arguments& arguments);
 
 }  // namespace hf::cli

@@ -11,6 +11,7 @@ Usage:
   hfopt solve FILE.toml [options]     solve differential equations
   hfopt predict MODEL DATA [options]  write predictions as CSV
   hfopt eval MODEL DATA [options]     print a model's metrics on a table
+  hfopt export MODEL --c [options]    write a model as C, to call from your own program
   hfopt info [MODEL]                  describe the build and its devices, or a model
   hfopt --version                     print the version
 
@@ -39,14 +40,15 @@ int dispatch(const Arguments& arguments, Ranks& ranks) {
   if (command == "solve") return solve_command(rest, ranks.join());
   if (command == "predict") return predict_command(rest);
   if (command == "eval") return eval_command(rest);
+  if (command == "export") return export_command(rest);
   if (command == "info") return info_command(rest);
   if (command == "--version") {
     fmt::print("hfopt {}\n", version());
   } else if (command == "--help" || command == "-h" || command == "help") {
     fmt::print("{}", overview);
   } else {
-    throw InputError(
-        fmt::format("there is no command '{}'; choose from: train, solve, predict, eval, info", command));
+    throw InputError(fmt::format(
+        "there is no command '{}'; choose from: train, solve, predict, eval, export, info", command));
   }
   return 0;
 }

@@ -96,6 +96,31 @@ int eval_command(const Arguments& arguments) {
   });
 }
 
+int export_command(const Arguments& arguments) {
+  Flags flags("hfopt export MODEL --c [options]",
+              "Writes the model to standard output as one C99 file that needs only math.h. Its function "
+              "hfopt_predict "
+              "takes raw inputs, in the order that 'hfopt info MODEL' lists, and gives the predictions in "
+              "the targets' "
+              "own units, or a classifier's probabilities. hfopt_jacobian gives their derivatives by the "
+              "inputs, and a "
+              "recurrent model also has hfopt_step. The top of the file describes them all.",
+              {{"Export a model, to compile with your own program.",
+                "hfopt export houses.safetensors --c > houses.c"},
+               {"Name the functions price_predict and so on, so that a program can have several models.",
+                "hfopt export houses.safetensors --c --prefix price > price.c"}});
+  bool is_c = false;
+  std::string prefix = "hfopt";
+  flags.section("Output");
+  flags.toggle("c", is_c, true, "Write C99.");
+  flags.value("prefix", "NAME", prefix, "Begin every name in the file with this. Default: hfopt.");
+  if (const std::optional<Arguments> files = flags.parse(arguments, 1, 1)) {
+    if (!is_c) throw InputError("name the format, as in 'hfopt export MODEL --c'");
+    std::cout << to_c(load_model(make_backend({.device = Device::cpu}), files->front()), prefix);
+  }
+  return 0;
+}
+
 int info_command(const Arguments& arguments) {
   const Flags flags(
       "hfopt info [MODEL]",

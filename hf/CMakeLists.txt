@@ -17,7 +17,8 @@ target_sources(hfopt PRIVATE
 target_sources(hfopt PRIVATE
   net/check_derivatives.cpp net/curvature.cpp net/data/case_reader.cpp net/data/case_set.cpp net/data/memory_plan.cpp
   net/data/sequences.cpp net/data/shard.cpp net/data/term_reader.cpp net/evaluate.cpp net/graph/architecture.cpp
-  net/graph/graph.cpp net/graph/rules.cpp net/graph/validate_architecture.cpp net/layer/activation_step.cpp
+  net/graph/graph.cpp net/graph/rules.cpp net/graph/validate_architecture.cpp net/jacobian.cpp
+  net/layer/activation_step.cpp
   net/layer/dense_layer.cpp net/layer/initial_weights.cpp net/layer/layout.cpp net/layer/net_layer.cpp
   net/layer/recurrent_layer.cpp net/network.cpp net/objective/evaluator.cpp net/objective/gauss_newton.cpp
   net/objective/hessian.cpp net/objective/network_objective.cpp net/objective/summed_objective.cpp
@@ -45,7 +46,7 @@ target_sources(hfopt PRIVATE
   model/distinct_rows.cpp model/encoder.cpp
   model/error_bars.cpp model/extrapolation.cpp model/fit.cpp model/input_variable.cpp model/labels.cpp
   model/measure.cpp model/model.cpp model/preprocessing.cpp model/solution.cpp model/solve.cpp
-  model/split.cpp model/task.cpp)
+  model/split.cpp model/task.cpp model/jacobian.cpp model/signature.cpp)
 
 target_sources(hfopt PRIVATE
   model/series/baseline.cpp model/series/baseline_choice.cpp model/series/clock.cpp model/series/fit_in_time.cpp
@@ -60,7 +61,8 @@ target_sources(hfopt PRIVATE
   io/file/mapped_file.cpp io/file/output_file.cpp io/file/text_encoding.cpp io/model/architecture_json.cpp
   io/model/format1_run.cpp io/model/model_file.cpp io/model/model_json.cpp io/model/safetensors.cpp
   io/model/timing_json.cpp io/report/chart.cpp io/report/history_file.cpp io/report/report.cpp
-  io/report/field_charts.cpp io/report/series_charts.cpp io/table_file.cpp)
+  io/report/field_charts.cpp io/report/series_charts.cpp io/table_file.cpp
+  io/export/c_source.cpp io/export/model_program.cpp io/export/net_program.cpp io/export/vector_program.cpp)
 
 # It configures toml++ before including it, and has it compiled in, so that no program needs its library.
 target_sources(hfopt PRIVATE io/equations_file.cpp)

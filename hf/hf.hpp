@@ -8,6 +8,7 @@
 #include "hf/api/curvature.hpp"
 #include "hf/api/equations.hpp"
 #include "hf/api/error.hpp"
+#include "hf/api/export.hpp"
 #include "hf/api/fit.hpp"
 #include "hf/api/group.hpp"
 #include "hf/api/kernels.hpp"

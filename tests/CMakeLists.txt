@@ -22,9 +22,11 @@ hfopt_add_program(hfopt_tests hfopt-tests
   io/array_file_test.cpp io/checkpoint_test.cpp io/model_file_test.cpp io/mutation_test.cpp io/table_file_test.cpp
   io/mapped_test.cpp cli/command_test.cpp cli/files_test.cpp cli/machine_test.cpp cli/released_test.cpp
   cli/saving_test.cpp cli/scaling_test.cpp cli/series_test.cpp cli/untidy_test.cpp
-  cli/solve_test.cpp equation/expression_test.cpp equation/solve_test.cpp)
+  cli/solve_test.cpp equation/expression_test.cpp equation/solve_test.cpp
+  net/jacobian_test.cpp model/jacobian_test.cpp io/export_test.cpp)
 target_link_libraries(hfopt_tests PRIVATE
-  hfopt_op_cases hfopt_ranks doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  hfopt_op_cases hfopt_ranks doctest::doctest Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB
+  ${CMAKE_DL_LIBS})
 # Tests check values, so they need not be fast, and compile in a third of the time in batches and barely optimised.
 target_compile_options(hfopt_tests PRIVATE -Og ${hfopt_eigen_options})
 set_target_properties(hfopt_tests hfopt_op_cases PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 24)

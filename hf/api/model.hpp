@@ -114,6 +114,14 @@ struct PredictOptions {
   std::vector<std::string> derivatives{};
 };
 
+/// A column that a model reads.
+struct ModelInput {
+  std::string name;
+  /// If it holds categories: each with the number that stands for it in an exported model. That is the label
+  /// itself if all labels are different numbers, and otherwise its position from 0.
+  std::vector<NamedNumber> categories{};
+};
+
 struct ErrorBars;
 struct Preprocessing;
 
@@ -135,6 +143,16 @@ class Model {
   Table predict(const Table& table, PredictOptions options = {}) const;
 
   Metrics evaluate(const Table& table) const;
+
+  /// In the order of the training table.
+  std::vector<ModelInput> inputs() const;
+  /// The names of the predicted quantities or, for a classifier, of its probabilities, as `predict` has them.
+  std::vector<std::string> outputs() const;
+
+  /// The derivatives of those outputs by those inputs, in the table's units, and stacked as by
+  /// Network::jacobian. Those by a category or a missing cell are 0, and a date counts in days. Throws
+  /// InputError for a forecast.
+  Matrix jacobian(const Table& table) const;
 
   /// Of a recurrent model, as in ModelOptions.
   Index warm_up() const;

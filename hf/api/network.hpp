@@ -85,6 +85,11 @@ class Network {
   /// With both views in GPU memory, this queues its work on the backend's stream and allocates nothing.
   void predict(ConstView inputs, View outputs) const;
 
+  /// The derivatives of those outputs by the inputs. Each row of inputs gives a matrix with a row for each
+  /// output and a column for each input, and these matrices are stacked on top of one another. For a
+  /// recurrent net they are the derivatives of each step's outputs by that same step's inputs.
+  Matrix jacobian(ConstView inputs) const;
+
   /// The state before a first step, as a row for each of that many sequences. It holds each recurrent layer's
   /// h in turn, with an LSTM's c after its h. A feed-forward net's state has no columns.
   Matrix initial_state(Index sequences = 1) const;

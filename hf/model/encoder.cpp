@@ -9,6 +9,7 @@
 #include "hf/core/base/text.hpp"
 #include "hf/model/classifier.hpp"
 #include "hf/model/series/series.hpp"
+#include "hf/model/signature.hpp"
 #include "hf/net/data/has_target.hpp"
 #include "hf/table/column_kind.hpp"
 #include "hf/table/dates.hpp"
@@ -269,6 +270,21 @@ void Encoder::encode_block(std::span<const Index> rows, Index first, Encoded& en
   }
 }
 
+Matrix Encoder::slopes(std::span<const Index> rows) const {
+  const Matrix cells = table_.numbers_in(rows, roles_.inputs);
+  Matrix slopes(std::ssize(rows), input_cols_);
+  double* slot = slopes.data();
+  for (Index k = 0; k < std::ssize(rows); ++k) {
+    for (Index col = 0; col < std::ssize(inputs_); ++col) {
+      const Variable& variable = inputs_[col].variable;
+      const double value = variable.classes.empty() ? value_in(inputs_[col], rows[k], cells(col, k)) : NAN;
+      slot = std::fill_n(slot, variable.own_width(), variable.slope_at(value));
+      for (const Feature& feature : variable.features) *slot++ = feature.slope_at(value);
+    }
+  }
+  return slopes;
+}
+
 std::vector<Interval> Encoder::blocks(Interval rows) const {
   const Index outputs = model_.network().architecture().layers.back().width;
   return cut(rows, std::clamp<Index>((Index{1} << 20) / (input_cols_ + outputs), 1, Index{1} << 16));
@@ -318,10 +334,9 @@ TableData decode(const Model& model, const Matrix& predictions) {
   }
   for (Index k = 0; k < std::ssize(targets); ++k) {
     for (Index position = 0; position < std::ssize(targets[k].classes); ++position) {
-      add_column(fmt::format("p({}={})", targets[k].name, targets[k].classes[position]),
-                 [&](Column& column, Index row) {
-                   column.numbers.push_back(classifier.probability(row, k, position));
-                 });
+      add_column(probability_name(targets[k], position), [&](Column& column, Index row) {
+        column.numbers.push_back(classifier.probability(row, k, position));
+      });
     }
   }
   return answers;

@@ -55,6 +55,8 @@ class Encoder {
 
   /// Without sequences. Any thread may call it.
   Encoded encode(std::span<const Index> rows) const;
+  /// For each of those rows, the derivative of each of the net's inputs by the cell that it is made from.
+  Matrix slopes(std::span<const Index> rows) const;
   /// Intervals of that many rows, each of which takes a few megabytes to encode and predict.
   std::vector<Interval> blocks(Interval rows) const;
 

@@ -9,6 +9,7 @@ namespace hf {
 namespace {
 
 constexpr Index several_classes = -1;
+constexpr double full_turn = 2 * std::numbers::pi;
 
 bool has_sound_timing(const Preprocessing& model) {
   constexpr Index most_states = 10'000;
@@ -36,15 +37,30 @@ bool has_sound_timing(const Preprocessing& model) {
 }  // namespace
 
 double Feature::of(double x) const {
-  constexpr double turn = 2 * std::numbers::pi, weekday_of_day_0 = 3;
+  constexpr double weekday_of_day_0 = 3;
   switch (kind) {
     case Kind::missing: return std::isnan(x) ? 1 : 0;
     case Kind::asinh: return std::asinh(x / constant);
-    case Kind::sine: return std::sin(turn * x / constant);
-    case Kind::cosine: return std::cos(turn * x / constant);
+    case Kind::sine: return std::sin(full_turn * x / constant);
+    case Kind::cosine: return std::cos(full_turn * x / constant);
     case Kind::weekday: return std::fmod(std::floor(x) + weekday_of_day_0 - constant, 7) == 0 ? 1 : 0;
   }
   return 0;
+}
+
+double Feature::slope_at(double x) const {
+  if (std::isnan(x)) return 0;
+  switch (kind) {
+    case Kind::asinh: return 1 / (constant * std::hypot(x / constant, 1)) / scale;
+    case Kind::sine: return full_turn / constant * std::cos(full_turn * x / constant) / scale;
+    case Kind::cosine: return -full_turn / constant * std::sin(full_turn * x / constant) / scale;
+    default: return 0;
+  }
+}
+
+double Variable::slope_at(double value) const {
+  if (scale == 0 || std::isnan(value)) return 0;
+  return 1 / std::hypot(scale, is_clipped ? value - std::clamp(value, low, high) : 0);
 }
 
 double Variable::standardise(double value) const {

@@ -31,6 +31,8 @@ struct Feature {
   double input_for(double x) const {
     return std::isnan(x) && kind != Kind::missing ? 0 : (of(x) - mean) / scale;
   }
+  /// The derivative of input_for.
+  double slope_at(double x) const;
 };
 
 /// A column of the training table, and how it becomes numbers for the net.
@@ -61,6 +63,8 @@ struct Variable {
     return std::ranges::count(missing_codes, value) > 0 ? NAN : value;
   }
   double standardise(double value) const;
+  /// The derivative of standardise, or 0 for a missing value.
+  double slope_at(double value) const;
   double restore(double output) const { return mean + scale * output; }
 };
 

@@ -330,7 +330,7 @@ TEST_SUITE("host") {
     folder.write("sales.csv", sales);
     folder.write("plant.csv", "volts,speed" + houses.substr(houses.find('\n')));
     // In this order, the models that an example reads have been trained.
-    for (const std::string command : {"", "train", "predict", "eval", "info"}) {
+    for (const std::string command : {"", "train", "predict", "eval", "export", "info"}) {
       std::istringstream help(shell("hfopt " + command + " --help").out);
       int examples = 0;
       for (std::string line, previous; std::getline(help, line); previous = line) {
