@@ -24,6 +24,10 @@ void bind_saving(nb::class_<OnBackend<T>>& type) {
            [](const OnBackend<T>& self, const std::filesystem::path& path) {
              self.use([&](T& object) { save(object, path); });
            })
+      .def("to_c",
+           [](const OnBackend<T>& self, const std::string& prefix) {
+             return self.use([&](T& object) { return to_c(object, prefix); });
+           })
       .def("to_bytes", [](const OnBackend<T>& self) {
         const std::string bytes = self.use([](T& object) { return to_bytes(object); });
         return nb::bytes(bytes.data(), bytes.size());

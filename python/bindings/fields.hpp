@@ -48,6 +48,7 @@ inline auto fields(SoftLif& self) {
   return std::tuple(HF_FIELD(sigma), HF_FIELD(tau_rc), HF_FIELD(tau_ref), HF_FIELD(amplitude));
 }
 inline auto fields(NamedNumber& self) { return std::tuple(HF_FIELD(name), HF_FIELD(value)); }
+inline auto fields(ModelInput& self) { return std::tuple(HF_FIELD(name), HF_FIELD(categories)); }
 inline auto fields(ConditionResidual& self) {
   return std::tuple(HF_FIELD(equation), HF_FIELD(place), HF_FIELD(rms), HF_FIELD(relative),
                     HF_FIELD(is_on_fresh_points), HF_FIELD(is_met), HF_FIELD(may_be_noise));

@@ -108,6 +108,12 @@ void bind_model(nb::module_& module) {
              const auto parsed = from_python<PredictOptions>(options);
              return self.use([&](const Model& model) { return model.predict(table, parsed); });
            })
+      .def("inputs", [](const Fitted& self) { return to_python(self.use(&Model::inputs)); })
+      .def("outputs", [](const Fitted& self) { return to_python(self.use(&Model::outputs)); })
+      .def("jacobian",
+           [](const Fitted& self, const Table& table) {
+             return to_numpy(self.use([&](const Model& model) { return model.jacobian(table); }));
+           })
       .def("evaluate",
            [](const Fitted& self, const Table& table) {
              return to_python(self.use([&](const Model& model) { return model.evaluate(table); }));

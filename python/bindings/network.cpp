@@ -106,6 +106,12 @@ void bind_network(nb::module_& module) {
                 [&](const Network& net) { net.advance(view_of(inputs), view_of(state), view_of(outputs)); });
           },
           nb::arg().noconvert(), nb::arg().noconvert(), nb::arg().noconvert())
+      .def(
+          "jacobian",
+          [](const Net& self, const Array& inputs) {
+            return to_numpy(self.use([&](const Network& net) { return net.jacobian(view_of(inputs)); }));
+          },
+          nb::arg().noconvert())
       .def("loss", [](const Net& self, const nb::dict& data) { return on_data(self, data, mean_loss); })
       .def("gradient",
            [](const Net& self, const nb::dict& data) { return to_numpy(on_data(self, data, loss_gradient)); })

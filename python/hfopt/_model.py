@@ -345,6 +345,80 @@ class Model:
         options = {"interval": interval, "has_deviation": return_std, "is_future": future, "derivatives": derivatives}
         return arrays_of(self._core.predict(self._read(table, encoding), options))
 
+    @property
+    def inputs(self) -> list[str]:
+        """The names of the input columns, in the order that `jacobian` and an exported model have them."""
+        return [each["name"] for each in self._core.inputs()]
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the predicted quantities or, for a classifier, of its probabilities, as `predict` has them."""
+        return list(self._core.outputs())
+
+    @property
+    def categories(self) -> dict[str, dict[str, float]]:
+        """For each input that holds categories, the number that stands for each in an exported model."""
+        return {
+            each["name"]: {category["name"]: category["value"] for category in each["categories"]}
+            for each in self._core.inputs()
+            if each["categories"]
+        }
+
+    def jacobian(self, table: Table, *, encoding: str | None = None) -> Array:
+        """Compute the derivatives of the predictions by the inputs, in the table's own units.
+
+        Derivatives by a category or a missing cell are 0, and a date counts in days. A recurrent model gives
+        those of each step's outputs by that same step's inputs. A forecast has none.
+
+        Parameters
+        ----------
+        table : data frame, dict of columns, array-like of two dimensions, or path
+            The rows, as for `predict`.
+        encoding : str, default=None
+            The character encoding of a text file. By default it is the one given to the constructor, or UTF-8.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs, n_inputs)
+            A matrix for each row, in the order of `outputs` and `inputs`.
+
+        Examples
+        --------
+        >>> import hfopt
+        >>> table = {"hours": range(20), "cost": range(50, 650, 30)}
+        >>> model = hfopt.Model(table, hidden=(), loss="squared")
+        >>> fit = model.fit(table)
+        >>> model.jacobian({"hours": [5]}).round().tolist()
+        [[[30.0]]]
+        """
+        rows = self._read(table, encoding)
+        stack, outputs = self._core.jacobian(rows), len(self.outputs)
+        matrices = stack.reshape(len(stack) // outputs, outputs, stack.shape[1])
+        return np.insert(matrices, np.array(rows.empty_rows(), dtype=int), np.nan, axis=0)
+
+    def to_c(self, prefix: str = "hfopt") -> str:
+        """Write the model as one C99 file that needs only math.h, as ``hfopt export --c`` does.
+
+        The file has the prediction from raw inputs, its Jacobian and, for a recurrent model, a step with
+        explicit state. Its first lines describe them.
+
+        Parameters
+        ----------
+        prefix : str, default="hfopt"
+            What every name in the file begins with, as in ``hfopt_predict``.
+
+        Returns
+        -------
+        str
+            The text of the file.
+
+        Raises
+        ------
+        InputError
+            If the model forecasts.
+        """
+        return self._core.to_c(prefix)
+
     def evaluate(self, table: Table, *, encoding: str | None = None) -> Metrics:
         """Score the model's predictions on a table.
 

@@ -197,6 +197,46 @@ class Network:
             self._core.predict(rows, outputs)
         return outputs.reshape(*leading, outputs.shape[1])
 
+    def jacobian(self, inputs: ArrayLike) -> Array:
+        """Compute the derivatives of `predict` by the inputs.
+
+        Parameters
+        ----------
+        inputs : array-like of shape (n_rows, n_features) or (n_sequences, n_steps, n_features)
+            The inputs, as for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs, n_features) or (n_sequences, n_steps, n_outputs, n_features)
+            A matrix for each row. For a recurrent net, it has the derivatives of a step's outputs by that same
+            step's inputs.
+
+        Examples
+        --------
+        >>> import hfopt
+        >>> hfopt.Network(hfopt.mlp([2, 8, 3])).jacobian([[0.0, 1.0]]).shape
+        (1, 3, 2)
+        """
+        rows, leading = input_rows(inputs)
+        parts = np.split(rows, leading[0]) if len(leading) == 2 and len(rows) > 0 else [rows]
+        stack = np.concatenate([self._core.jacobian(part) for part in parts], dtype=self._dtype)
+        return stack.reshape(*leading, self._architecture.layers[-1].width, rows.shape[1])
+
+    def to_c(self, prefix: str = "hfopt") -> str:
+        """Write the net as one C99 file, as `Model.to_c` does for a model.
+
+        Parameters
+        ----------
+        prefix : str, default="hfopt"
+            What every name in the file begins with.
+
+        Returns
+        -------
+        str
+            The text of the file.
+        """
+        return self._core.to_c(prefix)
+
     def initial_state(self, sequences: int = 1) -> Array:
         """Make the state that a recurrent net has before its first step, to pass to `advance`.
 

@@ -12,7 +12,10 @@ from .._architecture import Activation, Architecture, Cell, Layer, Loss
 from .._backend import Backend, Device, log
 from .._core import InputError
 from .._help import with_plain_signatures
-from .._network import Network
+from .._model import Model
+from .._network import Network, checked
+from ._graph import LayerGraph
+from ._scaling import ScaledNet
 
 Chain: TypeAlias = nn.Module | Iterable[nn.Module]
 
@@ -206,36 +209,12 @@ def copy_weights(network: Network, chain: Chain) -> None:
                 theirs.copy_(torch.from_numpy(ours))
 
 
-@with_plain_signatures
-def to_module(network: Network) -> nn.Sequential:
-    """Make new PyTorch modules with the layers and a copy of the weights of a net.
-
-    Parameters
-    ----------
-    network : Network
-        The net, which must be a plain chain of layers that PyTorch has modules for.
-
-    Returns
-    -------
-    torch.nn.Sequential
-        The modules. They take sequences batch first, and a classifier's give logits, not probabilities.
-
-    Raises
-    ------
-    InputError
-        If PyTorch has no match for the net. Its weights are still available from `Network.state_dict`.
-
-    Examples
-    --------
-    >>> import hfopt.torch
-    >>> modules = hfopt.torch.to_module(hfopt.Network(hfopt.mlp([2, 8, 1])))
-    >>> [type(module).__name__ for module in modules]
-    ['Linear', 'Tanh', 'Linear']
-    """
+def _sequential(network: Network, layers: list[Layer]) -> nn.Sequential:
+    """`layers` are the net's, as `_chain_of` gives them."""
     dtype = getattr(torch, network.dtype.name)
     modules = nn.Sequential()
     inputs = network.architecture.inputs
-    for layer, whole in zip(_chain_of(network.architecture), network.architecture.layers, strict=True):
+    for layer, whole in zip(layers, network.architecture.layers, strict=True):
         if layer.cell == "none":
             modules.append(nn.Linear(inputs, layer.width, bias=whole.learns_bias, dtype=dtype))
             if layer.activation != "linear":
@@ -250,3 +229,45 @@ def to_module(network: Network) -> nn.Sequential:
         inputs = layer.width
     copy_weights(network, modules)
     return modules
+
+
+@with_plain_signatures
+def to_module(network: Network | Model) -> nn.Module:
+    """Make a PyTorch module that computes what a net or a model does, with a copy of its weights.
+
+    ``torch.onnx.export`` can turn the module into ONNX. If it is recurrent, it takes sequences batch first, and
+    starts each from the initial state.
+
+    Parameters
+    ----------
+    network : Network or Model
+        The net, with any graph of layers, or the model.
+
+    Returns
+    -------
+    torch.nn.Module
+        For a Network, a module from its inputs to its outputs, which for a classifier are logits. It is a
+        Sequential if the net is a plain chain of layers that PyTorch has modules for.
+        For a Model, a module from raw numbers to raw predictions or probabilities. Their columns are
+        `Model.inputs` and `Model.outputs`. NaN is a missing cell, a category is its number in
+        `Model.categories`, and a date is its days since the start of 1970.
+
+    Raises
+    ------
+    InputError
+        If the model forecasts.
+
+    Examples
+    --------
+    >>> import hfopt.torch
+    >>> modules = hfopt.torch.to_module(hfopt.Network(hfopt.mlp([2, 8, 1])))
+    >>> [type(module).__name__ for module in modules]
+    ['Linear', 'Tanh', 'Linear']
+    """
+    if isinstance(network, Model):
+        return ScaledNet(network, to_module(network.network))
+    try:
+        layers = _chain_of(checked(network).architecture)
+    except InputError:
+        return LayerGraph(network)
+    return _sequential(network, layers)
