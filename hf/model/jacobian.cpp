@@ -1,6 +1,7 @@
 // Model::jacobian: the chain rule from a table's cells, through the net, to the answers.
 
 #include "hf/core/base/machine.hpp"
+#include "hf/core/base/tensor.hpp"
 #include "hf/model/series/series.hpp"
 #include "hf/model/signature.hpp"
 

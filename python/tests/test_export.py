@@ -6,7 +6,6 @@ import shutil
 import subprocess
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 import torch
@@ -75,12 +74,18 @@ def predicted(model, table):
     return np.column_stack([answers[name] for name in model.outputs])
 
 
+def onnx_session(model):
+    import onnxruntime  # Only here, so that the tests of the Jacobian run on a machine without it.
+
+    return onnxruntime.InferenceSession(model)
+
+
 def through_onnx(module, inputs, free_dimensions=(0,)):
     """The exporter sees a smaller example than the inputs, in each dimension that should be free."""
     example = inputs[tuple(slice(3 + k) if k in free_dimensions else slice(None) for k in range(inputs.ndim))]
     shapes = (dict.fromkeys(free_dimensions, torch.export.Dim.DYNAMIC),)
     program = torch.onnx.export(module.eval(), (torch.tensor(example),), dynamic_shapes=shapes, verbose=False)
-    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    session = onnx_session(program.model_proto.SerializeToString())
     return session.run(None, {session.get_inputs()[0].name: inputs})[0]
 
 
@@ -178,4 +183,4 @@ def test_the_manual_s_examples_run(checkout, tmp_path, monkeypatch):
     shutil.copytree(checkout / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     exec("\n".join(snippets), {})
-    assert onnxruntime.InferenceSession("concrete.onnx").get_inputs()[0].shape == ["rows", 8]
+    assert onnx_session("concrete.onnx").get_inputs()[0].shape == ["rows", 8]

@@ -181,8 +181,8 @@ TEST_CASE("names and labels stay text in exported C") {
                                         "l\xFF\r\x1B[0m", "{}%s",     "hfopt_m"};
   std::vector<TableColumn> columns;
   const Matrix numbers = random_matrix(3 * std::ssize(labels), 1, 1);
-  std::vector<std::string> words;
-  for (Index row = 0; row < numbers.rows(); ++row) words.push_back(labels[row % std::ssize(labels)]);
+  std::vector<std::string> words(numbers.rows());
+  for (Index row = 0; row < numbers.rows(); ++row) words[row] = labels[row % std::ssize(labels)];
   columns.reserve(labels.size() + 2);
   for (const std::string& label : labels) columns.push_back({label, numbers});
   columns.push_back({"kind?\?/", {}, words});

@@ -10,6 +10,7 @@ Table with_cell_moved(const Table& table, Index moved_row, Index moved_col, doub
   for (Index col = 1; col < table.cols(); ++col) header += "," + table.name(col);
   return table_from(header, table.rows(), [&](Index row) {
     std::vector<std::string> cells;
+    cells.reserve(table.cols());
     for (Index col = 0; col < table.cols(); ++col)
       cells.push_back(row == moved_row && col == moved_col ? fmt::format("{}", table.number(row, col) + step)
                                                            : table.text(row, col));

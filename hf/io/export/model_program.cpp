@@ -50,7 +50,7 @@ Slots feature_of(const Feature& feature, Slots x) {
 }
 
 /// It does what Encoder::encode does, except that a missing value is still NaN.
-Slots standardised(const std::vector<Variable>& variables, Slots cells) {
+Slots standardised_cells(const std::vector<Variable>& variables, Slots cells) {
   VectorProgram& program = *cells.program;
   Standardiser all;
   for (Index col = 0; col < cells.size; ++col) {
@@ -189,11 +189,11 @@ ModelProgram write_program(const Preprocessing& preprocessing, const Network& ne
               state = program.reserve(std::ssize(model.initial_state)),
               targets = program.reserve(model.targets);
 
-  const Slots encoded = program.apply("fill", standardised(preprocessing.inputs, inputs));
+  const Slots encoded = program.apply("fill", standardised_cells(preprocessing.inputs, inputs));
   NetStep step;
   if (simulates) {
     SimulationStep simulation(preprocessing, state.part(net_state.cols(), state.size - net_state.cols()),
-                              standardised(preprocessing.targets, targets));
+                              standardised_cells(preprocessing.targets, targets));
     step = step_of_net(network, simulation.net_inputs(encoded), state);
     step.predictions = simulation.sum_up(step.predictions);
     step.next_state = program.join({step.next_state, simulation.next_state()});
