@@ -21,8 +21,6 @@ install(FILES ${PROJECT_BINARY_DIR}/hfopt-config.cmake ${PROJECT_BINARY_DIR}/hfo
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/hfopt)
 
 if(TARGET hfopt_cli)
-  # CUDA's libraries are often outside the loader's path.
-  set_target_properties(hfopt_cli PROPERTIES INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR}")
   install(TARGETS hfopt_cli)
 endif()
 

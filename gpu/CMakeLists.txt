@@ -29,4 +29,6 @@ target_sources(hfopt PRIVATE
   backend.cpp graph_loop.cpp kernels/matmul.cpp mlp/cg_loop.cpp mlp/mlp.cpp
   mlp/mlp_block_plan.cpp mlp/mlp_layered.cpp nccl.cpp runtime/blas.cpp runtime/context.cpp runtime/driver.cpp
   runtime/feeder.cpp runtime/limits.cpp runtime/status.cpp runtime/tensor_map.cpp scan/scan.cpp)
-target_link_libraries(hfopt PRIVATE CUDA::cudart_static CUDA::cublas ${CMAKE_DL_LIBS})
+target_link_libraries(hfopt PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+set_source_files_properties(runtime/blas.cpp TARGET_DIRECTORY hfopt PROPERTIES
+  COMPILE_DEFINITIONS HFOPT_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")

@@ -11,6 +11,7 @@ target_sources(hfopt PRIVATE
   solver/objective/check_table.cpp solver/objective/scaled_inputs.cpp
   solver/precondition/kronecker.cpp solver/precondition/low_rank.cpp solver/precondition/sketched_cholesky.cpp
   solver/problem/check_problem.cpp solver/problem/host_problem.cpp solver/problem/problem.cpp
+  solver/problem/step_problem.cpp solver/problem/stepper.cpp
   solver/run/run.cpp solver/run/summary.cpp solver/update/first_order.cpp
   solver/update/geodesic.cpp solver/update/hessian_free.cpp solver/update/line_search.cpp solver/update/settings.cpp
   solver/update/sketches.cpp solver/update/step_solver.cpp solver/update/trust_region.cpp solver/update/weight_decay.cpp)
@@ -23,7 +24,7 @@ target_sources(hfopt PRIVATE
   net/layer/dense_layer.cpp net/layer/initial_weights.cpp net/layer/layout.cpp net/layer/net_layer.cpp
   net/layer/recurrent_layer.cpp net/network.cpp net/objective/evaluator.cpp net/objective/gauss_newton.cpp
   net/objective/hessian.cpp net/objective/network_objective.cpp net/objective/summed_objective.cpp
-  net/predict.cpp net/sweep/batch.cpp
+  net/predict.cpp net/step_net.cpp net/sweep/batch.cpp
   net/sweep/closed_loop.cpp net/sweep/custom_loss.cpp net/sweep/direct_kernels.cpp net/sweep/loss_head.cpp
   net/sweep/sweeps.cpp net/sweep/trace.cpp)
 

@@ -19,5 +19,6 @@
 #include "hf/api/problem.hpp"
 #include "hf/api/report.hpp"
 #include "hf/api/sequences.hpp"
+#include "hf/api/stepper.hpp"
 #include "hf/api/table_file.hpp"
 #include "hf/api/train.hpp"

@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN hfopt
   bindings/arrays.cpp bindings/convert.cpp bindings/equations.cpp bindings/model.cpp bindings/module.cpp
-  bindings/network.cpp bindings/problems.cpp bindings/training_watch.cpp)
+  bindings/network.cpp bindings/problems.cpp bindings/stepper.cpp bindings/training_watch.cpp)
 target_link_libraries(_core PRIVATE hfopt::hfopt fmt::fmt)
 # PyTorch brings its own CUDA runtime and its own Eigen, and neither must meet ours.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
@@ -19,7 +19,9 @@ if(SKBUILD)
   if(TARGET hfopt_cli)
     list(APPEND programs hfopt_cli)
   endif()
-  set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN;${CUDAToolkit_LIBRARY_DIR}")
+  # PyTorch needs the cuBLAS that pip installed for it, and a process has only one, so that one comes first.
+  set_target_properties(${programs} PROPERTIES
+    INSTALL_RPATH "$ORIGIN;$ORIGIN/../nvidia/cu${CUDAToolkit_VERSION_MAJOR}/lib;$ORIGIN/../nvidia/cublas/lib")
   install(TARGETS ${programs} DESTINATION hfopt)
 
   # Few machines have the same versions of these, so the wheel brings them.

@@ -79,9 +79,11 @@ __device__ bool solve_panel(double (&x)[panel], bool has_column) {
 // matrix holds what is left of A on and above its diagonal, and the coming rows of L^-1 to the left of the
 // panel. Each block solves the columns of the panel that its tile needs, so no block waits for another. With
 // P the solved panel, a tile then loses its part of P'P, and the left of P is the result's next rows.
+//
+// It only updates the rows before `end`. For any others, it leaves P in `kept`.
 template <class T>
 __global__ void __launch_bounds__(tile_threads, 2)
-    eliminate_panel(Grid<double> work, int first, Grid<T> out) {
+    eliminate_panel(Grid<double> work, int first, int end, Grid<double> kept, Grid<T> out) {
   __shared__ alignas(16) double solved[panel][2 * tile];
   const int order = static_cast<int>(work.rows), next = first + panel;
   const int first_row = next + blockIdx.y * tile, first_col = blockIdx.x * tile;
@@ -103,12 +105,13 @@ __global__ void __launch_bounds__(tile_threads, 2)
 #pragma unroll
     for (int row = 0; row < panel; ++row) {
       if (first + row < order) out(first + row, own) = static_cast<T>(own <= first + row ? x[row] : 0);
+      if (kept) kept(row, own) = own <= first + row || own >= end ? x[row] : 0;
     }
     // A NaN anywhere reaches the last pivot.
     for (int row = 0; next >= order && !is_definite && row < order; ++row)
       out(row, own) = static_cast<T>(nan(""));
   }
-  if (next >= order) return;
+  if (next >= end) return;
   if (slot >= 0 && has_column) {
 #pragma unroll
     for (int row = 0; row < panel; ++row) solved[row][slot] = x[row];
@@ -122,7 +125,7 @@ __global__ void __launch_bounds__(tile_threads, 2)
 #pragma unroll
   for (int n = 0; n < span * span; ++n) {
     const int row = first_row + row_of(n), col = first_col + col_of(n);
-    sums[n] = row < order && col < order && (col < first || col >= next) ? work(row, col) : 0;
+    sums[n] = row < end && col < order && (col < first || col >= next) ? work(row, col) : 0;
   }
   __syncthreads();
 #pragma unroll 8
@@ -133,29 +136,46 @@ __global__ void __launch_bounds__(tile_threads, 2)
 #pragma unroll
   for (int n = 0; n < span * span; ++n) {
     const int row = first_row + row_of(n), col = first_col + col_of(n);
-    if (row < order && col < order) work(row, col) = sums[n];
+    if (row < end && col < order) work(row, col) = sums[n];
+  }
+}
+
+// A panel at a time, a large matrix would pass through memory too often. So the rows below a band of panels
+// wait for one product with all of it.
+template <class T>
+void invert_by_panels(Context& context, const op::InverseCholesky& op) {
+  constexpr int largest_in_one_band = 1024, usual_band = 256;
+  const int order = static_cast<int>(op.in.rows), band = order <= largest_in_one_band ? order : usual_band;
+  const Tensor scratch = context.scratch(DType::f64, order + (band < order ? band : 0), order);
+  const Tensor work = scratch.top(order);
+  launch(context, over_packs<double>(work), widen_and_shift<T>, op.in, op.shift, work);
+  for (int begin = 0; begin < order; begin += band) {
+    const int end = std::min(begin + band, order);
+    const Tensor kept = end < order ? scratch.slice_rows(order, band) : Tensor{};
+    for (int first = begin; first < end; first += panel) {
+      const dim3 tiles{blocks_for(order, tile, INT32_MAX),
+                       blocks_for(std::max(end - first - panel, 1), tile, UINT16_MAX)};
+      launch(context, {tiles, {tile_threads}}, eliminate_panel<T>, work, first, end,
+             kept.slice_rows(first - begin, panel), op.out);
+    }
+    if (!kept) return;
+    const Tensor below = work.slice_rows(end, order - end);
+    run(context, op::Fill{below.slice_cols(begin, band), 0});
+    run(context, op::MatMul{kept.slice_cols(end, order - end), kept, op::add_to(below), true, false, -1});
   }
 }
 
 }  // namespace
 
 void run(Context& context, const op::InverseCholesky& op) {
-  // Up to here one launch is the quicker, and its shared memory is within every GPU's usual limit.
-  constexpr Index largest_in_block = 96;
+  // Up to here one launch is the quicker.
+  constexpr Index largest_in_block = 80;
   const Index order = op.in.rows;
   if (order == 0) return;
   with_real(op.in.dtype, [&]<class T>() {
-    if (order <= largest_in_block) {
-      return launch(context, {{1}, {threads_for(order * warp_size, most_threads)}, shared_bytes_for(order)},
-                    invert_in_block<T>, op.in, op.shift, op.out);
-    }
-    const Tensor work = context.scratch(DType::f64, order, order);
-    launch(context, over_packs<double>(work), widen_and_shift<T>, op.in, op.shift, work);
-    for (int first = 0; first < order; first += panel) {
-      const dim3 tiles{blocks_for(order, tile, INT32_MAX),
-                       blocks_for(std::max<Index>(order - first - panel, 1), tile, UINT16_MAX)};
-      launch(context, {tiles, {tile_threads}}, eliminate_panel<T>, work, first, op.out);
-    }
+    if (order > largest_in_block) return invert_by_panels<T>(context, op);
+    launch(context, {{1}, {threads_for(order * warp_size, most_threads)}, shared_bytes_for(order)},
+           invert_in_block<T>, op.in, op.shift, op.out);
   });
 }
 

@@ -16,11 +16,12 @@ void run_cublas(Context& context, const op::MatMul& op) {
       context.math() == Math::exact ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_32F_FAST_TF32;
   const auto alpha = static_cast<T>(op.factor);
   const T beta = op.out.accumulate ? 1 : 0;
-  check(cublasGemmEx_64(context.blas(), operation(op.transpose_b), operation(op.transpose_a), op.out.cols,
-                        op.out.rows, op.depth(), &alpha, op.b.data, type, op.b.stride, op.a.data, type,
-                        op.a.stride, &beta, op.out.data, type, op.out.stride,
-                        single ? single_math : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT),
-        "cublasGemmEx");
+  const BlasLibrary& blas = BlasLibrary::get();
+  blas.check(blas.gemm(context.blas(), operation(op.transpose_b), operation(op.transpose_a), op.out.cols,
+                       op.out.rows, op.depth(), &alpha, op.b.data, type, op.b.stride, op.a.data, type,
+                       op.a.stride, &beta, op.out.data, type, op.out.stride,
+                       single ? single_math : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT),
+             "cublasGemmEx");
 }
 
 }  // namespace

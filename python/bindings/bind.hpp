@@ -16,6 +16,7 @@ void bind_network(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_equations(nb::module_& module);
 void bind_problems(nb::module_& module);
+void bind_stepper(nb::module_& module);
 
 /// The methods that store a net or a model.
 template <class T>

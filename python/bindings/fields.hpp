@@ -86,6 +86,13 @@ inline auto fields(Summary& self) {
 inline auto fields(CurvatureSolveOptions& self) {
   return std::tuple(HF_FIELD(tolerance), HF_FIELD(max_steps), HF_FIELD(preconditioner));
 }
+inline auto fields(StepperOptions& self) {
+  return std::tuple(HF_FIELD(weight_decay), HF_FIELD(damping), HF_FIELD(cg));
+}
+inline auto fields(LinearMap& self) {
+  return std::tuple(HF_FIELD(first), HF_FIELD(rows), HF_FIELD(cols), HF_FIELD(bias_first));
+}
+inline auto fields(MapSample& self) { return std::tuple(HF_FIELD(inputs), HF_FIELD(deltas)); }
 inline auto fields(TableColumn& self) {
   return std::tuple(HF_FIELD(name), HF_FIELD(numbers), HF_FIELD(text));
 }

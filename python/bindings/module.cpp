@@ -48,4 +48,5 @@ NB_MODULE(_core, module) {
   bind_model(module);
   bind_problems(module);
   bind_equations(module);
+  bind_stepper(module);
 }

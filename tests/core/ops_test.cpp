@@ -114,8 +114,8 @@ TEST_CASE("inverse_cholesky inverts the factor, and gives NaN where there is non
   }
 
   // The matrix of min(i, j) + 1 has a triangle of ones as its factor, whose inverse takes differences. On a
-  // GPU, these orders end in every part of a panel and of a tile.
-  for (const Index order : {96, 97, 128, 161, 223, 300}) {
+  // GPU, these orders end in every part of a panel, of a tile and of a band.
+  for (const Index order : {80, 81, 128, 161, 223, 300, 1030}) {
     Matrix square(order, order), differences(order, order);
     for (Index row = 0; row < order; ++row) {
       for (Index col = 0; col < order; ++col) {

@@ -24,6 +24,15 @@ std::vector<Source> sources_of(const Graph::Vertex& vertex, const Architecture& 
   return sources;
 }
 
+/// The entries of a row from `first` on, in the shape of the piece.
+template <class Void>
+BasicView<Void> like(const Tensor& piece, const BasicView<Void>& row, Index first) {
+  BasicView<Void> part = transposed(slice_rows(transposed(row), first, piece.cols));
+  part.rows = piece.rows;
+  part.row_stride = piece.cols * row.col_stride;
+  return part;
+}
+
 /// Calls `visit(position in the flat vector, stored rows)` until all parameters are covered.
 template <class Visit>
 void for_each_piece(const Layout::Layers& layers, const Tensor& stored, Visit visit) {
@@ -130,17 +139,25 @@ void Layout::write(Backend& backend, std::span<const double> flat, const Tensor&
   if (unfit != flat.end())
     reject("{} {} (from 0) is {}, which is not a finite {}", what, unfit - flat.begin(), *unfit,
            to_string(dtype_));
-  for_each_piece(layers_, stored, [&](Index first, const Tensor& piece) {
-    copy_in(backend, {&flat[first], piece.rows, piece.cols}, piece);
-  });
+  copy_in(backend, as_row(ConstView(flat)), stored);
 }
 
 std::vector<double> Layout::read(Backend& backend, const Tensor& stored) const {
   std::vector<double> flat(flat_size());
-  for_each_piece(layers_, stored, [&](Index first, const Tensor& piece) {
-    copy_out(backend, piece, {&flat[first], piece.rows, piece.cols});
-  });
+  copy_out(backend, stored, as_row(View(flat)));
   return flat;
+}
+
+void Layout::copy_in(Backend& backend, const ConstView& flat, const Tensor& stored) const {
+  for_each_piece(layers_, stored, [&](Index first, const Tensor& piece) {
+    hf::copy_in(backend, like(piece, flat, first), piece);
+  });
+}
+
+void Layout::copy_out(Backend& backend, const Tensor& stored, const View& flat) const {
+  for_each_piece(layers_, stored, [&](Index first, const Tensor& piece) {
+    hf::copy_out(backend, piece, like(piece, flat, first));
+  });
 }
 
 }  // namespace hf

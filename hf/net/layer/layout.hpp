@@ -90,6 +90,9 @@ class Layout {
   void write(Backend& backend, std::span<const double> flat, const Tensor& stored,
              std::string_view what = "parameter") const;
   std::vector<double> read(Backend& backend, const Tensor& stored) const;
+  /// The same for a row in either memory, which is not checked.
+  void copy_in(Backend& backend, const ConstView& flat, const Tensor& stored) const;
+  void copy_out(Backend& backend, const Tensor& stored, const View& flat) const;
 
  private:
   Graph graph_;

@@ -6,26 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "hf/api/stepper.hpp"
 #include "hf/core/backend/backend.hpp"
 #include "hf/fields.hpp"
 
 namespace hf {
 
-/// A tensor on the host, of f32 or f64, without padding between its rows.
-struct SavedArray {
-  DType dtype = DType::f64;
-  Index rows = 0, cols = 0;
-  std::string bytes{};
-
-  bool operator==(const SavedArray&) const = default;
-};
-
 SavedArray save_array(Backend& backend, const Tensor& values);
 /// Throws InputError unless both have one type and shape.
 void restore(Backend& backend, const SavedArray& saved, const Tensor& values);
-
-/// Its names and shapes are part of the model file's format.
-using SavedState = std::map<std::string, SavedArray>;
 
 /// Writes variables to a SavedState or reads them back, so that a class lists its state once for both.
 /// Numbers are stored as f64. Reading throws InputError if an entry is missing or does not fit.

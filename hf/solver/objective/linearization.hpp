@@ -99,8 +99,11 @@ struct Linearization {
   /// For a sum of squared residuals r: as Objective::gradient at another point, but the gradient is J'
   /// r(point), with the Jacobian J of this one.
   std::function<double(const Tensor& point, const Tensor& gradient)> chord_gradient{};
-  /// For an objective that holds their entries: G, its diagonal, and the diagonal of damping * D.
+  /// For an objective that holds their entries: G, its diagonal, and the diagonal of damping * D. A sampler
+  /// may write an estimate of that diagonal, for the parameters that are in no weight matrix.
   Tensor matrix{}, diagonal{}, damping_diagonal{};
+  /// And a J with G = J'J, which is factorised if there is no `matrix`.
+  Tensor root{};
 };
 
 }  // namespace hf

@@ -27,6 +27,8 @@ struct ProblemShape {
   Likelihood likelihood = Likelihood::unknown;
   /// An objective that holds G's entries names the preconditioner that it holds them for.
   std::optional<Preconditioner> explicit_preconditioner{};
+  /// Whether its owner may replace the cases between updates, unknown to the solver.
+  bool batch_may_change = false;
 };
 
 /// In cases. The curvature batch is drawn from the gradient batch, and may be empty.

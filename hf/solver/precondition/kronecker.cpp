@@ -63,8 +63,12 @@ void KroneckerFactor::invert(double shift) {
     backend_.run(op::InverseCholesky{block.of(moments_), block.of(inverse_roots_), shift});
 }
 
-KroneckerPreconditioner::KroneckerPreconditioner(Backend& backend, LayerSampling sampling)
-    : backend_(backend), sampling_(std::move(sampling)), vectors_(backend) {
+KroneckerPreconditioner::KroneckerPreconditioner(Backend& backend, LayerSampling sampling,
+                                                 const Tensor& sampled_diagonal)
+    : backend_(backend),
+      sampling_(std::move(sampling)),
+      vectors_(backend),
+      sampled_diagonal_(sampled_diagonal) {
   // Beyond this many moments, a factor is no larger than its matrix, so memory is linear in the parameters.
   constexpr Index least_budget = Index{1} << 21;
   const DType dtype = sampling_.parameters.dtype;
@@ -78,6 +82,9 @@ KroneckerPreconditioner::KroneckerPreconditioner(Backend& backend, LayerSampling
     parts_.push_back({matrix, std::move(inputs), std::move(deltas), std::move(scratch)});
   }
   sample_scratch_ = Buffer(backend, dtype, sampling_.cases * sampling_.steps, widest);
+  if (!sampled_diagonal) return;
+  diagonal_ = Buffer::like(backend, sampled_diagonal);
+  inverse_diagonal_ = Buffer::like(backend, sampled_diagonal);
 }
 
 void KroneckerPreconditioner::prepare(Index update, double shift) {
@@ -104,6 +111,7 @@ void KroneckerPreconditioner::archive(const Archive& state) {
     state.tensor("inputs." + std::to_string(k), parts_[k].inputs.moments());
     state.tensor("deltas." + std::to_string(k), parts_[k].deltas.moments());
   }
+  state.tensor("diagonal", diagonal_);
   if (state.reads()) invert(refreshed_->shift);
 }
 
@@ -111,6 +119,7 @@ void KroneckerPreconditioner::invert(double shift) {
   // Rounding leaves the moments slightly indefinite, by an amount that depends on the math and the sizes.
   double least_share = 1000 * epsilon(sampling_.parameters.dtype);
   while (!try_to_invert(shift, least_share) && least_share < 1) least_share *= 30;
+  if (diagonal_) backend_.run(op::Power{diagonal_, inverse_diagonal_, shift, -1});
 }
 
 void KroneckerPreconditioner::blend_sample(Index update, double kept) {
@@ -121,11 +130,17 @@ void KroneckerPreconditioner::blend_sample(Index update, double kept) {
                  1 / static_cast<double>(sample[k].inputs.rows), kept);
     deltas.blend(padded(sample[k].deltas, deltas, false), 1 / static_cast<double>(sampling_.cases), kept);
   }
+  if (!diagonal_) return;
+  if (kept > 0) backend_.run(op::Scale{diagonal_, diagonal_, kept});
+  backend_.run(op::Scale{sampled_diagonal_, {diagonal_, kept > 0}, 1 - kept});
 }
 
 Tensor KroneckerPreconditioner::padded(const Tensor& rows, const KroneckerFactor& factor, bool append_ones) {
   const Index order = factor.padded_order();
   if (order == rows.cols) return rows;
+  // A user's sampler does not say in advance how many rows it has.
+  if (rows.rows * order > sample_scratch_.size())
+    sample_scratch_ = Buffer(backend_, rows.dtype, rows.rows, order);
   const Tensor all = sample_scratch_.carve(0, rows.rows, order, order);
   backend_.run(op::Copy{rows, all.slice_cols(0, rows.cols)});
   backend_.run(op::Fill{all.slice_cols(rows.cols, order - rows.cols), 0});
@@ -151,6 +166,7 @@ bool KroneckerPreconditioner::try_to_invert(double shift, double least_share) {
 }
 
 void KroneckerPreconditioner::apply(const Tensor& vector, const Tensor& product) {
+  if (diagonal_) backend_.run(op::Multiply{vector, inverse_diagonal_, product});
   backend_.run_side_by_side(std::ssize(parts_), [&](Index k) { apply_to(parts_[k], vector, product); });
 }
 

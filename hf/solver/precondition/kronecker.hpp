@@ -43,7 +43,8 @@ class KroneckerFactor {
 /// curvature", ICML 2015). The steps of a sequence count as independent.
 class KroneckerPreconditioner final : public ApproximateInverse {
  public:
-  KroneckerPreconditioner(Backend& backend, LayerSampling sampling);
+  /// If the sampler also writes an estimate of the curvature's diagonal, that serves all other parameters.
+  KroneckerPreconditioner(Backend& backend, LayerSampling sampling, const Tensor& sampled_diagonal = {});
 
   void prepare(Index update, double shift) override;
   void forget() override { refreshed_ = {}; }
@@ -73,6 +74,8 @@ class KroneckerPreconditioner final : public ApproximateInverse {
   Vectors vectors_;
   std::vector<Part> parts_;
   Buffer sample_scratch_;
+  Tensor sampled_diagonal_;
+  Buffer diagonal_, inverse_diagonal_;  ///< A running average, as the factors are.
   std::optional<Refresh> refreshed_;
 };
 

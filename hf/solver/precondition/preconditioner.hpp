@@ -60,8 +60,8 @@ class DiagonalPreconditioner final : public ApproximateInverse {
   Buffer diagonal_;
 };
 
-// The next two need G's entries, as the problems of hf::minimize have them. Both take the optional diagonal
-// of its own damping.
+// The next three need the entries of G or of its root. Two of them take the optional diagonal of the
+// problem's own damping.
 
 /// M is the system itself, in f64.
 class CholeskyPreconditioner final : public ApproximateInverse {
@@ -94,6 +94,41 @@ class CholeskyPreconditioner final : public ApproximateInverse {
   Backend& backend_;
   Tensor matrix_, damping_;
   Buffer inverse_root_, whitened_;
+};
+
+/// M is the system itself, for G = J'J with fewer rows than columns. By Woodbury's identity,
+///
+///     s M^-1 = I - J' (J J' + s I)^-1 J.
+class WoodburyPreconditioner final : public ApproximateInverse {
+ public:
+  WoodburyPreconditioner(Backend& backend, const Tensor& jacobian)
+      : backend_(backend),
+        vectors_(backend),
+        jacobian_(jacobian),
+        inverse_root_(backend, DType::f64, jacobian.rows, jacobian.rows),
+        changes_(backend, DType::f64, 1, jacobian.rows),
+        whitened_(Buffer::like(backend, changes_)) {}
+
+  // With a smaller shift, rounding would outweigh what the subtraction leaves.
+  void prepare(Index /*update*/, double shift) override {
+    backend_.run(op::MatMul{jacobian_, jacobian_, inverse_root_, false, true});
+    shift = std::max(shift, 16 * epsilon(DType::f64) * vectors_.trace(inverse_root_));
+    backend_.run(op::InverseCholesky{inverse_root_, inverse_root_, shift});
+  }
+
+  void apply(const Tensor& vector, const Tensor& product) override {
+    backend_.run(op::MatMul{vector, jacobian_, changes_, false, true});
+    backend_.run(op::MatMul{changes_, inverse_root_, whitened_, false, true});
+    backend_.run(op::MatMul{whitened_, inverse_root_, changes_});
+    backend_.run(op::Copy{vector, product});
+    backend_.run(op::MatMul{changes_, jacobian_, op::add_to(product), false, false, -1});
+  }
+
+ private:
+  Backend& backend_;
+  Vectors vectors_;
+  Tensor jacobian_;
+  Buffer inverse_root_, changes_, whitened_;
 };
 
 /// M is the system's diagonal.

@@ -25,8 +25,10 @@ UpdateOutcome HessianFree::update(Index number) {
   if (batches_.next_quarterings < batches_.quarterings) grow_batches();
   objective_.choose_batches(settings_.seed, number);
   auto [present, squared_gradient] = compute_gradient();
+  if (shape_.batch_may_change) notice_batch(present.loss);
   Update record{.number = number, .loss = present.loss};
   const auto outcome = [&](std::optional<StopReason> stop) {
+    last_loss_ = record.loss;
     record.products = model_.products;
     record.weight_decay = decay_.value();
     return UpdateOutcome{record, stop};
@@ -45,7 +47,8 @@ UpdateOutcome HessianFree::update(Index number) {
         [this, scale = 1 / std::sqrt(squared_gradient)] { return curvature_along(model_.descent, scale); });
   // Only a loss that is a mean over cases is known to share work with its gradient.
   const bool looks_ahead = last_step_ && last_step_->step.length == 1 && shape_.cases > 0 &&
-                           !model_.samples_gradient && !corrects_ && !solver_->gradient_squares();
+                           !shape_.batch_may_change && !model_.samples_gradient && !corrects_ &&
+                           !solver_->gradient_squares();
   if (last_step_) judge(*std::exchange(last_step_, std::nullopt), present, number);
   region_.impose();
   record.damping = region_.damping();
@@ -65,7 +68,7 @@ void HessianFree::resize_batches() {
   solver_.reset();
   const BatchSizes sizes = settings_.batches_after(batches_.quarterings, batches_.doublings);
   model_.cases = sizes.curvature;
-  model_.samples_gradient = sizes.gradient < shape_.cases;
+  if (!shape_.batch_may_change) model_.samples_gradient = sizes.gradient < shape_.cases;
   model_.linearization = objective_.set_batch_sizes(sizes);
   solver_ = make_step_solver(variables_, model_, shape_, settings_);
 }
@@ -96,6 +99,13 @@ std::pair<Cost, double> HessianFree::compute_gradient() {
   const std::vector<double> norms =
       model_.vectors.dots({{variables_.values, variables_.values}, {descent, descent}});
   return {decay_.cost(loss, norms[0]), norms[1]};
+}
+
+// A batch that is not the last one, or that has other dropout masks, shows in its loss. It is then a sample
+// of the cases that the owner has.
+void HessianFree::notice_batch(double loss) {
+  const double rounding = std::sqrt(epsilon(variables_.values.dtype)) * std::abs(loss);
+  model_.samples_gradient = std::abs(loss - last_loss_.value_or(loss)) > rounding;
 }
 
 // Returns v'Gv for v = scale * direction.
@@ -163,8 +173,10 @@ std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const
       model_.vectors.dots({{model_.descent, step}, {step, step}, {variables_.values, variables_.values}});
   const double phi = full.iterate.phi, slope = -dots[0], squared_step = region_.squared_length(step, dots[1]),
                penalty = region_.penalty(step, squared_step), predicted_fall = penalty - phi;
-  corrects_ = corrects_ || needs_corrections(before, predicted_fall);
-  if (corrects_ && corrector_ && model_.linearization.chord_gradient)
+  // Corrections would fit the noise of a sample.
+  const bool can_correct = corrector_ && !model_.samples_gradient;
+  corrects_ = corrects_ || (can_correct && needs_corrections(before, predicted_fall));
+  if (corrects_ && can_correct && model_.linearization.chord_gradient)
     full = corrector_->correct(full, before, predicted_fall, *solver_, own_step_);
   const Candidate taken = search_.shorten(full, before, slope);
 
@@ -208,7 +220,7 @@ std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const
 // targets' own size.
 bool HessianFree::needs_corrections(const Cost& present, double predicted_fall) {
   constexpr double slow_fall = 0.15, low_loss = 1e-3;
-  if (!corrector_ || !(predicted_fall < slow_fall * present.total)) return false;
+  if (!(predicted_fall < slow_fall * present.total)) return false;
   if (!trivial_loss_) {
     variables_.backend.run(op::Fill{model_.scratch[0], 0});
     trivial_loss_ = objective_.loss(Cases::training, model_.scratch[0]);
@@ -243,6 +255,7 @@ void HessianFree::archive(const Archive& state) {
   }
   state("products", model_.products);
   if (shape_.cases > 0) state("corrects", corrects_);
+  if (shape_.batch_may_change) state("last_loss", last_loss_);
   region_.archive(state);
   decay_.archive(state.within("evidence"));
   solver_->archive(state);

@@ -18,6 +18,7 @@ class HessianFree final : public Optimizer {
 
   UpdateOutcome update(Index number) override;
   void archive(const Archive& state) override;
+  Index products() const { return model_.products; }
 
  private:
   /// A step is judged in the next update, on batches that it was not made for.
@@ -47,6 +48,7 @@ class HessianFree final : public Optimizer {
   void grow_batches();
   void double_curvature_batch();
   std::pair<Cost, double> compute_gradient();
+  void notice_batch(double loss);
   double curvature_along(const Tensor& direction, double scale = 1);
   void judge(TakenStep last, const Cost& present, Index number);
   WeightDecay::Verdict review_weight_decay(Cost& present);
@@ -67,6 +69,7 @@ class HessianFree final : public Optimizer {
   std::unique_ptr<StepSolver> solver_;
   std::optional<GeodesicCorrector> corrector_;
   std::optional<double> trivial_loss_;
+  std::optional<double> last_loss_;  ///< After the last update, on its batch.
   Batches batches_;
   std::optional<TakenStep> last_step_;
   Buffer own_step_;  ///< A step that is not among the solver's iterates: it is corrected, or from a

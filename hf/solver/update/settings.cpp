@@ -128,7 +128,8 @@ void require_suitable(Preconditioner kind, const ProblemShape& shape) {
             "the cholesky preconditioner is for nets of up to about {} parameters; use {}",
             largest_factorization, shape.steps > 1 ? "kronecker" : "low-rank");
   }
-  require(!shape.matrices.empty() || !(is_low_rank || kind == Preconditioner::kronecker),
+  require(!shape.matrices.empty() || shape.explicit_preconditioner ||
+              !(is_low_rank || kind == Preconditioner::kronecker),
           "the {} preconditioner needs parameters that are weight matrices", to_string(kind));
   require(!is_low_rank || (!shape.is_recurrent && shape.steps == 1),
           "the low-rank preconditioner is for feed-forward nets on single rows; use kronecker");

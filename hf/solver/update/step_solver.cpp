@@ -100,7 +100,8 @@ class CgSolver final : public StepSolver {
   }
 
   bool is_exact() const override {
-    if (settings_.preconditioner == Preconditioner::cholesky && model_.linearization.matrix) return true;
+    const Linearization& parts = model_.linearization;
+    if (settings_.preconditioner == Preconditioner::cholesky && (parts.matrix || parts.root)) return true;
     return settings_.follows_geodesics &&
            settings_.sketches[sketch_] == Sketch{jacobian_rows(shape_, model_.cases)};
   }
@@ -205,15 +206,17 @@ std::unique_ptr<ApproximateInverse> make_preconditioner(const Variables& variabl
       if (!linearization.diagonal) return std::make_unique<DiagonalPreconditioner>(backend, variables.values);
       return std::make_unique<JacobiPreconditioner>(backend, linearization.diagonal,
                                                     linearization.damping_diagonal);
-    case Preconditioner::kronecker: return std::make_unique<KroneckerPreconditioner>(backend, sampling());
+    case Preconditioner::kronecker:
+      return std::make_unique<KroneckerPreconditioner>(backend, sampling(), linearization.diagonal);
     case Preconditioner::low_rank:
       if (size.rank > 0) return std::make_unique<LowRankPreconditioner>(backend, sampling(), size.rank);
       [[fallthrough]];
     case Preconditioner::cholesky:
-      if (!linearization.matrix)
-        return std::make_unique<SketchedCholesky>(backend, sampling(), variables.mask);
-      return std::make_unique<CholeskyPreconditioner>(backend, linearization.matrix,
-                                                      linearization.damping_diagonal);
+      if (linearization.matrix)
+        return std::make_unique<CholeskyPreconditioner>(backend, linearization.matrix,
+                                                        linearization.damping_diagonal);
+      if (linearization.root) return std::make_unique<WoodburyPreconditioner>(backend, linearization.root);
+      return std::make_unique<SketchedCholesky>(backend, sampling(), variables.mask);
     case Preconditioner::automatic:
     case Preconditioner::none: break;
   }

@@ -1,13 +1,14 @@
-"""Move weights between a Network and PyTorch's modules.
+"""hfopt with PyTorch.
 
-On PyTorch's side, the net must be a chain: a Sequential or a list of Linear, RNN, GRU and LSTM modules, with
-activations between them. For any other net, `Network.state_dict` and `Network.load_state_dict` have the tensors in
-PyTorch's layouts. No other part of hfopt imports PyTorch.
+`HessianFree` is an optimizer for any module. `from_module` and `copy_weights` move weights between a Network and a
+chain of Linear, RNN, GRU and LSTM modules. `to_module` takes any Network or a Model, and its result can be exported
+as ONNX. No other part of hfopt imports PyTorch.
 """
 
 from ._convert import StepOutputs, copy_weights, from_module, to_module
+from ._optimizer import HessianFree
 
-__all__ = ["StepOutputs", "copy_weights", "from_module", "to_module"]
+__all__ = ["HessianFree", "StepOutputs", "copy_weights", "from_module", "to_module"]
 
 # Pickles name a class by its module, and the private modules may move.
 for _name in __all__:

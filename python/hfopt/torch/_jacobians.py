@@ -1,0 +1,95 @@
+"""The exact route: the solver gets the whole Jacobian of a small problem, and factorises its Gram matrix."""
+
+import warnings
+from collections.abc import Callable
+from typing import TypeAlias
+
+import torch
+from torch import Tensor
+from torch.utils import _pytree as pytree
+
+from ._batch import Batch, Cases, Pass, agree, arguments_in, random_signs
+from ._products import tangent_of
+
+WriteJacobian: TypeAlias = Callable[[Batch, Pass, Tensor], None]
+
+# The numbers of a Jacobian that are computed at once.
+_CHUNK = {"cpu": 2**22, "cuda": 2**26}
+
+
+def by_case(batch: Batch, _: Pass, jacobian: Tensor) -> None:
+    """Each case goes through the module alone. That is only right if cases do not affect one another."""
+    assert isinstance(batch, Cases)
+    count = len(batch.targets)
+    leaves, structure = pytree.tree_flatten(arguments_in(batch.inputs))
+    own = [k for k, leaf in enumerate(leaves) if isinstance(leaf, Tensor) and leaf.shape[:1] == (count,)]
+
+    def outputs_of(parameters: dict[str, Tensor], inputs: list[Tensor], targets: Tensor) -> Tensor:
+        of_case = dict(zip(own, inputs, strict=True))
+        whole = [of_case[k][None] if k in of_case else leaf for k, leaf in enumerate(leaves)]
+        outputs = torch.func.functional_call(batch.module, parameters, *pytree.tree_unflatten(whole, structure))
+        return batch.whiten(outputs, targets[None]).reshape(-1)
+
+    parameters = {name: tensor.detach() for name, tensor in batch.parameters.named.items()}
+    blocks = jacobian.view(count, -1, batch.parameters.size)
+    step = max(_CHUNK[jacobian.device.type] // blocks[0].numel(), 1)
+    for cases in (slice(first, first + step) for first in range(0, count, step)):
+        with batch.repeating(), torch.no_grad():
+            pieces = torch.vmap(torch.func.jacrev(outputs_of), (None, 0, 0))(
+                parameters, [leaves[k][cases] for k in own], batch.targets[cases]
+            )
+            for place, piece in zip(blocks[cases].split(batch.parameters.sizes, 2), pieces.values(), strict=True):
+                place.copy_(piece.reshape(place.shape))
+
+
+def by_sweeps(batch: Batch, present: Pass, jacobian: Tensor) -> None:
+    """Each row or each column, whichever are fewer, takes a sweep through the whole batch. That is always right."""
+    parameters, outputs = batch.parameters, present.outputs
+    if len(outputs) <= parameters.size:
+        lines, sweep = jacobian, lambda unit: parameters.gradient(outputs, unit)[0]
+    else:
+        lines, sweep = jacobian.T, tangent_of(parameters, outputs)
+    units = torch.eye(len(lines), dtype=parameters.dtype, device=parameters.device)
+    lines.copy_(torch.vmap(sweep, chunk_size=max(_CHUNK[jacobian.device.type] // 64 // len(outputs), 1))(units))
+
+
+def is_right(write: WriteJacobian, batch: Batch, present: Pass) -> bool:
+    """torch.func refuses random numbers and running statistics. A comparison with autograd finds all the rest."""
+    outputs, parameters = present.outputs, batch.parameters
+    jacobian = outputs.new_empty(len(outputs), parameters.size)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            write(batch, present, jacobian)
+    except Exception:  # A module that cannot take one case may fail in any way.
+        return False
+    signs = random_signs(outputs, 0)
+    return agree(signs @ jacobian, parameters.gradient(outputs, signs)[0])
+
+
+class JacobianProblem:
+    """A StepProblem of the C++ library. Its gradient and its Jacobian are only asked for at the present pass."""
+
+    def __init__(self, batch: Batch, present: Pass, write: WriteJacobian) -> None:
+        self._batch, self._present, self._write = batch, present, write
+        self.rows = len(present.outputs)
+        self._is_at_start = True
+        if batch.has_residuals:
+            self.residuals = self._residuals
+
+    def _residuals(self, x: Tensor, out: Tensor) -> None:
+        out[0].copy_((self._present if self._is_at_start else self._pass_at(x)).outputs.detach())
+
+    def _pass_at(self, x: Tensor) -> Pass:
+        with self._batch.parameters.moved_to(x):
+            return self._batch.run()
+
+    def loss(self, x: Tensor) -> float:
+        return float(self._pass_at(x).loss.detach())
+
+    def gradient(self, _: Tensor, out: Tensor) -> float:
+        out.copy_(self._batch.parameters.gradient(self._present.loss))
+        return float(self._present.loss.detach())
+
+    def jacobian(self, _: Tensor, out: Tensor) -> None:
+        self._is_at_start = False
+        self._write(self._batch, self._present, out)

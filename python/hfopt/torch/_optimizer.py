@@ -1,0 +1,254 @@
+import logging
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias, get_args
+
+import torch
+from torch import Tensor, nn
+
+from .._core import InputError
+from .._help import with_plain_signatures
+from .._options import CgOptions
+from .._results import Update
+from . import _jacobians
+from ._batch import Batch, Cases, OwnLoss, Pass, Residuals, agree, differentiable_twice
+from ._factors import LayerRecords
+from ._losses import LossFunction, LossName, NamedLoss, loss_of
+from ._native import native_step
+from ._products import ProductProblem, require_second_derivatives
+from ._solver import Solver
+
+Route: TypeAlias = Literal["native", "exact", "cg"]
+
+# A factorisation's work is about rows * parameters * the smaller of the two. Up to this much, it takes no longer
+# than the products that CG would need.
+_MOST_EXACT_WORK = {"cpu": 4e9, "cuda": 3e11}
+# A Jacobian by sweeps through the whole batch has the same count, but in operations that are so much slower.
+_COST_OF_SWEEPS = 30
+_LARGEST_JACOBIAN = 2**28
+
+
+@with_plain_signatures
+class HessianFree(torch.optim.Optimizer):
+    """A second-order optimizer for any PyTorch module, with no learning rate to tune.
+
+    Each step solves the damped Gauss-Newton system of its batch, and changes the parameters only if that lowers
+    the batch's loss. It calls the module itself, so a loop needs neither ``zero_grad`` nor ``backward``. It works
+    best on the whole data set, or on batches of a thousand cases or more.
+
+    Parameters
+    ----------
+    module : torch.nn.Module
+        Its parameters must be all float32 or all float64, on the CPU or on one GPU. Those that do not require
+        a gradient stay as they are.
+    loss : {"squared", "cross_entropy", "binary_cross_entropy"} or callable, default="squared"
+        The first three are PyTorch's ``mse_loss``, ``cross_entropy`` and ``binary_cross_entropy_with_logits``.
+        A callable gets the outputs and the targets, and returns one number. It should be convex in the outputs.
+    weight_decay : float, default=0.0
+        As in PyTorch's SGD: half of this, times the parameters' squared norm, is added to the loss.
+    damping : float, default=None
+        The damping of the first step, after which it adapts. By default it is a tenth of the curvature along
+        the first gradient.
+    route : {"auto", "native", "exact", "cg"}, default="auto"
+        How a step is computed; see `route`.
+    cg : dict, default=None
+        The options for conjugate gradients; see `hfopt.CgOptions`.
+
+    Examples
+    --------
+    >>> import hfopt.torch
+    >>> import torch
+    >>> from torch import nn
+    >>> x = torch.linspace(-1, 1, 100)[:, None]
+    >>> model = nn.Sequential(nn.Linear(1, 16), nn.LayerNorm(16), nn.ELU(), nn.Linear(16, 1))
+    >>> optimizer = hfopt.torch.HessianFree(model)
+    >>> for _ in range(40):
+    ...     loss = optimizer.step(x, torch.sin(3 * x))
+    >>> optimizer.route, loss.item() < 1e-5
+    ('exact', True)
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        loss: LossName | LossFunction = "squared",
+        *,
+        weight_decay: float = 0.0,
+        damping: float | None = None,
+        route: Route | Literal["auto"] = "auto",
+        cg: CgOptions | None = None,
+    ) -> None:
+        if not isinstance(module, nn.Module):
+            raise TypeError(f"HessianFree takes the module itself, not a {type(module).__name__} of its parameters")
+        if isinstance(module, nn.parallel.DistributedDataParallel | nn.DataParallel):
+            raise InputError(f"HessianFree works on one device in one process, so it cannot train a {type(module).__name__}")
+        if route not in ("auto", *get_args(Route)):
+            raise InputError(f"there is no route {route!r}; choose from: auto, {', '.join(get_args(Route))}")
+        options = {"weight_decay": weight_decay, "damping": damping, "route": route, "cg": cg}
+        super().__init__(module.parameters(), options)
+        self._module, self._loss = module, loss_of(loss)
+        self._solver = Solver()
+        self._solver.stepper(torch.device("cpu"), self._stepper_options(1))  # It checks the options.
+        self._route: Route | None = None
+        self._last_update: Update | None = None
+        self._checked: dict[object, _jacobians.WriteJacobian | None] = {}
+
+    @property
+    def route(self) -> Route | None:
+        """How the last step was computed, or None before the first.
+
+        - "native": the module is a chain that `from_module` takes, and trains on hfopt's own kernels.
+        - "exact": the problem is small, so its whole Jacobian is computed and factorised.
+        - "cg": conjugate gradients multiply by the curvature through autograd, in memory linear in the
+          module's size.
+        """
+        return self._route
+
+    @property
+    def last_update(self) -> Update | None:
+        """The `hfopt.Update` that records the last step, with its damping and the loss after it."""
+        return self._last_update
+
+    def step(self, inputs: Any = None, targets: Any = None, *, closure: Callable[[], Any] | None = None) -> Tensor:
+        """Make one update, as ``step(inputs, targets)`` or as ``step(closure)``.
+
+        Parameters
+        ----------
+        inputs : Tensor, tuple, dict or callable
+            What the module is called with: a tuple is its arguments, and a dict its keywords. A callable is
+            the closure.
+        targets : Tensor or any, default=None
+            The second argument of the loss.
+        closure : callable, default=None
+            A function that returns residuals, which should be 0. It may call autograd with
+            ``create_graph=True``. The loss is their mean square, or for a tuple of tensors the sum of those.
+
+        Returns
+        -------
+        Tensor
+            The loss before the update, without weight decay.
+
+        Raises
+        ------
+        InputError
+            If the loss is not finite, or no right step can be computed. The parameters then stay as they were.
+        """
+        batch = self._batch_of(closure or inputs, targets)
+        parameters = batch.parameters
+        with self._solver.on_stream(parameters.device), differentiable_twice(self._module, parameters.device):
+            row = parameters.read()
+            loss = self._update(batch, row)
+            parameters.write(row)
+        return loss
+
+    def _batch_of(self, inputs: Any, targets: Any) -> Batch:
+        if inputs is None:
+            raise TypeError("step needs the batch, as step(inputs, targets), or a closure that returns residuals")
+        if callable(inputs):
+            return Residuals(self._module, inputs)
+        if isinstance(self._loss, NamedLoss):
+            return Cases(self._module, inputs, targets, self._loss)
+        return OwnLoss(self._module, inputs, targets, self._loss)
+
+    def _update(self, batch: Batch, row: Tensor) -> Tensor:
+        records = LayerRecords(self._module, batch.parameters)
+        with records.recording():
+            present = batch.run()
+        if not present.loss.isfinite():
+            raise InputError(f"the loss is {present.loss.item()} at the present parameters; look for NaN in the batch")
+        if not present.outputs.requires_grad:
+            raise InputError("the outputs do not depend on any parameter that requires a gradient")
+
+        wanted = self.param_groups[0]["route"]
+        native = native_step(batch) if wanted in ("auto", "native") else None
+        if native and (wanted == "native" or len(native.architecture.layers) > 1):
+            stepper = self._solver.stepper(row.device, self._stepper_options(native.scale))
+            record = stepper.step_net(row, native.architecture, native.cases)
+            record |= {name: record[name] * native.scale for name in ("loss", "damping", "weight_decay")}
+            self._report("native", record)
+        elif wanted == "native":
+            raise InputError("the native route needs a chain that from_module takes, with a named loss")
+        elif write := self._way_to_jacobian(batch, present):
+            stepper = self._solver.stepper(row.device, self._stepper_options(1))
+            self._report("exact", stepper.step(row, _jacobians.JacobianProblem(batch, present, write)))
+        else:
+            stepper = self._solver.stepper(row.device, self._stepper_options(1))
+            seed = self._last_update.number if self._last_update else 0
+            self._report("cg", stepper.step(row, ProductProblem(batch, present, records, self._solver.replayer, seed)))
+        return present.loss.detach()
+
+    def _way_to_jacobian(self, batch: Batch, present: Pass) -> _jacobians.WriteJacobian | None:
+        """Returns nothing for the CG route. Each kind of batch is checked once, in each mode of the module."""
+        wanted, parameters = self.param_groups[0]["route"], batch.parameters
+        modes = tuple(part.training for part in self._module.modules())
+        key = (wanted, type(batch), len(present.outputs), modes, parameters.dtype, parameters.device, *parameters.named)
+        if key in self._checked:
+            return self._checked[key]
+        if not agree(batch.run().outputs.detach(), present.outputs.detach()):
+            raise InputError(
+                "two passes gave different outputs; a step needs many, so randomness must come from PyTorch's own "
+                "generator, and the state of a module must be in its buffers"
+            )
+        rows = len(present.outputs)
+        work = rows * parameters.size * min(rows, parameters.size) / _MOST_EXACT_WORK[parameters.device.type]
+        # A short last batch does not leave the CG route, which would lose its preconditioner.
+        is_small = wanted == "auto" and self._route != "cg" and rows * parameters.size <= _LARGEST_JACOBIAN
+        ways = [(_jacobians.by_case, 1)] * isinstance(batch, Cases) + [(_jacobians.by_sweeps, _COST_OF_SWEEPS)]
+        affordable = [way for way, cost in ways if wanted == "exact" or (is_small and cost * work <= 1)]
+        write = next((way for way in affordable if not batch.has_own_loss and _jacobians.is_right(way, batch, present)), None)
+        if write is None and wanted == "exact":
+            raise InputError("the exact route needs a named loss or a closure, and a module that torch.vmap takes")
+        if write is None:
+            require_second_derivatives(batch, present)
+        self._checked[key] = write
+        return write
+
+    def _stepper_options(self, scale: float) -> dict[str, Any]:
+        group = self.param_groups[0]
+        damping = None if group["damping"] is None else group["damping"] / scale
+        return {"weight_decay": group["weight_decay"] / scale, "damping": {"initial": damping}, "cg": dict(group["cg"] or {})}
+
+    def _report(self, route: Route, record: dict[str, Any]) -> None:
+        if route != self._route:
+            logging.getLogger("hfopt").info("HessianFree takes the %s route", route)
+        self._route, self._last_update = route, Update(**record)
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Refuse a second group, because one system of equations holds all parameters.
+
+        Parameters
+        ----------
+        param_group : dict
+            The group.
+        """
+        if self.param_groups:
+            raise InputError("HessianFree has one group, which is the module's parameters; freeze some with requires_grad")
+        super().add_param_group(param_group)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Copy the optimizer's state, with its damping and its preconditioner.
+
+        Returns
+        -------
+        dict
+            What `load_state_dict` needs in order to go on with the same steps. ``torch.save`` stores it.
+        """
+        last = self._last_update and vars(self._last_update).copy()
+        return {**super().state_dict(), "solver": self._solver.save(), "route": self._route, "last_update": last}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Restore a state, with the options that it had.
+
+        Parameters
+        ----------
+        state_dict : dict
+            What `state_dict` returned.
+        """
+        if "solver" not in state_dict:
+            raise InputError("this is not the state of a HessianFree optimizer")
+        super().load_state_dict(state_dict)
+        self._solver, self._route = Solver(dict(state_dict["solver"])), state_dict["route"]
+        self._last_update = state_dict["last_update"] and Update(**state_dict["last_update"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = ("_module", "_loss", "_solver", "_route", "_last_update")
+        return {**super().__getstate__(), **{name: getattr(self, name) for name in own}, "_checked": {}}

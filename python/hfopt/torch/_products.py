@@ -1,0 +1,110 @@
+"""The conjugate-gradient route: the solver gets products with G, so memory is linear in the module's size."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from .._core import InputError
+from ._batch import Batch, Pass, agree, random_signs
+from ._factors import LayerRecords
+from ._parameters import Parameters
+
+
+def tangent_of(parameters: Parameters, outputs: Tensor) -> Callable[[Tensor], Tensor]:
+    """Returns v -> J v. J'u is linear in u, so that is its gradient by u, and no product repeats the forward pass."""
+    weights = torch.zeros_like(outputs, requires_grad=True)
+    adjoint = parameters.gradient(outputs, weights, create_graph=True)[0]
+    return lambda vector: torch.autograd.grad(adjoint, weights, vector, retain_graph=True)[0]
+
+
+def hessian_of(present: Pass) -> Callable[[Tensor], Tensor]:
+    """Returns u -> H u, for the loss's Hessian by the outputs."""
+    (slopes,) = torch.autograd.grad(present.loss, present.outputs, create_graph=True)
+    if not slopes.requires_grad:
+        return torch.zeros_like
+    return lambda u: torch.autograd.grad(slopes, present.outputs, u, retain_graph=True, materialize_grads=True)[0]
+
+
+def require_second_derivatives(batch: Batch, present: Pass) -> None:
+    """A backward pass that is not differentiable may raise, or may silently leave its part out of J v."""
+    signs = random_signs(present.outputs, 0)
+    vector = batch.parameters.gradient(present.outputs, signs)[0]
+    message = (
+        "the module has an operation whose backward pass cannot be differentiated, such as a once_differentiable "
+        "function or the result of torch.compile; write it with ordinary PyTorch operations"
+    )
+    try:
+        found = signs @ tangent_of(batch.parameters, present.outputs)(vector)
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        raise InputError(f"{message}. PyTorch says: {error}") from error
+    if vector.isfinite().all() and not agree(found, vector @ vector):
+        raise InputError(message)
+
+
+class Replayer:
+    """Records an update's product as a CUDA graph, which spares the launches of its many small kernels."""
+
+    def __init__(self) -> None:
+        self._graph: torch.cuda.CUDAGraph | None = None  # Each keeps the memory pool alive for the next.
+        self.can_record = True
+
+    def record(self, function: Callable[[Tensor], Tensor], like: Tensor) -> Callable[[Tensor], Tensor]:
+        """Returns the function itself if it cannot be recorded, as when it reads from the GPU."""
+        if not self.can_record or not like.is_cuda:
+            return function
+        graph, argument = torch.cuda.CUDAGraph(), torch.empty_like(like)
+        try:
+            graph.capture_begin(self._graph.pool() if self._graph else None, capture_error_mode="thread_local")
+            try:
+                result = function(argument)
+            finally:
+                graph.capture_end()
+        except RuntimeError:
+            self.can_record = False
+            return function
+        self._graph = graph
+
+        def replay(vector: Tensor) -> Tensor:
+            argument.copy_(vector)
+            graph.replay()
+            return result
+
+        return replay
+
+
+class ProductProblem:
+    """A StepProblem of the C++ library. All but its loss is only asked for at the present pass."""
+
+    def __init__(self, batch: Batch, present: Pass, records: LayerRecords, replayer: Replayer, seed: int) -> None:
+        self._batch, self._present, self._records, self._replayer, self._seed = batch, present, records, replayer, seed
+        self._tangent = tangent_of(batch.parameters, present.outputs)
+        self._hessian = hessian_of(present) if batch.has_own_loss else lambda u: u
+        self._multiply: Callable[[Tensor], Tensor] | None = None
+        self.maps = records.maps()
+
+    def loss(self, x: Tensor) -> float:
+        with self._batch.parameters.moved_to(x):
+            return float(self._batch.run().loss.detach())
+
+    def gradient(self, _: Tensor, out: Tensor) -> float:
+        out.copy_(self._batch.parameters.gradient(self._present.loss))
+        return float(self._present.loss.detach())
+
+    def _product(self, vector: Tensor) -> Tensor:
+        return self._batch.parameters.gradient(self._present.outputs, self._hessian(self._tangent(vector[0])))
+
+    # Libraries set themselves up in the first product, which must not happen in a recording.
+    def curvature_product(self, vector: Tensor, out: Tensor) -> None:
+        out.copy_((self._multiply or self._product)(vector))
+        self._multiply = self._multiply or self._replayer.record(self._product, vector)
+
+    # A user's loss has no known root. H s serves for H^(1/2) s, once it is scaled to the same mean square.
+    def sample(self, diagonal: Tensor) -> list[dict[str, Tensor]]:
+        signs = random_signs(self._present.outputs, self._seed)
+        if self._batch.has_own_loss:
+            curved = self._hessian(signs)
+            signs = (curved * ((signs @ curved).abs() / (curved @ curved)).sqrt()).nan_to_num(0, 0, 0)
+        return self._records.sample(self._present.outputs, signs, diagonal)
