@@ -1,4 +1,4 @@
-"""hfopt with PyTorch.
+"""Train PyTorch's modules with hfopt, and move nets between the two.
 
 `HessianFree` is an optimizer for any module. `from_module` and `copy_weights` move weights between a Network and a
 chain of Linear, RNN, GRU and LSTM modules. `to_module` takes any Network or a Model, and its result can be exported

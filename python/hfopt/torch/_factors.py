@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ._parameters import Parameters
+from ._parameters import Parameters, dense
 
 # The moments of a layer's inputs are taken from about this many rows.
 _MOST_ROWS = 16384
@@ -82,7 +82,7 @@ class LayerRecords:
         sums = [sums for uses in self._uses.values() for *_, sums in uses.calls]
         slopes = iter(torch.autograd.grad(outputs, others + sums, signs, retain_graph=True, materialize_grads=True))
         for tensor in others:
-            places[tensor].copy_(next(slopes).to_dense().square().mean(-1, keepdim=True))
+            places[tensor].copy_(dense(next(slopes)).square().mean(-1, keepdim=True))
         self._sample = [
             {
                 "inputs": torch.cat([_input_rows(layer, inputs) for layer, inputs, _ in uses.calls]),

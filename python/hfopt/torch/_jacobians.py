@@ -14,7 +14,7 @@ from ._products import tangent_of
 WriteJacobian: TypeAlias = Callable[[Batch, Pass, Tensor], None]
 
 # The numbers of a Jacobian that are computed at once.
-_CHUNK = {"cpu": 2**22, "cuda": 2**26}
+_CHUNK = {"cpu": 2**20, "cuda": 2**26}
 
 
 def by_case(batch: Batch, _: Pass, jacobian: Tensor) -> None:
@@ -50,7 +50,7 @@ def by_sweeps(batch: Batch, present: Pass, jacobian: Tensor) -> None:
     else:
         lines, sweep = jacobian.T, tangent_of(parameters, outputs)
     units = torch.eye(len(lines), dtype=parameters.dtype, device=parameters.device)
-    lines.copy_(torch.vmap(sweep, chunk_size=max(_CHUNK[jacobian.device.type] // 64 // len(outputs), 1))(units))
+    lines.copy_(torch.vmap(sweep, chunk_size=max(_CHUNK[jacobian.device.type] // 16 // len(outputs), 1))(units))
 
 
 def is_right(write: WriteJacobian, batch: Batch, present: Pass) -> bool:

@@ -19,11 +19,10 @@ from ._solver import Solver
 
 Route: TypeAlias = Literal["native", "exact", "cg"]
 
-# A factorisation's work is about rows * parameters * the smaller of the two. Up to this much, it takes no longer
-# than the products that CG would need.
-_MOST_EXACT_WORK = {"cpu": 4e9, "cuda": 3e11}
+# An exact step gains as much as several steps of CG do, so it is worth this many multiplications.
+_MOST_EXACT_WORK = {"cpu": 1e11, "cuda": 1e12}
 # A Jacobian by sweeps through the whole batch has the same count, but in operations that are so much slower.
-_COST_OF_SWEEPS = 30
+_COST_OF_SWEEPS = 100
 _LARGEST_JACOBIAN = 2**28
 
 
@@ -113,7 +112,7 @@ class HessianFree(torch.optim.Optimizer):
 
         Parameters
         ----------
-        inputs : Tensor, tuple, dict or callable
+        inputs : Tensor, tuple, dict or callable, default=None
             What the module is called with: a tuple is its arguments, and a dict its keywords. A callable is
             the closure.
         targets : Tensor or any, default=None
@@ -189,7 +188,8 @@ class HessianFree(torch.optim.Optimizer):
                 "generator, and the state of a module must be in its buffers"
             )
         rows = len(present.outputs)
-        work = rows * parameters.size * min(rows, parameters.size) / _MOST_EXACT_WORK[parameters.device.type]
+        order = min(rows, parameters.size)
+        work = (rows * parameters.size * order + 2 * order**3) / _MOST_EXACT_WORK[parameters.device.type]
         # A short last batch does not leave the CG route, which would lose its preconditioner.
         is_small = wanted == "auto" and self._route != "cg" and rows * parameters.size <= _LARGEST_JACOBIAN
         ways = [(_jacobians.by_case, 1)] * isinstance(batch, Cases) + [(_jacobians.by_sweeps, _COST_OF_SWEEPS)]

@@ -10,6 +10,10 @@ from torch import Tensor, nn
 from .._core import InputError
 
 
+def dense(gradient: Tensor) -> Tensor:
+    return gradient.to_dense() if gradient.is_sparse else gradient
+
+
 class Parameters:
     """A tied parameter counts once, and a frozen one not at all."""
 
@@ -57,4 +61,4 @@ class Parameters:
             values, self.tensors, weights, retain_graph=True, create_graph=create_graph, allow_unused=True
         )
         pairs = zip(pieces, self.tensors, strict=True)
-        return self.join([torch.zeros_like(tensor) if piece is None else piece.to_dense() for piece, tensor in pairs])
+        return self.join([torch.zeros_like(tensor) if piece is None else dense(piece) for piece, tensor in pairs])
