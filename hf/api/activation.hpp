@@ -13,6 +13,16 @@ namespace hf {
 
 struct ActivationRule;
 
+/// What an activation of your own gives for a matrix of sums, which has a row for each case.
+struct ActivationValues {
+  Matrix values{};
+  /// One for each unit or, if the activation mixes the units, the cases' Jacobians on top of one another.
+  Matrix slopes{};
+  Matrix second_derivatives{};  ///< Optional. Only Curvature::hessian_product needs them.
+};
+
+using BatchActivation = std::function<ActivationValues(const Matrix& sums)>;
+
 /// What a layer applies to its sums. The default is linear.
 class Activation {
  public:
@@ -24,6 +34,8 @@ class Activation {
   std::string_view name() const;
   /// Empty for any other activation than soft_lif.
   std::optional<SoftLif> soft_lif_constants() const;
+  /// Empty for a built-in.
+  const BatchActivation& custom_function() const;
 
   /// Custom activations are told apart by their names alone.
   bool operator==(const Activation& other) const;
@@ -74,5 +86,9 @@ using LayerActivation =
 Activation custom_activation(std::string name, UnitActivation function);
 /// For dense layers. Training keeps a Jacobian for each case, so memory grows with the square of the width.
 Activation custom_activation(std::string name, LayerActivation function);
+
+/// The same two kinds, for a function that takes many cases in one call.
+Activation batch_activation(std::string name, BatchActivation function);
+Activation batch_layer_activation(std::string name, BatchActivation function);
 
 }  // namespace hf

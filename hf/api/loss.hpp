@@ -13,6 +13,15 @@ namespace hf {
 
 struct LossRule;
 
+/// What a loss of your own gives for many rows of outputs.
+struct LossValues {
+  Matrix values{};      ///< One column.
+  Matrix gradients{};   ///< Like the outputs.
+  Matrix curvatures{};  ///< A square matrix for each row, on top of one another.
+};
+
+using BatchLoss = std::function<LossValues(const Matrix& outputs, const Matrix& targets)>;
+
 /// How outputs are scored against targets: summed over outputs, and averaged over cases. A NaN target adds
 /// nothing. The default is squared error.
 class Loss {
@@ -25,6 +34,8 @@ class Loss {
   std::string_view name() const;
   /// Empty for any other loss than Huber's.
   std::optional<double> huber_delta() const;
+  /// Empty for a built-in.
+  const BatchLoss& custom_function() const;
 
   /// Custom losses are told apart by their names alone.
   bool operator==(const Loss& other) const;
@@ -75,5 +86,10 @@ using RowLoss = std::function<double(std::span<const double> outputs, std::span<
 Loss custom_loss(std::string name, OutputLoss function);
 /// `target_count` is the number of targets in a row, which may be 0. Default: one for each output.
 Loss custom_loss(std::string name, RowLoss function, std::optional<Index> target_count = {});
+
+/// The same two kinds, for a function that takes many at once. The first gets the outputs that are scored as
+/// one column, and the second gets the rows that are scored.
+Loss batch_loss(std::string name, BatchLoss function);
+Loss batch_row_loss(std::string name, BatchLoss function, std::optional<Index> target_count = {});
 
 }  // namespace hf

@@ -161,6 +161,14 @@ TEST_CASE("an activation that cannot work is an error that says why") {
         Network(backend(), mlp({2, 3, 1}, custom_activation("small", too_small))).predict(Matrix(1, 2));
       },
       {"'small' must be 3 x 3, not 1 x 1"});
+  const Activation flat = batch_layer_activation("flat", [](const Matrix& sums) {
+    return ActivationValues{sums, sums};
+  });
+  check_rejected(
+      [&] {
+        Network(backend(), mlp({2, 3, 1}, flat)).predict(Matrix(2, 2));
+      },
+      {"slopes of 'flat' must be 6 x 3, not 2 x 3"});
 }
 
 TEST_CASE("an exception in a custom activation ends training, and leaves the weights of the last update") {

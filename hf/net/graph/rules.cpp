@@ -1,8 +1,20 @@
 #include "hf/net/graph/rules.hpp"
 
+#include <cmath>
+
 #include "hf/core/base/names.hpp"
+#include "hf/net/layer/host_rows.hpp"
 
 namespace hf {
+namespace {
+
+void require_result(const Matrix& result, Index rows, Index cols, std::string_view what,
+                    std::string_view name) {
+  require(result.rows() == rows && result.cols() == cols, "the {} of '{}' must be {} x {}, not {} x {}", what,
+          name, rows, cols, result.rows(), result.cols());
+}
+
+}  // namespace
 
 Activation activation_with(ActivationRule rule) {
   Activation activation;
@@ -32,6 +44,8 @@ std::optional<SoftLif> Activation::soft_lif_constants() const {
   return rule.kind == ActivationKind::soft_lif ? std::optional(rule.soft_lif) : std::nullopt;
 }
 
+const BatchActivation& Activation::custom_function() const { return rule_of(*this).function; }
+
 bool Activation::operator==(const Activation& other) const {
   const ActivationRule &a = rule_of(*this), &b = rule_of(other);
   return a.name == b.name && a.form == b.form && a.soft_lif == b.soft_lif;
@@ -49,16 +63,67 @@ Activation soft_lif(const SoftLif& constants) {
   return activation_with({.name = "soft_lif", .kind = ActivationKind::soft_lif, .soft_lif = constants});
 }
 
-Activation custom_activation(std::string name, UnitActivation function) {
+Activation batch_activation(std::string name, BatchActivation function) {
   require_named_function("activation", name, function != nullptr);
   return activation_with(
-      {.name = std::move(name), .form = ActivationRule::Form::custom_unit, .of_unit = std::move(function)});
+      {.name = std::move(name), .form = ActivationRule::Form::custom_unit, .function = std::move(function)});
+}
+
+Activation batch_layer_activation(std::string name, BatchActivation function) {
+  require_named_function("activation", name, function != nullptr);
+  return activation_with(
+      {.name = std::move(name), .form = ActivationRule::Form::custom_layer, .function = std::move(function)});
+}
+
+Activation custom_activation(std::string name, UnitActivation function) {
+  require_named_function("activation", name, function != nullptr);
+  return batch_activation(std::move(name), [function = std::move(function)](const Matrix& sums) {
+    ActivationValues all{sums, sums, sums};
+    for (Index k = 0; k < sums.rows() * sums.cols(); ++k) {
+      const ActivationValue unit = function(sums.data()[k]);
+      all.values.data()[k] = unit.value;
+      all.slopes.data()[k] = unit.slope;
+      all.second_derivatives.data()[k] = unit.second_derivative.value_or(NAN);
+    }
+    return all;
+  });
 }
 
 Activation custom_activation(std::string name, LayerActivation function) {
   require_named_function("activation", name, function != nullptr);
-  return activation_with(
-      {.name = std::move(name), .form = ActivationRule::Form::custom_layer, .of_layer = std::move(function)});
+  const std::string what = fmt::format("the Jacobian of the activation '{}'", name);
+  return batch_layer_activation(std::move(name), [function = std::move(function), what](const Matrix& sums) {
+    Matrix values(sums.rows(), sums.cols());
+    MatrixStack jacobians(sums.rows(), sums.cols(), sums.cols(), what);
+    for (Index row = 0; row < sums.rows(); ++row) {
+      function(row_of(sums, row), row_of(values, row), jacobians.blank());
+      jacobians.keep_as(row);
+    }
+    return ActivationValues{std::move(values), jacobians.all()};
+  });
+}
+
+ActivationValues ActivationRule::call(const Matrix& sums) const {
+  ActivationValues all = function(sums);
+  const Index rows = sums.rows(), width = sums.cols();
+  if (all.second_derivatives.rows() == 0) {
+    all.second_derivatives = Matrix(rows, width);
+    std::ranges::fill(all.second_derivatives, NAN);
+  }
+  require_result(all.values, rows, width, "values", name);
+  require_result(all.slopes, rows * slope_rows(width), width, "slopes", name);
+  require_result(all.second_derivatives, rows, width, "second derivatives", name);
+  return all;
+}
+
+LossValues LossRule::call(const Matrix& outputs, const Matrix& targets) const {
+  const Index rows = outputs.rows(), width = outputs.cols();
+  if (rows == 0) return {};
+  LossValues all = function(outputs, targets);
+  require_result(all.values, rows, 1, "values", name);
+  require_result(all.gradients, rows, width, "gradients", name);
+  require_result(all.curvatures, rows * width, width, "curvatures", name);
+  return all;
 }
 
 Loss loss_with(LossRule rule) {
@@ -92,6 +157,8 @@ std::optional<double> Loss::huber_delta() const {
   return rule.kind == LossKind::huber ? std::optional(rule.delta) : std::nullopt;
 }
 
+const BatchLoss& Loss::custom_function() const { return rule_of(*this).function; }
+
 bool Loss::operator==(const Loss& other) const {
   const LossRule &a = rule_of(*this), &b = rule_of(other);
   return a.name == b.name && a.kind == b.kind && a.delta == b.delta;
@@ -105,20 +172,51 @@ Loss huber_loss(double delta) {
   return loss_with(rule);
 }
 
-Loss custom_loss(std::string name, OutputLoss function) {
+Loss batch_loss(std::string name, BatchLoss function) {
   require_named_function("loss", name, function != nullptr);
   return loss_with(
-      {.name = std::move(name), .kind = LossKind::custom_output, .of_output = std::move(function)});
+      {.name = std::move(name), .kind = LossKind::custom_output, .function = std::move(function)});
 }
 
-Loss custom_loss(std::string name, RowLoss function, std::optional<Index> target_count) {
+Loss batch_row_loss(std::string name, BatchLoss function, std::optional<Index> target_count) {
   require(target_count.value_or(0) >= 0, "the custom loss '{}' cannot have {} targets", name,
           target_count.value_or(0));
   require_named_function("loss", name, function != nullptr);
   return loss_with({.name = std::move(name),
                     .kind = LossKind::custom_row,
-                    .of_row = std::move(function),
+                    .function = std::move(function),
                     .target_count = target_count});
+}
+
+Loss custom_loss(std::string name, OutputLoss function) {
+  require_named_function("loss", name, function != nullptr);
+  auto of_column = [function = std::move(function)](const Matrix& outputs, const Matrix& targets) {
+    LossValues all{outputs, outputs, outputs};
+    for (Index k = 0; k < outputs.rows(); ++k) {
+      const LossValue one = function(outputs(k, 0), targets(k, 0));
+      all.values(k, 0) = one.value;
+      all.gradients(k, 0) = one.gradient;
+      all.curvatures(k, 0) = one.curvature;
+    }
+    return all;
+  };
+  return batch_loss(std::move(name), std::move(of_column));
+}
+
+Loss custom_loss(std::string name, RowLoss function, std::optional<Index> target_count) {
+  require_named_function("loss", name, function != nullptr);
+  const std::string what = fmt::format("the curvature of the loss '{}'", name);
+  auto of_rows = [function = std::move(function), what](const Matrix& outputs, const Matrix& targets) {
+    Matrix values(outputs.rows(), 1), gradients(outputs.rows(), outputs.cols());
+    MatrixStack curvatures(outputs.rows(), outputs.cols(), outputs.cols(), what);
+    for (Index row = 0; row < outputs.rows(); ++row) {
+      values(row, 0) =
+          function(row_of(outputs, row), row_of(targets, row), row_of(gradients, row), curvatures.blank());
+      curvatures.keep_as(row);
+    }
+    return LossValues{std::move(values), std::move(gradients), curvatures.all()};
+  };
+  return batch_row_loss(std::move(name), std::move(of_rows), target_count);
 }
 
 }  // namespace hf

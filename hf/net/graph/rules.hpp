@@ -15,8 +15,7 @@ struct ActivationRule {
   Form form = Form::formula;
   ActivationKind kind = ActivationKind::linear;  ///< Of a formula.
   SoftLif soft_lif{};
-  UnitActivation of_unit{};
-  LayerActivation of_layer{};
+  BatchActivation function{};  ///< Of a custom one.
 
   bool is_linear() const { return form == Form::formula && kind == ActivationKind::linear; }
   bool is_custom() const { return form == Form::custom_unit || form == Form::custom_layer; }
@@ -31,6 +30,9 @@ struct ActivationRule {
     if (form == Form::custom_layer) return width;
     return is_linear() || form == Form::softmax ? 0 : 1;
   }
+
+  /// Calls `function`, and checks the shapes of its results. Second derivatives that it leaves out are NaN.
+  ActivationValues call(const Matrix& sums) const;
 };
 
 const ActivationRule& rule_of(const Activation& activation);
@@ -44,16 +46,18 @@ struct LossRule {
   PointwiseLossRule::Kind formula = PointwiseLossRule::Kind::squared;  ///< If it is built in, and no softmax.
   /// Tuning the weight decay needs this. A loss that is one up to the noise must never be negative.
   Likelihood likelihood = Likelihood::unknown;
-  double delta = 1;  ///< Of Huber's.
-  OutputLoss of_output{};
-  RowLoss of_row{};
-  std::optional<Index>
-      target_count{};  ///< The targets in a row, for `of_row`. Empty means one for each output.
+  double delta = 1;      ///< Of Huber's.
+  BatchLoss function{};  ///< Of a custom one.
+  /// The targets in a row, for a custom loss on whole rows. Empty means one for each output.
+  std::optional<Index> target_count{};
 
   bool is_custom() const { return kind == LossKind::custom_output || kind == LossKind::custom_row; }
   /// Whether it takes the outputs for logits, which prediction turns into probabilities.
   bool takes_logits() const { return kind == LossKind::softmax || kind == LossKind::logistic; }
   bool is_robust() const { return kind == LossKind::huber || kind == LossKind::absolute; }
+
+  /// Calls `function` if there are any rows, and checks the shapes of its results.
+  LossValues call(const Matrix& outputs, const Matrix& targets) const;
 };
 
 const LossRule& rule_of(const Loss& loss);

@@ -105,10 +105,10 @@ void require_unique_names(const Architecture& architecture) {
   std::ranges::transform(architecture.layers, std::back_inserter(activations), &Layer::activation);
   std::ranges::transform(architecture.terms, std::back_inserter(losses), &LossTerm::loss);
   require_one_function_for_each_name("activations", activations, [](const ActivationRule& rule, double x) {
-    return rule.of_unit ? rule.of_unit(x).value : 0;
+    return rule.is_elementwise() ? rule.call(Matrix{{x}}).values(0, 0) : 0;
   });
   require_one_function_for_each_name("losses", losses, [](const LossRule& rule, double x) {
-    return rule.of_output ? rule.of_output(x, 1).value : 0;
+    return rule.kind == LossKind::custom_output ? rule.call(Matrix{{x}}, Matrix{{1.0}}).values(0, 0) : 0;
   });
 }
 

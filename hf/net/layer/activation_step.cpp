@@ -1,7 +1,5 @@
 #include "hf/net/layer/activation_step.hpp"
 
-#include <cmath>
-
 #include "hf/net/layer/host_rows.hpp"
 
 namespace hf {
@@ -12,8 +10,7 @@ void ActivationStep::forward(const Tensor& bias) const {
     return backend.run(op::Activate{rule.kind, outputs, bias, outputs, slopes});
   if (rule.form == Form::softmax) return backend.run(op::Softmax{outputs, bias, outputs});
   if (bias) backend.run(op::AddBias{outputs, bias});
-  if (rule.form == Form::custom_unit) return call_for_each_unit();
-  if (rule.form == Form::custom_layer) return call_for_each_row();
+  if (rule.is_custom()) return call_on_host();
   backend.run(op::ActivateAny{rule.kind, rule.soft_lif, outputs, outputs, slopes, second_derivatives});
 }
 
@@ -30,35 +27,12 @@ void ActivationStep::multiply(const Tensor& vectors, bool transpose) const {
   if (!rule.is_linear()) backend.run(op::Multiply{vectors, slopes, vectors});
 }
 
-void ActivationStep::call_for_each_unit() const {
-  for (const Interval block : host_blocks(outputs.rows, outputs.cols)) {
-    Matrix values = read_block(backend, outputs, block);
-    Matrix first(slopes ? block.count : 0, outputs.cols),
-        second(second_derivatives ? block.count : 0, outputs.cols);
-    for (Index k = 0; k < block.count * outputs.cols; ++k) {
-      const ActivationValue unit = rule.of_unit(values.data()[k]);
-      values.data()[k] = unit.value;
-      if (slopes) first.data()[k] = unit.slope;
-      if (second_derivatives) second.data()[k] = unit.second_derivative.value_or(NAN);
-    }
-    write_block(backend, values, outputs, block);
-    write_block(backend, first, slopes, block);
-    write_block(backend, second, second_derivatives, block);
-  }
-}
-
-void ActivationStep::call_for_each_row() const {
-  const Index width = outputs.cols;
-  for (const Interval block : host_blocks(outputs.rows, width * width)) {
-    Matrix sums = read_block(backend, outputs, block), values(block.count, width);
-    MatrixStack jacobians(block.count, width, width,
-                          fmt::format("the Jacobian of the activation '{}'", rule.name));
-    for (Index row = 0; row < block.count; ++row) {
-      rule.of_layer(row_of(sums, row), row_of(values, row), jacobians.blank());
-      jacobians.keep_as(row);
-    }
-    write_block(backend, values, outputs, block);
-    write_block(backend, jacobians.all(), slopes, block);
+void ActivationStep::call_on_host() const {
+  for (const Interval block : host_blocks(outputs.rows, outputs.cols * rule.slope_rows(outputs.cols))) {
+    const ActivationValues all = rule.call(read_block(backend, outputs, block));
+    write_block(backend, all.values, outputs, block);
+    write_block(backend, all.slopes, slopes, block);
+    write_block(backend, all.second_derivatives, second_derivatives, block);
   }
 }
 

@@ -31,8 +31,7 @@ struct ActivationStep {
 
  private:
   void multiply(const Tensor& vectors, bool transpose) const;
-  void call_for_each_unit() const;
-  void call_for_each_row() const;
+  void call_on_host() const;
 };
 
 }  // namespace hf

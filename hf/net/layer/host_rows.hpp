@@ -15,6 +15,10 @@ inline std::span<double> row_of(Matrix& matrix, Index row) {
   return {matrix.data() + row * matrix.cols(), static_cast<std::size_t>(matrix.cols())};
 }
 
+inline std::span<const double> row_of(const Matrix& matrix, Index row) {
+  return {matrix.data() + row * matrix.cols(), static_cast<std::size_t>(matrix.cols())};
+}
+
 /// Blocks of rows that need little memory on the host.
 inline std::vector<Interval> host_blocks(Index rows, Index numbers_in_row) {
   return cut({0, rows}, std::max<Index>((1 << 18) / std::max<Index>(numbers_in_row, 1), 1));

@@ -25,6 +25,13 @@ struct LossBlock {
   Matrix outputs, targets, weights, scales, losses, gradient;
 };
 
+/// A column of the elements at those positions, which count row after row.
+Matrix elements_at(const Matrix& matrix, const std::vector<Index>& positions) {
+  Matrix column(std::ssize(positions), 1);
+  std::ranges::transform(positions, column.begin(), [&](Index position) { return matrix.data()[position]; });
+  return column;
+}
+
 }  // namespace
 
 void LossFunction::call_for_each_output(const Tensor& losses, const Tensor& gradient, const Tensor& curvature,
@@ -32,16 +39,18 @@ void LossFunction::call_for_each_output(const Tensor& losses, const Tensor& grad
   for (const Interval block : host_blocks(outputs.rows, outputs.cols)) {
     LossBlock host(*this, block);
     Matrix diagonal(block.count, outputs.cols);
-    for (Index row = 0; row < block.count; ++row) {
-      for (Index col = 0; col < outputs.cols && host.weight(row) > 0; ++col) {
-        if (std::isnan(host.targets(row, col))) continue;
-        const LossValue terms = rule.of_output(host.outputs(row, col), host.targets(row, col));
-        const double factor = host.weight(row) * host.scale(row, col);
-        host.losses(row, 0) += host.scale(row, col) * terms.value;
-        host.gradient(row, col) = factor * terms.gradient;
-        diagonal(row, col) =
-            kind == LossCurvatureKind::bound && terms.curvature < 0 ? 0 : factor * terms.curvature;
-      }
+    std::vector<Index> scored;
+    for (Index position = 0; position < block.count * outputs.cols; ++position) {
+      if (host.weight(position / outputs.cols) > 0 && !std::isnan(host.targets.data()[position]))
+        scored.push_back(position);
+    }
+    const LossValues all = rule.call(elements_at(host.outputs, scored), elements_at(host.targets, scored));
+    for (Index k = 0; k < std::ssize(scored); ++k) {
+      const Index row = scored[k] / outputs.cols, col = scored[k] % outputs.cols;
+      const double factor = host.weight(row) * host.scale(row, col), second = all.curvatures(k, 0);
+      host.losses(row, 0) += host.scale(row, col) * all.values(k, 0);
+      host.gradient(row, col) = factor * all.gradients(k, 0);
+      diagonal(row, col) = kind == LossCurvatureKind::bound && second < 0 ? 0 : factor * second;
     }
     write_block(backend, host.losses, losses, block);
     write_block(backend, host.gradient, gradient, block);
@@ -54,21 +63,27 @@ void LossFunction::call_for_each_row(const Tensor& losses, const Tensor& gradien
   const Index width = outputs.cols;
   for (const Interval block : host_blocks(outputs.rows, width * width)) {
     LossBlock host(*this, block);
-    MatrixStack matrices(block.count, width, width, fmt::format("the curvature of the loss '{}'", rule.name));
+    Matrix matrices(curvature ? block.count * width : 0, width), hessian(width, width);
+    std::vector<Index> scored;
     for (Index row = 0; row < block.count; ++row) {
-      if (host.weight(row) == 0) continue;
-      host.losses(row, 0) = rule.of_row(row_of(host.outputs, row), row_of(host.targets, row),
-                                        row_of(host.gradient, row), matrices.blank());
-      for (double& element : row_of(host.gradient, row)) element *= host.weight(row);
-      Matrix& hessian = matrices.written();
+      if (host.weight(row) > 0) scored.push_back(row);
+    }
+    const LossValues all =
+        rule.call(read_rows(backend, host.outputs, scored), read_rows(backend, host.targets, scored));
+    for (Index k = 0; k < std::ssize(scored); ++k) {
+      const Index row = scored[k];
+      const auto weighted = [&](double element) { return host.weight(row) * element; };
+      host.losses(row, 0) = all.values(k, 0);
+      std::ranges::transform(row_of(all.gradients, k), &host.gradient(row, 0), weighted);
       if (!curvature) continue;
-      for (double& element : hessian) element *= host.weight(row);
-      if (kind == LossCurvatureKind::bound) hessian = semidefinite_root(hessian);
-      matrices.keep_as(row);
+      const double* first = row_of(all.curvatures, k * width).data();
+      std::transform(first, first + width * width, hessian.begin(), weighted);
+      std::ranges::copy(kind == LossCurvatureKind::bound ? semidefinite_root(hessian) : hessian,
+                        &matrices(row * width, 0));
     }
     write_block(backend, host.losses, losses, block);
     write_block(backend, host.gradient, gradient, block);
-    write_block(backend, matrices.all(), curvature, block);
+    write_block(backend, matrices, curvature, block);
   }
 }
 
