@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -42,9 +43,11 @@ class Curvature {
   std::vector<double> hessian_product(const std::vector<double>& vector) const;
 
   /// Solves (G + damping I) x = b by CG, for a damping above 0. Solves with one damping share their
-  /// preconditioner.
+  /// preconditioner. `on_step` is called before each step, and may throw to abandon the solve. It must not
+  /// use this object. A GPU leaves it out if even `max_steps` would take no more than about a second.
   CurvatureSolution solve(const std::vector<double>& b, double damping,
-                          const CurvatureSolveOptions& options = {}) const;
+                          const CurvatureSolveOptions& options = {},
+                          const std::function<void()>& on_step = {}) const;
 
  private:
   class State;

@@ -14,6 +14,36 @@
 
 namespace hf {
 
+/// Calls a function before each product. It cannot be recorded, so the host drives a loop that applies it.
+class WatchedOperator final : public LinearOperator {
+ public:
+  explicit WatchedOperator(LinearOperator& matrix) : matrix_(matrix) {}
+
+  void apply(const Tensor& vector, const Tensor& product) override {
+    before_product();
+    matrix_.apply(vector, product);
+  }
+
+  bool can_be_recorded() const override { return false; }
+
+  std::function<void()> before_product;
+
+ private:
+  LinearOperator& matrix_;
+};
+
+namespace {
+
+/// A cautious guess at the time of one product on a GPU: four multiply-adds for each weight and row, at 2e12
+/// a second, and 10 us of latency for each step in time. A measured time would make results vary between
+/// runs.
+double gpu_seconds_of_product(const Layout& layout, const Dataset& data) {
+  return 2e-12 * static_cast<double>(layout.flat_size()) * static_cast<double>(data.inputs.rows) +
+         1e-5 * static_cast<double>(layout.has_memory() ? data.steps : 1);
+}
+
+}  // namespace
+
 class Curvature::State {
  public:
   State(const NetworkState& net, const Dataset& data)
@@ -24,7 +54,8 @@ class Curvature::State {
         plan_(handle_, layout_, solver_needs(layout_, {data}, whole_batch())),
         cases_(handle_, layout_, {.data = data, .outlives_use = false}, "data", plan_),
         objective_(make_objective(layout_, cases_, nullptr, plan_, whole_batch())),
-        linearization_(objective_->set_batch_sizes({cases_.count(), cases_.count()})) {
+        linearization_(objective_->set_batch_sizes({cases_.count(), cases_.count()})),
+        product_seconds_(gpu_seconds_of_product(layout_, data)) {
     require_same_weights(cases_, net.parameters);
     backend_.run(op::Copy{net.parameters, parameters_});
     objective_->linearize(parameters_);
@@ -50,13 +81,14 @@ class Curvature::State {
     return layout_.read(backend_, out_);
   }
 
-  CurvatureSolution solve(const std::vector<double>& b, double damping,
-                          const CurvatureSolveOptions& options) {
+  CurvatureSolution solve(const std::vector<double>& b, double damping, const CurvatureSolveOptions& options,
+                          const std::function<void()>& on_step) {
     require(damping > 0 && std::isfinite(damping), "damping must be a number above 0, not {}", damping);
     validate(CgOptions{.max_steps = options.max_steps, .residual_tolerance = options.tolerance});
     take(b, "the right-hand side's element");
     ranks().require_same_digest(std::bit_cast<std::uint64_t>(damping), "dampings", "give all the same");
-    prepare(damping, options);
+    watched_.before_product = on_step;
+    prepare(damping, options, on_step && !is_brief_on_gpu(options) ? watched_ : gauss_newton());
     const CgResult result = solver_->cg->solve(damping);
     const Tensor& x = result.last().x;
     gauss_newton().apply(x, out_);
@@ -72,6 +104,7 @@ class Curvature::State {
   struct Solver {
     double damping;
     CurvatureSolveOptions options;
+    const LinearOperator* matrix;
     std::unique_ptr<ApproximateInverse> preconditioner;
     std::unique_ptr<ConjugateGradient> cg;
   };
@@ -84,6 +117,12 @@ class Curvature::State {
 
   LinearOperator& gauss_newton() const { return *linearization_.curvature; }
 
+  /// A brief solve stays one graph or kernel, since a return to the host would cost as much as a small step.
+  bool is_brief_on_gpu(const CurvatureSolveOptions& options) const {
+    return handle_.device() == Device::gpu && gauss_newton().can_be_recorded() &&
+           static_cast<double>(options.max_steps) * product_seconds_ <= 1;
+  }
+
   void take(const std::vector<double>& vector, std::string_view element_name) {
     layout_.write(backend_, vector, in_, element_name);
     if (ranks().is_alone()) return;
@@ -92,8 +131,9 @@ class Curvature::State {
     ranks().require_same_digest(std::hash<std::string_view>()(bytes), "vectors", "give all the same");
   }
 
-  void prepare(double damping, const CurvatureSolveOptions& options) {
-    if (solver_ && solver_->damping == damping && solver_->options == options) return;
+  void prepare(double damping, const CurvatureSolveOptions& options, LinearOperator& matrix) {
+    if (solver_ && solver_->damping == damping && solver_->options == options && solver_->matrix == &matrix)
+      return;
     solver_.reset();
     const ProblemShape shape = objective_->shape();
     auto preconditioner = make_preconditioner({backend_, parameters_}, linearization_, shape,
@@ -104,9 +144,9 @@ class Curvature::State {
       preconditioner->prepare(1, damping);
     }
     auto cg =
-        std::make_unique<ConjugateGradient>(backend_, CgProblem{&gauss_newton(), preconditioner.get(), in_},
+        std::make_unique<ConjugateGradient>(backend_, CgProblem{&matrix, preconditioner.get(), in_},
                                             CgSettings{options.max_steps, 0, options.tolerance, 0, false});
-    solver_ = {damping, options, std::move(preconditioner), std::move(cg)};
+    solver_ = {damping, options, &matrix, std::move(preconditioner), std::move(cg)};
   }
 
   BackendHandle handle_;  ///< First, so that it outlives the buffers.
@@ -119,6 +159,8 @@ class Curvature::State {
          out_ = layout_.make_vector(backend_);
   std::unique_ptr<Objective> objective_;
   Linearization linearization_;
+  double product_seconds_;
+  WatchedOperator watched_{gauss_newton()};
   std::optional<Hessian> hessian_;
   std::optional<Solver> solver_;
 };
@@ -145,8 +187,9 @@ std::vector<double> Curvature::hessian_product(const std::vector<double>& vector
 }
 
 CurvatureSolution Curvature::solve(const std::vector<double>& b, double damping,
-                                   const CurvatureSolveOptions& options) const {
-  return state().ranks().together([&] { return state().solve(b, damping, options); });
+                                   const CurvatureSolveOptions& options,
+                                   const std::function<void()>& on_step) const {
+  return state().ranks().together([&] { return state().solve(b, damping, options, on_step); });
 }
 
 }  // namespace hf

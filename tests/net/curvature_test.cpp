@@ -94,4 +94,20 @@ TEST_CASE("what the public curvature cannot do is an error that says why") {
   check_rejected([&] { curvature.solve({1, 1}, 0); }, {"damping", "not 0"});
 }
 
+TEST_CASE("a function that watches a solve changes nothing, and may abandon it") {
+  const Network net(backend(), mlp({2, 6, 1}), {.dtype = DType::f64});
+  const Matrix inputs = random_matrix(30, 2, 1), targets = random_matrix(30, 1, 2);
+  const Curvature curvature(net, {inputs, targets});
+  const Vector b = loss_gradient(net, {inputs, targets});
+  // With so many steps allowed, a GPU calls the function too.
+  const CurvatureSolveOptions options{.tolerance = 1e-11, .max_steps = 1'000'000};
+  const CurvatureSolution unwatched = curvature.solve(b, 0.1, options);
+  CHECK(message_of<std::range_error>(
+            [&] { curvature.solve(b, 0.1, options, [] { throw std::range_error("mine"); }); }) == "mine");
+  Index calls = 0;
+  const CurvatureSolution watched = curvature.solve(b, 0.1, options, [&] { ++calls; });
+  CHECK(calls >= watched.steps);
+  CHECK(relative_distance(watched.x, unwatched.x) < 1e-8);
+}
+
 }  // namespace hf::test
