@@ -5,7 +5,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN hfopt
   bindings/arrays.cpp bindings/convert.cpp bindings/equations.cpp bindings/model.cpp bindings/module.cpp
-  bindings/network.cpp bindings/problems.cpp bindings/training_watch.cpp)
+  bindings/network.cpp bindings/problems.cpp bindings/training_watch.cpp
+  bindings/custom_parts.cpp)
 target_link_libraries(_core PRIVATE hfopt::hfopt fmt::fmt)
 # PyTorch brings its own CUDA runtime and its own Eigen, and neither must meet ours.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

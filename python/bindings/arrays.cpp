@@ -34,6 +34,20 @@ AnyView view_as(const AnyArray& array) {
 ConstView view_of(const Array& array) { return view_as<ConstView>(array); }
 View view_of(const WritableArray& array) { return view_as<View>(array); }
 
+ConstView DlpackMatrix::view() const {
+  auto view = view_as<ConstView>(array);
+  view.memory = array.device_type() == nb::device::cpu::value ? Memory::host : Memory::device;
+  return view;
+}
+
+bool DlpackMatrix::has_adjacent_elements() const {
+  const auto is_adjacent_along = [&](std::size_t inner, std::size_t outer) {
+    return (array.shape(inner) <= 1 || array.stride(inner) == 1) &&
+           (array.shape(outer) <= 1 || array.stride(outer) >= static_cast<Index>(array.shape(inner)));
+  };
+  return is_adjacent_along(1, 0) || is_adjacent_along(0, 1);
+}
+
 nb::object to_numpy(const ConstView& view, std::shared_ptr<const void> owner) {
   using Owner = std::shared_ptr<const void>;
   const nb::capsule capsule(new Owner(std::move(owner)),

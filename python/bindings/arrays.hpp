@@ -1,6 +1,6 @@
 #pragma once
 
-// NumPy's arrays as the library's views, and its results as NumPy's arrays, without copies.
+// Python's arrays as the library's views, and its results as NumPy's arrays, without copies.
 
 #include <nanobind/ndarray.h>
 
@@ -16,6 +16,15 @@ using Vector = nb::ndarray<const double, nb::ndim<1>, nb::c_contig, nb::device::
 
 ConstView view_of(const Array& array);
 View view_of(const WritableArray& array);
+
+/// A matrix that another library has shared through DLPack. Its memory lasts as long as this does.
+struct DlpackMatrix {
+  nb::ndarray<nb::ro, nb::ndim<2>> array;
+
+  ConstView view() const;
+  /// Whether it is stored row by row or column by column, as a view of GPU memory must be.
+  bool has_adjacent_elements() const;
+};
 
 inline std::vector<double> copy_of(const Vector& vector) {
   return {vector.data(), vector.data() + vector.size()};

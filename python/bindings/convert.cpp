@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "python/bindings/custom_parts.hpp"
 #include "python/bindings/interpreter_lock.hpp"
 
 namespace hf::python {
@@ -46,11 +47,15 @@ nb::list items_of(nb::handle source) {
 }
 
 Activation activation_from(nb::handle source, const std::string& name) {
+  if (is_a(source, "CustomActivation")) return custom_activation_from(source);
+  if (PyCallable_Check(source.ptr()) != 0) reject_type(name, "a name or a CustomActivation", source);
   return is_a(source, "SoftLif") ? soft_lif(from_python<SoftLif>(source, name))
                                  : Activation::named(from_python<std::string>(source, name));
 }
 
 Loss loss_from(nb::handle source, const std::string& name) {
+  if (is_a(source, "CustomLoss")) return custom_loss_from(source);
+  if (PyCallable_Check(source.ptr()) != 0) reject_type(name, "a name or a CustomLoss", source);
   return is_a(source, "Huber") ? huber_loss(from_python<double>(source.attr("delta"), "delta"))
                                : Loss::named(from_python<std::string>(source, name));
 }
@@ -74,12 +79,14 @@ PlantFunction plant_function_from(nb::handle function) {
 }
 
 nb::object to_python(const Activation& activation) {
+  if (activation.custom_function()) return source_of(activation.custom_function());
   const std::optional<SoftLif> constants = activation.soft_lif_constants();
   return constants ? nb::module_::import_("hfopt").attr("SoftLif")(**to_python(*constants))
                    : nb::cast(activation.name());
 }
 
 nb::object to_python(const Loss& loss) {
+  if (loss.custom_function()) return source_of(loss.custom_function());
   const std::optional<double> delta = loss.huber_delta();
   return delta ? nb::module_::import_("hfopt").attr("Huber")(*delta) : nb::cast(loss.name());
 }

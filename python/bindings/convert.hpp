@@ -63,7 +63,8 @@ T from_python(nb::handle source, const std::string& name = {}) {
     }
     reject_choice(name, known, source);
   } else if constexpr (std::same_as<T, ConstView>) {
-    value = view_of(nb::cast<Array>(source, false));
+    value = nb::isinstance<DlpackMatrix>(source) ? nb::cast<const DlpackMatrix&>(source).view()
+                                                 : view_of(nb::cast<Array>(source, false));
   } else if constexpr (std::same_as<T, Activation>) {
     value = activation_from(source, name);
   } else if constexpr (std::same_as<T, PlantFunction>) {

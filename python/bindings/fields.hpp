@@ -64,6 +64,7 @@ inline auto fields(LossTerm& self) {
 inline auto fields(Architecture& self) {
   return std::tuple(HF_FIELD(inputs), HF_FIELD(layers), HF_FIELD(loss), HF_FIELD(terms));
 }
+inline auto fields(CustomParts& self) { return std::tuple(HF_FIELD(activations), HF_FIELD(losses)); }
 inline auto fields(ClassWeight& self) { return std::tuple(HF_FIELD(name), HF_FIELD(weight)); }
 inline auto fields(ParameterRange& self) { return std::tuple(HF_FIELD(first), HF_FIELD(count)); }
 inline auto fields(ParameterTensor& self) {

@@ -72,16 +72,19 @@ void bind_model(nb::module_& module) {
              new (self)
                  Fitted(backend, [&](const BackendHandle& handle) { return Model(handle, table, parsed); });
            })
-      .def_static("load",
-                  [](const BackendPointer& backend, const std::filesystem::path& path) {
-                    return Fitted(backend,
-                                  [&](const BackendHandle& handle) { return load_model(handle, path); });
-                  })
+      .def_static(
+          "load",
+          [](const BackendPointer& backend, const std::filesystem::path& path, const nb::dict& custom) {
+            const auto parts = from_python<CustomParts>(custom);
+            return Fitted(backend,
+                          [&](const BackendHandle& handle) { return load_model(handle, path, parts); });
+          })
       .def_static("from_bytes",
-                  [](const BackendPointer& backend, const nb::bytes& bytes) {
+                  [](const BackendPointer& backend, const nb::bytes& bytes, const nb::dict& custom) {
+                    const auto parts = from_python<CustomParts>(custom);
                     const std::string_view file(bytes.c_str(), bytes.size());
                     return Fitted(backend, [&](const BackendHandle& handle) {
-                      return model_from_bytes(handle, std::string(file));
+                      return model_from_bytes(handle, std::string(file), parts);
                     });
                   })
       .def("network",

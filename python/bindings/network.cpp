@@ -41,6 +41,27 @@ void bind_architectures(nb::module_& module) {
   });
 }
 
+/// Makes the backend's stream wait for the work that fills the tensor. That needs the backend's lock, since
+/// another thread may be recording a graph on the stream.
+DlpackMatrix import_tensor(SharedBackend& backend, nb::handle tensor) {
+  return backend.run([&] {
+    return with_interpreter([&] {
+      void* stream = backend.handle.stream();
+      const nb::object capsule = tensor.attr("__dlpack__")(
+          nb::arg("stream") =
+              stream == nullptr ? nb::none() : nb::cast(reinterpret_cast<std::uintptr_t>(stream)));
+      return DlpackMatrix{nb::cast<decltype(DlpackMatrix::array)>(capsule, false)};
+    });
+  });
+}
+
+void bind_dlpack(nb::module_& module) {
+  nb::class_<DlpackMatrix>(module, "DlpackMatrix")
+      .def("__init__", [](DlpackMatrix* self, SharedBackend& backend,
+                          nb::handle tensor) { new (self) DlpackMatrix(import_tensor(backend, tensor)); })
+      .def("has_adjacent_elements", &DlpackMatrix::has_adjacent_elements);
+}
+
 void bind_curvature(nb::module_& module) {
   using Self = OnBackend<Curvature>;
   nb::class_<Self>(module, "Curvature")
@@ -61,8 +82,8 @@ void bind_curvature(nb::module_& module) {
            })
       .def("solve", [](const Self& self, const Vector& b, double damping, const nb::dict& options) {
         const auto parsed = from_python<CurvatureSolveOptions>(options);
-        CurvatureSolution found =
-            self.use([&](const Curvature& it) { return it.solve(copy_of(b), damping, parsed); });
+        CurvatureSolution found = self.use(
+            [&](const Curvature& it) { return it.solve(copy_of(b), damping, parsed, signal_check()); });
         return nb::make_tuple(to_numpy(std::move(found.x)), to_string(found.exit), found.residual,
                               found.steps);
       });
@@ -95,23 +116,23 @@ void bind_network(nb::module_& module) {
            })
       .def(
           "predict",
-          [](const Net& self, const Array& inputs, const WritableArray& outputs) {
-            self.use([&](const Network& net) { net.predict(view_of(inputs), view_of(outputs)); });
+          [](const Net& self, nb::handle inputs, const WritableArray& outputs) {
+            const auto rows = from_python<ConstView>(inputs);
+            self.use([&](const Network& net) { net.predict(rows, view_of(outputs)); });
           },
-          nb::arg().noconvert(), nb::arg().noconvert())
+          nb::arg(), nb::arg().noconvert())
       .def(
           "advance",
-          [](const Net& self, const Array& inputs, const WritableArray& state, const WritableArray& outputs) {
-            self.use(
-                [&](const Network& net) { net.advance(view_of(inputs), view_of(state), view_of(outputs)); });
+          [](const Net& self, nb::handle inputs, const WritableArray& state, const WritableArray& outputs) {
+            const auto rows = from_python<ConstView>(inputs);
+            self.use([&](const Network& net) { net.advance(rows, view_of(state), view_of(outputs)); });
           },
-          nb::arg().noconvert(), nb::arg().noconvert(), nb::arg().noconvert())
-      .def(
-          "jacobian",
-          [](const Net& self, const Array& inputs) {
-            return to_numpy(self.use([&](const Network& net) { return net.jacobian(view_of(inputs)); }));
-          },
-          nb::arg().noconvert())
+          nb::arg(), nb::arg().noconvert(), nb::arg().noconvert())
+      .def("jacobian",
+           [](const Net& self, nb::handle inputs) {
+             const auto rows = from_python<ConstView>(inputs);
+             return to_numpy(self.use([&](const Network& net) { return net.jacobian(rows); }));
+           })
       .def("loss", [](const Net& self, const nb::dict& data) { return on_data(self, data, mean_loss); })
       .def("gradient",
            [](const Net& self, const nb::dict& data) { return to_numpy(on_data(self, data, loss_gradient)); })
@@ -123,6 +144,7 @@ void bind_network(nb::module_& module) {
            })
       .def("train", train_net, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
   bind_architectures(module);
+  bind_dlpack(module);
   bind_curvature(module);
 }
 

@@ -7,6 +7,9 @@
 
 namespace hf::python {
 
+/// A function for long work to call often. It throws what a signal's handler raises, as Ctrl-C's does.
+std::function<void()> signal_check();
+
 /// Lets a Python callback and Ctrl-C stop a run between updates. What either raises waits until the run has
 /// ended in its usual way, so that the net keeps its best weights.
 class TrainingWatch {

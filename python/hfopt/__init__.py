@@ -37,6 +37,7 @@ from ._architecture import Architecture, Huber, Layer, LossTerm, SoftLif, mlp, r
 from ._backend import Backend, describe_system
 from ._core import version as __version__
 from ._curvature import Curvature
+from ._custom import CustomActivation, CustomLoss
 from ._dataset import Dataset, sequences
 from ._equations import ConditionResidual, Solution, collocate, solve
 from ._help import with_plain_signatures as _with_plain_signatures
@@ -69,6 +70,8 @@ __all__ = [
     "ConditionResidual",
     "Curvature",
     "CurvatureSolution",
+    "CustomActivation",
+    "CustomLoss",
     "DampingOptions",
     "Dataset",
     "DerivativeCheck",

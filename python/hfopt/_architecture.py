@@ -3,6 +3,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypeAlias
 
 from . import _core
+from ._custom import CustomActivation, CustomLoss, CustomPart
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,9 @@ Activation: TypeAlias = (
     Literal["linear", "tanh", "logistic", "relu", "exponential", "gaussian", "softplus", "sine", "silu", "gelu"]
     | Literal["softmax", "soft_lif"]
     | SoftLif
+    | CustomActivation
 )
-Loss: TypeAlias = Literal["squared", "softmax", "logistic", "huber", "absolute"] | Huber
+Loss: TypeAlias = Literal["squared", "softmax", "logistic", "huber", "absolute"] | Huber | CustomLoss
 Cell: TypeAlias = Literal["none", "elman", "leaky", "gru", "lstm"]
 
 
@@ -65,7 +67,7 @@ class Layer:
     ----------
     width : int
         The number of units.
-    activation : str or SoftLif, default="linear"
+    activation : str, SoftLif or CustomActivation, default="linear"
         One of "linear", "tanh", "logistic", "relu", "exponential", "gaussian", "softplus", "sine", "silu",
         "gelu", "softmax" and "soft_lif". A GRU or LSTM layer must have "tanh".
     cell : {"none", "elman", "leaky", "gru", "lstm"}, default="none"
@@ -109,7 +111,7 @@ class LossTerm:
     ----------
     layer : str
         The name of the layer.
-    loss : {"squared", "absolute", "huber", "softmax", "logistic"} or Huber, default="squared"
+    loss : {"squared", "absolute", "huber", "softmax", "logistic"}, Huber or CustomLoss, default="squared"
         The loss on that layer's outputs.
     weight : float, default=1.0
         The factor by which this loss is multiplied.
@@ -146,7 +148,7 @@ class Architecture:
     layers : sequence of Layer
         The layers. The last one gives the net's outputs. With a softmax or logistic loss it must be linear:
         it gives the logits, which prediction turns into probabilities.
-    loss : {"squared", "absolute", "huber", "softmax", "logistic"} or Huber, default="squared"
+    loss : {"squared", "absolute", "huber", "softmax", "logistic"}, Huber or CustomLoss, default="squared"
         The loss on the last layer. "softmax" is the cross-entropy for one class out of several, and
         "logistic" is that for outputs which each answer yes or no.
     terms : sequence of LossTerm, default=()
@@ -174,6 +176,16 @@ def architecture_from(fields: dict[str, Any]) -> Architecture:
     return Architecture(fields["inputs"], layers, fields["loss"], tuple(LossTerm(**term) for term in fields["terms"]))
 
 
+def custom_parts_of(architecture: Architecture) -> list[CustomPart]:
+    """Each once. A file or a pickle finds them by their names, so two different ones cannot share a name."""
+    activations = [layer.activation for layer in architecture.layers]
+    parts: dict[tuple[bool, str], CustomPart] = {}
+    for part in [*activations, architecture.loss, *(term.loss for term in architecture.terms)]:
+        if isinstance(part, CustomPart) and parts.setdefault((isinstance(part, CustomLoss), part.name), part) != part:
+            raise _core.InputError(f"two different custom functions are both named {part.name!r}; rename one")
+    return list(parts.values())
+
+
 def mlp(widths: Sequence[int], activation: Activation = "tanh", loss: Loss = "squared") -> Architecture:
     """Describe a multilayer perceptron, which is a chain of dense layers.
 
@@ -181,9 +193,9 @@ def mlp(widths: Sequence[int], activation: Activation = "tanh", loss: Loss = "sq
     ----------
     widths : sequence of int
         The number of inputs, then the width of each hidden layer, and then the number of outputs.
-    activation : str or SoftLif, default="tanh"
+    activation : str, SoftLif or CustomActivation, default="tanh"
         The activation of the hidden layers; `Layer` lists the names. The last layer is linear.
-    loss : {"squared", "absolute", "huber", "softmax", "logistic"} or Huber, default="squared"
+    loss : {"squared", "absolute", "huber", "softmax", "logistic"}, Huber or CustomLoss, default="squared"
         The loss that training minimizes.
 
     Returns
@@ -211,9 +223,9 @@ def rnn(
         The number of inputs, then the width of each recurrent layer, and then the number of outputs.
     cell : {"elman", "leaky", "gru", "lstm", "none"}, default="elman"
         The kind of recurrent layer. Leaky units get time constants from 1 to 100 steps, in equal ratios.
-    activation : str or SoftLif, default="tanh"
+    activation : str, SoftLif or CustomActivation, default="tanh"
         The activation of the recurrent layers; `Layer` lists the names. GRU and LSTM cells need "tanh".
-    loss : {"squared", "absolute", "huber", "softmax", "logistic"} or Huber, default="squared"
+    loss : {"squared", "absolute", "huber", "softmax", "logistic"}, Huber or CustomLoss, default="squared"
         The loss that training minimizes.
 
     Returns

@@ -35,9 +35,9 @@ class Curvature:
     """
 
     def __init__(self, network: Network, data: Data) -> None:
-        views = views_of(data)
+        views = views_of(data, checked(network).backend)
         self._plant = views["plant"]  # The core may call its function later, and does not own it.
-        self._core = _core.Curvature(checked(network)._core, views)
+        self._core = _core.Curvature(network._core, views)
 
     def gauss_newton_product(self, vector: ArrayLike) -> Vector:
         """Multiply a vector by the Gauss-Newton matrix G.
@@ -81,6 +81,8 @@ class Curvature:
         preconditioner: Preconditioner = "auto",
     ) -> CurvatureSolution:
         """Solve ``(G + damping * I) x = b`` by conjugate gradients, where G is the Gauss-Newton matrix.
+
+        Ctrl-C abandons the solve, and this object can still be used.
 
         Parameters
         ----------

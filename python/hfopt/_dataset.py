@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array, input_rows, numbers, rows_like
+from ._backend import Backend
 from ._plant import Plant, fields_of
+from ._tensors import view_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +19,7 @@ class Dataset:
     If you have only inputs and targets, you can pass the tuple ``(inputs, targets)`` in place of a Dataset.
     A *case* is one row, or for a recurrent net one sequence. In the shapes below, ``...`` stands for
     ``n_rows``, or for ``n_sequences, n_steps``. A last dimension of 1 may be left out, except in the inputs
-    of sequences.
+    of sequences. Any array may also be one of PyTorch, CuPy or JAX, on the host or on a GPU.
 
     Parameters
     ----------
@@ -65,21 +67,22 @@ class Dataset:
 Data: TypeAlias = Dataset | tuple[ArrayLike, ArrayLike]
 
 
-def views_of(data: Data) -> dict[str, Any]:
+def views_of(data: Data, backend: Backend) -> dict[str, Any]:
     if not isinstance(data, Dataset):
         if not isinstance(data, tuple) or len(data) != 2:
             raise TypeError(f"the data must be a Dataset or the pair (inputs, targets), not a {type(data).__name__}")
         data = Dataset(*data)
-    inputs, leading = input_rows(data.inputs)
+    inputs, leading = input_rows(data.inputs, backend)
 
+    # The library checks these parts on the host, wherever they come from.
     def optional(shape: tuple[int, ...], name: str) -> Array | None:
         values = getattr(data, name)
         return None if values is None else rows_like(shape, values, name)
 
-    weighed = () if data.output_weights is None else np.shape(data.output_weights)
+    weighed = () if data.output_weights is None else tuple(np.shape(data.output_weights))
     return {
-        "inputs": inputs,
-        "targets": rows_like(leading, data.targets, "targets"),
+        "inputs": view_of(inputs, backend),
+        "targets": view_of(rows_like(leading, data.targets, "targets", backend), backend),
         "steps": leading[1] if len(leading) == 2 else 1,
         "weights": optional(leading, "weights"),
         "output_weights": optional(weighed if len(weighed) == 1 else leading, "output_weights"),

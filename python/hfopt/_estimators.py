@@ -20,6 +20,7 @@ from ._model import ClassWeight, Columns, Model, categorical_names, names_of
 from ._options import TrainOptions
 from ._results import Fit
 from ._table import Column, columns_of, fields_of, is_frame, labels_of, table_of
+from ._tensors import on_host
 
 _DOCSTRING = """{summary}
 
@@ -32,7 +33,7 @@ _DOCSTRING = """{summary}
     hidden : int or sequence of int, default=None
         The widths of the hidden layers, or ``()`` for a linear model. By default the fit tries several nets and
         averages the best. If you give an `activation` or a `weight_decay`, the default is (64, 64).
-    activation : str or SoftLif, default=None
+    activation : str, SoftLif or CustomActivation, default=None
         The activation of the hidden layers, such as "tanh", "relu" or "gelu". `Layer` lists all the names. It is
         "tanh" unless the fit chooses the net.{loss}
     weight_decay : float, default=None
@@ -133,7 +134,7 @@ class _Estimator(BaseEstimator):
             return columns_of(validate_data(self, X, reset=reset, skip_check_array=True))
         if np.ma.is_masked(X):
             X = numbers(X, "X")
-        return columns_of(validate_data(self, X, reset=reset, ensure_all_finite="allow-nan"))
+        return columns_of(validate_data(self, on_host(X), reset=reset, ensure_all_finite="allow-nan"))
 
     def _begin_fit(self, X: Any, y: Any) -> list[Column]:
         # A fit that fails must not leave an earlier model beside the new columns and classes.
@@ -211,7 +212,7 @@ class _Estimator(BaseEstimator):
 
 
 def _weight_column(sample_weight: Any, rows: int) -> dict[str, Any]:
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = np.asarray(on_host(sample_weight), dtype=np.float64)
     if weights.shape not in ((), (rows,)):
         raise _core.InputError(f"sample_weight must have a number for each of the {rows} rows, not {weights.shape}")
     if not weights.any():
@@ -237,7 +238,7 @@ class HFRegressor(RegressorMixin, _Estimator):
     __doc__ = _DOCSTRING.format(
         summary="A neural net that predicts one or more quantities, trained by Hessian-free optimization.",
         loss="""
-    loss : {"squared", "huber", "absolute"} or Huber, default="squared"
+    loss : {"squared", "huber", "absolute"}, Huber or CustomLoss, default="squared"
         The loss to minimize. Outliers among the targets affect the others less than they affect "squared".""",
         classes="",
         example="""
@@ -307,6 +308,7 @@ class HFRegressor(RegressorMixin, _Estimator):
         """
         if self.loss in (None, "softmax", "logistic"):
             raise _core.InputError(f"a regressor's loss cannot be {self.loss!r}; for classes, use HFClassifier")
+        X, y = on_host(X), on_host(y)
         inputs = self._begin_fit(X, y)
         targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
         self._target_shape = targets.shape[1:]
@@ -409,6 +411,7 @@ class HFClassifier(ClassifierMixin, _Estimator):
         self : HFClassifier
             The fitted estimator.
         """
+        X, y = on_host(X), on_host(y)
         inputs = self._begin_fit(X, y)
         labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y", estimator=self)
         check_classification_targets(labels)

@@ -10,6 +10,7 @@ from . import _core
 from ._architecture import Activation, Cell, Loss
 from ._arrays import Array, dtype_name
 from ._backend import Backend, Device, backend_of
+from ._custom import CustomPart, parts_to_load
 from ._network import Network, Path
 from ._options import Initialization, TrainOptions, split_options
 from ._results import Fit, Metrics, fit_from, metrics_from
@@ -89,9 +90,9 @@ class Model:
         The widths of the hidden layers, or ``()`` for a linear model. If this, `activation` and
         `initialization` are all left out, the first `fit` tries several nets and averages the best. Otherwise
         the default is (64, 64), or 32 for a recurrent net.
-    activation : str or SoftLif, default=None
+    activation : str, SoftLif or CustomActivation, default=None
         The activation of the hidden layers; `Layer` lists the names. It is "tanh" unless the fit chooses the net.
-    loss : {"squared", "absolute", "huber", "softmax", "logistic"} or Huber, default=None
+    loss : {"squared", "absolute", "huber", "softmax", "logistic"}, Huber or CustomLoss, default=None
         The loss to minimize. By default the model is a classifier if the target is text, or whole numbers that
         behave like labels, and otherwise it has the squared loss.
     cell : {"auto", "elman", "leaky", "gru", "lstm", "none"}, default=None
@@ -207,7 +208,7 @@ class Model:
         return self
 
     @classmethod
-    def load(cls, path: Path, *, backend: Backend | Device = "auto") -> Self:
+    def load(cls, path: Path, *, backend: Backend | Device = "auto", custom: Sequence[CustomPart] = ()) -> Self:
         """Read a model from a file that `save` or the hfopt command wrote.
 
         Parameters
@@ -216,6 +217,8 @@ class Model:
             The file.
         backend : {"auto", "cpu", "gpu"} or Backend, default="auto"
             Where the model will compute. It need not be where the model was trained.
+        custom : sequence of CustomActivation or CustomLoss, default=()
+            Your own functions that the model uses, of which the file holds only the names.
 
         Returns
         -------
@@ -223,7 +226,7 @@ class Model:
             The model.
         """
         backend = backend_of(backend)
-        return cls.__new__(cls)._adopt(_core.Model.load(backend._core, path), backend)
+        return cls.__new__(cls)._adopt(_core.Model.load(backend._core, path, parts_to_load(custom)), backend)
 
     def save(self, path: Path) -> None:
         """Write the model to a safetensors file, which `load` and the hfopt command can read.
@@ -447,10 +450,10 @@ class Model:
     def __repr__(self) -> str:
         return self._core.describe().rstrip()
 
-    def __getstate__(self) -> tuple[Backend, bytes, dict[str, str]]:
-        return self._network.backend, self._core.to_bytes(), {"_encoding": self._encoding}
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._network.backend, self._core.to_bytes(), {"_encoding": self._encoding}, *self._network._custom
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        backend, file, *attributes = state  # A pickle of version 0.1 has only the first two.
-        self.__dict__.update(*attributes)
-        self._adopt(_core.Model.from_bytes(backend._core, file), backend)
+        backend, file = state[:2]  # A pickle of version 0.1 has only these.
+        self.__dict__.update(*state[2:3])
+        self._adopt(_core.Model.from_bytes(backend._core, file, parts_to_load(state[3:])), backend)

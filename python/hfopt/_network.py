@@ -1,5 +1,5 @@
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, Self, TypeAlias, Unpack
 
@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._architecture import Architecture, architecture_from
-from ._arrays import DTYPES, Array, Vector, dtype_name, input_rows, numbers, vector
+from ._architecture import Architecture, architecture_from, custom_parts_of
+from ._arrays import DTYPES, Array, Rows, Vector, dtype_name, input_rows, numbers, vector
 from ._backend import Backend, Device, backend_of
 from ._core import InputError
+from ._custom import CustomPart, parts_to_load
 from ._dataset import Data, views_of
 from ._options import Initialization, TrainOptions, split_options
 from ._results import Summary, summary_from
+from ._tensors import view_of
 
 Path: TypeAlias = str | PathLike[str]
 
@@ -22,7 +24,8 @@ class Network:
     """A neural net with its weights, which `train` trains.
 
     A Network works on the numbers exactly as they are given, so scale its inputs and targets to a size near 1.
-    `Model` and the estimators do that for you. A Network can be pickled.
+    `Model` and the estimators do that for you. A Network can be pickled. It also takes the arrays of PyTorch,
+    CuPy and JAX, on the host or on a GPU, and always returns NumPy arrays.
 
     Parameters
     ----------
@@ -66,6 +69,7 @@ class Network:
         self._core = core
         self._backend = backend
         self._architecture = architecture_from(core.architecture())
+        self._custom = custom_parts_of(self._architecture)
         self._dtype = DTYPES[core.dtype()]
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._places: dict[str, range] = {}
@@ -76,7 +80,7 @@ class Network:
         return self
 
     @classmethod
-    def load(cls, path: Path, *, backend: Backend | Device = "auto") -> Self:
+    def load(cls, path: Path, *, backend: Backend | Device = "auto", custom: Sequence[CustomPart] = ()) -> Self:
         """Read a net from a file that `save` wrote.
 
         The file of a Model gives that model's net, with a warning, because the net alone takes and gives
@@ -88,6 +92,8 @@ class Network:
             The file.
         backend : {"auto", "cpu", "gpu"} or Backend, default="auto"
             Where the net will compute. It need not be where the net was trained.
+        custom : sequence of CustomActivation or CustomLoss, default=()
+            Your own functions that the net uses, of which the file holds only the names.
 
         Returns
         -------
@@ -95,7 +101,7 @@ class Network:
             The net.
         """
         backend = backend_of(backend)
-        model = _core.Model.load(backend._core, path)
+        model = _core.Model.load(backend._core, path, parts_to_load(custom))
         if not model.is_bare():
             warnings.warn(
                 f"{str(path)!r} holds a Model, whose network alone takes and gives standardised numbers; for raw "
@@ -189,12 +195,12 @@ class Network:
         ndarray of shape (n_rows, n_outputs) or (n_sequences, n_steps, n_outputs)
             The outputs for each row or step. With a softmax or logistic loss they are probabilities.
         """
-        rows, leading = input_rows(inputs)
+        rows, leading = input_rows(inputs, self._backend)
         outputs = self._make_outputs(rows)
         if len(leading) == 2:
-            self._core.advance(rows, self.initial_state(leading[0]), outputs)
+            self._core.advance(view_of(rows, self._backend), self.initial_state(leading[0]), outputs)
         else:
-            self._core.predict(rows, outputs)
+            self._core.predict(view_of(rows, self._backend), outputs)
         return outputs.reshape(*leading, outputs.shape[1])
 
     def jacobian(self, inputs: ArrayLike) -> Array:
@@ -217,9 +223,10 @@ class Network:
         >>> hfopt.Network(hfopt.mlp([2, 8, 3])).jacobian([[0.0, 1.0]]).shape
         (1, 3, 2)
         """
-        rows, leading = input_rows(inputs)
-        parts = np.split(rows, leading[0]) if len(leading) == 2 and len(rows) > 0 else [rows]
-        stack = np.concatenate([self._core.jacobian(part) for part in parts], dtype=self._dtype)
+        rows, leading = input_rows(inputs, self._backend)
+        steps = leading[-1]
+        parts = [rows[first : first + steps] for first in range(0, len(rows), steps)] if len(rows) > steps else [rows]
+        stack = np.concatenate([self._core.jacobian(view_of(part, self._backend)) for part in parts], dtype=self._dtype)
         return stack.reshape(*leading, self._architecture.layers[-1].width, rows.shape[1])
 
     def to_c(self, prefix: str = "hfopt") -> str:
@@ -278,13 +285,13 @@ class Network:
         >>> np.allclose(steps, net.predict([[0.1], [0.2], [0.3]]), atol=1e-5)
         True
         """
-        rows, leading = input_rows(inputs)
+        rows, leading = input_rows(inputs, self._backend)
         if not (isinstance(state, np.ndarray) and state.dtype in DTYPES.values() and state.flags.writeable):
             raise InputError("the state must be a writable array of floats, as initial_state returns")
         if state.ndim != 2 or len(state) != leading[0]:
             raise InputError(f"the inputs have {leading[0]} sequences, but the state has the shape {state.shape}")
         outputs = self._make_outputs(rows)
-        self._core.advance(rows, state, outputs)
+        self._core.advance(view_of(rows, self._backend), state, outputs)
         return outputs.reshape(*leading, outputs.shape[1])
 
     def layer_outputs(self, inputs: ArrayLike, layer: str) -> Array:
@@ -302,10 +309,10 @@ class Network:
         ndarray of shape (n_rows, width) or (n_sequences, n_steps, width)
             The layer's outputs for each row or step. A classifier's logits are not turned into probabilities.
         """
-        rows, leading = input_rows(inputs)
+        rows, leading = input_rows(inputs, self._backend)
         is_recurrent = any(layer.cell != "none" for layer in self._architecture.layers)
         steps = leading[-1] if is_recurrent or len(leading) == 2 else 1
-        outputs = self._core.layer_outputs({"inputs": rows, "steps": steps}, layer)
+        outputs = self._core.layer_outputs({"inputs": view_of(rows, self._backend), "steps": steps}, layer)
         return outputs.reshape(*leading, outputs.shape[1])
 
     def loss(self, data: Data) -> float:
@@ -322,7 +329,7 @@ class Network:
             The loss, summed over outputs and steps, and averaged over rows or sequences. The squared loss of
             an output is half the square of its error.
         """
-        return self._core.loss(views_of(data))
+        return self._core.loss(views_of(data, self._backend))
 
     def gradient(self, data: Data) -> Vector:
         """Compute the gradient of `loss` with respect to the parameters.
@@ -337,20 +344,20 @@ class Network:
         ndarray of shape (n_parameters,)
             The gradient, in the order of `parameters`.
         """
-        return self._core.gradient(views_of(data))
+        return self._core.gradient(views_of(data, self._backend))
 
-    def _make_outputs(self, rows: Array) -> Array:
+    def _make_outputs(self, rows: Rows) -> Array:
         return np.empty((len(rows), self._architecture.layers[-1].width), self._dtype)
 
     def __repr__(self) -> str:
         return f"<hfopt.Network {self._core.describe()}, {self._dtype} on the {self._backend.device}>"
 
-    def __getstate__(self) -> tuple[Backend, bytes]:
-        return self._backend, self._core.to_bytes()
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._backend, self._core.to_bytes(), *self._custom
 
-    def __setstate__(self, state: tuple[Backend, bytes]) -> None:
-        backend, file = state
-        self._adopt(_core.Model.from_bytes(backend._core, file).network(), backend)
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        backend, file, *custom = state
+        self._adopt(_core.Model.from_bytes(backend._core, file, parts_to_load(custom)).network(), backend)
 
 
 def checked(network: Network) -> Network:
@@ -394,5 +401,5 @@ def train(network: Network, data: Data, *, validation: Data | None = None, **opt
     True
     """
     fields, callback = split_options(options, checked(network)._places)
-    held_out = None if validation is None else views_of(validation)
-    return summary_from(network._core.train(views_of(data), held_out, fields, callback))
+    held_out = None if validation is None else views_of(validation, network.backend)
+    return summary_from(network._core.train(views_of(data, network.backend), held_out, fields, callback))

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import Array, numbers
+from ._tensors import on_host
 
 
 @dataclass
@@ -40,11 +41,12 @@ def labels_of(frame: Any) -> list[object]:
 
 
 def columns_of(table: Any) -> list[Column]:
+    table = on_host(table)
     if is_frame(table) or isinstance(table, Mapping):
         keys = labels_of(table) if is_frame(table) else list(table)
         if len(set(keys)) < len(keys):
             raise _core.InputError(f"two columns are both called {max(keys, key=keys.count)!r}; rename one")
-        return [_column(key, table[key]) for key in keys]
+        return [_column(key, on_host(table[key])) for key in keys]
     if hasattr(table, "__arrow_c_stream__") or hasattr(table, "__dataframe__") or hasattr(table, "columns"):
         raise _core.InputError(
             f"hfopt cannot read the column names of a {type(table).__name__}; convert it to a frame of pandas or "
@@ -58,6 +60,7 @@ def columns_of(table: Any) -> list[Column]:
 
 def series_columns_of(table: Any) -> list[Column]:
     """For a recurrent model. A lone series is a table too, and pandas often keeps the time in its index."""
+    table = on_host(table)
     if hasattr(table, "to_frame"):
         table = table.to_frame(table.name if isinstance(table.name, str) and table.name else "y")
     elif isinstance(table, np.ndarray) and table.ndim == 1 and not is_frame(table):

@@ -34,6 +34,21 @@ def test_ctrl_c_from_another_thread_interrupts_and_keeps_the_progress(net, wave,
     assert net.loss(wave) < before
 
 
+def test_ctrl_c_abandons_a_solve_and_leaves_the_curvature_usable(device, rng, ctrl_c):
+    """The system is so badly conditioned that CG would take all its steps, which need minutes."""
+    net = hfopt.Network(hfopt.mlp([2, 64, 64, 1]), backend=device, dtype="float64")
+    curvature = hfopt.Curvature(net, (rng.normal(size=(5000, 2)), np.zeros(5000)))
+    b = rng.normal(size=len(net.parameters))
+    endless = {"tolerance": 0, "max_steps": 10**6, "preconditioner": "none"}
+    before = curvature.solve(b, 1, max_steps=10**6).x
+    ctrl_c.start()
+    with pytest.raises(KeyboardInterrupt) as caught:
+        curvature.solve(b, 1e-14, **endless)
+    assert caught.traceback[-1].name == "solve"
+    np.testing.assert_array_equal(curvature.solve(b, 1, max_steps=10**6).x, before)
+    np.testing.assert_allclose(curvature.solve(b, 1).x, before, atol=1e-4)
+
+
 def test_ctrl_c_leaves_an_estimator_fitted(device, wave):
     def press_ctrl_c(update):
         if update.number == 20:
