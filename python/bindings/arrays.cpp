@@ -24,6 +24,7 @@ AnyView view_as(const AnyArray& array) {
     view.cols = static_cast<Index>(array.shape(1));
     view.row_stride = array.stride(0);
     view.col_stride = array.stride(1);
+    view.memory = array.device_type() == nb::device::cpu::value ? Memory::host : Memory::device;
     return view;
   }
   throw nb::type_error("an array must be of float16, float32, float64, uint8, int32 or int64");
@@ -33,6 +34,14 @@ AnyView view_as(const AnyArray& array) {
 
 ConstView view_of(const Array& array) { return view_as<ConstView>(array); }
 View view_of(const WritableArray& array) { return view_as<View>(array); }
+
+bool DlpackMatrix::has_adjacent_elements() const {
+  const auto is_adjacent_along = [&](std::size_t inner, std::size_t outer) {
+    return (array.shape(inner) <= 1 || array.stride(inner) == 1) &&
+           (array.shape(outer) <= 1 || array.stride(outer) >= static_cast<Index>(array.shape(inner)));
+  };
+  return is_adjacent_along(1, 0) || is_adjacent_along(0, 1);
+}
 
 nb::object to_numpy(const ConstView& view, std::shared_ptr<const void> owner) {
   using Owner = std::shared_ptr<const void>;

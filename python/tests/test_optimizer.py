@@ -36,7 +36,9 @@ def expected_step(module, outputs_of, loss_of, damping, weight_decay=0.0):
     with torch.random.fork_rng(), torch.backends.cudnn.flags(enabled=False):
         with nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH):
             outputs = outputs_of(module)
-        rows = [torch.autograd.grad(y, parameters, retain_graph=True, materialize_grads=True) for y in outputs.flatten()]
+        rows = [
+            torch.autograd.grad(y, parameters, retain_graph=True, materialize_grads=True) for y in outputs.flatten()
+        ]
     jacobian = torch.stack([torch.cat([part.reshape(-1) for part in row]) for row in rows])
     hessian = torch.autograd.functional.hessian(loss_of, outputs.detach()).reshape(len(rows), -1)
     slopes = torch.autograd.functional.jacobian(loss_of, outputs.detach()).reshape(-1)

@@ -107,7 +107,9 @@ class Cases(Batch):
     def whiten(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """For any of the cases."""
         terms = self.loss.terms(self.targets)
-        return self.loss.whiten(outputs, targets) / (terms.to(outputs.dtype) if torch.is_tensor(terms) else terms) ** 0.5
+        return (
+            self.loss.whiten(outputs, targets) / (terms.to(outputs.dtype) if torch.is_tensor(terms) else terms) ** 0.5
+        )
 
 
 class OwnLoss(Batch):
@@ -142,7 +144,12 @@ def arguments_in(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
 @contextmanager
 def differentiable_twice(module: nn.Module, device: torch.device) -> Iterator[None]:
     """Fused attention and cuDNN's recurrent nets have no second derivative, but their plain forms do."""
-    with ExitStack() as undo, torch.enable_grad(), torch.autocast(device.type, enabled=False), sdpa_kernel(SDPBackend.MATH):
+    with (
+        ExitStack() as undo,
+        torch.enable_grad(),
+        torch.autocast(device.type, enabled=False),
+        sdpa_kernel(SDPBackend.MATH),
+    ):
         if any(isinstance(part, nn.RNNBase) for part in module.modules()):
             undo.callback(setattr, torch.backends.cudnn, "enabled", torch.backends.cudnn.enabled)
             torch.backends.cudnn.enabled = False

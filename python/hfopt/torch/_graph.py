@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from .._architecture import Activation, Layer, SoftLif
+from .._architecture import Activation, CustomActivation, Layer, SoftLif
 from .._arrays import Array
+from .._core import InputError
 from .._network import Network
 
 
@@ -37,6 +38,7 @@ _FUNCTIONS = {
 
 
 def activate(activation: Activation, sums: torch.Tensor) -> torch.Tensor:
+    assert not isinstance(activation, CustomActivation)
     return _firing_rate(sums, activation) if isinstance(activation, SoftLif) else _FUNCTIONS[activation](sums)
 
 
@@ -45,6 +47,8 @@ class Weighted(nn.Module):
 
     def __init__(self, layer: Layer, tensors: dict[str, Array]) -> None:
         super().__init__()
+        if isinstance(layer.activation, CustomActivation):
+            raise InputError(f"PyTorch cannot run the activation {layer.activation.name!r}, which is written in NumPy")
         self.layer = layer
         for name, values in tensors.items():
             is_learned = layer.learns_bias or not name.startswith("bias")

@@ -21,7 +21,9 @@ class NamedLoss:
     def fit_targets(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Broadcasting would compare every output with every target, so only dimensions of 1 may differ."""
         if outputs.squeeze().shape != targets.squeeze().shape:
-            raise InputError(f"the outputs have the shape {tuple(outputs.shape)}, but the targets {tuple(targets.shape)}")
+            raise InputError(
+                f"the outputs have the shape {tuple(outputs.shape)}, but the targets {tuple(targets.shape)}"
+            )
         return targets.reshape(outputs.shape).to(outputs.dtype)
 
     def terms(self, targets: Tensor) -> Tensor | int:

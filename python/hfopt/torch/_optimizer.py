@@ -79,7 +79,9 @@ class HessianFree(torch.optim.Optimizer):
         if not isinstance(module, nn.Module):
             raise TypeError(f"HessianFree takes the module itself, not a {type(module).__name__} of its parameters")
         if isinstance(module, nn.parallel.DistributedDataParallel | nn.DataParallel):
-            raise InputError(f"HessianFree works on one device in one process, so it cannot train a {type(module).__name__}")
+            raise InputError(
+                f"HessianFree works on one device in one process, so it cannot train a {type(module).__name__}"
+            )
         if route not in ("auto", *get_args(Route)):
             raise InputError(f"there is no route {route!r}; choose from: auto, {', '.join(get_args(Route))}")
         options = {"weight_decay": weight_decay, "damping": damping, "route": route, "cg": cg}
@@ -194,7 +196,9 @@ class HessianFree(torch.optim.Optimizer):
         is_small = wanted == "auto" and self._route != "cg" and rows * parameters.size <= _LARGEST_JACOBIAN
         ways = [(_jacobians.by_case, 1)] * isinstance(batch, Cases) + [(_jacobians.by_sweeps, _COST_OF_SWEEPS)]
         affordable = [way for way, cost in ways if wanted == "exact" or (is_small and cost * work <= 1)]
-        write = next((way for way in affordable if not batch.has_own_loss and _jacobians.is_right(way, batch, present)), None)
+        write = next(
+            (way for way in affordable if not batch.has_own_loss and _jacobians.is_right(way, batch, present)), None
+        )
         if write is None and wanted == "exact":
             raise InputError("the exact route needs a named loss or a closure, and a module that torch.vmap takes")
         if write is None:
@@ -205,7 +209,11 @@ class HessianFree(torch.optim.Optimizer):
     def _stepper_options(self, scale: float) -> dict[str, Any]:
         group = self.param_groups[0]
         damping = None if group["damping"] is None else group["damping"] / scale
-        return {"weight_decay": group["weight_decay"] / scale, "damping": {"initial": damping}, "cg": dict(group["cg"] or {})}
+        return {
+            "weight_decay": group["weight_decay"] / scale,
+            "damping": {"initial": damping},
+            "cg": dict(group["cg"] or {}),
+        }
 
     def _report(self, route: Route, record: dict[str, Any]) -> None:
         if route != self._route:
@@ -221,7 +229,9 @@ class HessianFree(torch.optim.Optimizer):
             The group.
         """
         if self.param_groups:
-            raise InputError("HessianFree has one group, which is the module's parameters; freeze some with requires_grad")
+            raise InputError(
+                "HessianFree has one group, which is the module's parameters; freeze some with requires_grad"
+            )
         super().add_param_group(param_group)
 
     def state_dict(self) -> dict[str, Any]:

@@ -24,7 +24,11 @@ class Parameters:
             raise InputError("the module has no parameters that require a gradient")
         kinds = {(tensor.dtype, tensor.device) for tensor in self.tensors}
         self.dtype, self.device = self.tensors[0].dtype, self.tensors[0].device
-        if len(kinds) > 1 or self.dtype not in (torch.float32, torch.float64) or self.device.type not in ("cpu", "cuda"):
+        if (
+            len(kinds) > 1
+            or self.dtype not in (torch.float32, torch.float64)
+            or self.device.type not in ("cpu", "cuda")
+        ):
             found = " and ".join(sorted(f"{dtype} on {device}" for dtype, device in kinds))
             raise InputError(f"the parameters must all be float32 or float64, on the CPU or one GPU, not {found}")
         self.sizes = [tensor.numel() for tensor in self.tensors]
