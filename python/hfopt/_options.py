@@ -82,7 +82,7 @@ class CgOptions(TypedDict, total=False):
     ----------
     max_steps : int, default=None
         The most CG steps in one update. By default it is 10 with the "kronecker" preconditioner, 30 with
-        "low-rank", and 250 with "diagonal" or "none".
+        "low-rank" or "cholesky", and 250 with "diagonal" or "none".
     progress_tolerance : float, default=5e-4
         Stop CG once its recent steps have each gained less than this fraction of its total gain. 0 turns this
         test off.

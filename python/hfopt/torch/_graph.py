@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from .._architecture import Activation, CustomActivation, Layer, SoftLif
+from .._architecture import Activation, Layer, SoftLif
 from .._arrays import Array
 from .._core import InputError
+from .._custom import CustomActivation
 from .._network import Network
 
 
