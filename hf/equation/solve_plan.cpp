@@ -69,7 +69,9 @@ void SolvePlan::end_round(std::vector<double> parameters, std::optional<double> 
     return begin(0, 0);
   }
   attempts_.assess(attempt_);
-  if (!best_ || score_of(attempt_) < score_of(*best_)) best_ = attempt_;
+  // Early scores also fall on the way to a wrong solution, so a later start must be clearly ahead.
+  const double margin = best_ && best_->start != attempt_.start ? slow_gain : 1;
+  if (!best_ || margin * score_of(attempt_) < score_of(*best_)) best_ = attempt_;
   choose_next(Attempt(*best_));
 }
 
@@ -78,13 +80,15 @@ void SolvePlan::choose_next(const Attempt& best) {
   tries_starts_ ? try_next_start(best) : refine(best);
 }
 
-// A net's first round mostly lowers the damping, so it takes a second one to tell whether the start suits.
+// A net's first round mostly lowers the damping, so it takes a second one to tell whether the start suits. A
+// later start that is then ahead, but not clearly, gets a third.
 void SolvePlan::try_next_start(const Attempt& best) {
   constexpr double good_start = 0.03;
   const double score = scores_.emplace_back(score_of(attempt_));
-  const bool leads_and_gains = score <= score_of(best) && slow_gain * score < scores_.front();
-  if (score_of(best) > good_start && !leads_and_gains && is_factorised(best.net)) {
-    if (scores_.size() == 1 && std::isfinite(score)) return attempts_.move_points(attempt_, rows(), round_);
+  const bool suits = best.start == attempt_.start && (best.start > 0 || slow_gain * score < scores_.front());
+  if (score_of(best) > good_start && !suits && is_factorised(best.net)) {
+    if (scores_.size() == 1 ? std::isfinite(score) : scores_.size() == 2 && score < score_of(best))
+      return attempts_.move_points(attempt_, rows(), round_);
     if (attempt_.start + 1 < Attempts::starts) return begin(attempt_.start + 1, attempt_.size);
   }
   for (std::size_t k = 0; k < best.residuals.size(); ++k)

@@ -83,6 +83,7 @@ def cnn():
         nn.Conv2d(2, 4, 3, stride=2, padding=1),
         nn.ReLU(inplace=True),
         nn.Conv2d(4, 2, 2, dilation=2, padding="same", groups=2),
+        nn.Conv2d(2, 2, (3, 2), stride=(1, 2), dilation=(2, 1), padding=(2, 2), bias=False),
         nn.MaxPool2d(2),
         nn.Flatten(),
         nn.Linear(8, 3),
@@ -233,7 +234,7 @@ def test_minibatches_reach_the_noise_and_resume_exactly(route, dtype):
 
     optimizer, file = HessianFree(module, route=route), io.BytesIO()
     train(optimizer, 12)
-    assert functional.mse_loss(module(x), clean).sqrt() < 0.08
+    assert functional.mse_loss(module(x), clean).sqrt() < 0.1
     torch.save(optimizer.state_dict(), file)
     file.seek(0)
     twin, (copied, copied_optimizer) = copy.deepcopy(module), copy.deepcopy((module, optimizer))

@@ -131,7 +131,7 @@ TEST_CASE("a stepper lowers its damping on one batch, but not on batches of pure
     for (std::uint64_t number = 0; number < 20; ++number)
       last = stepper.step(
           x, LinearBatch(handle, 12, 8, changes ? 2 * number : 0).problem(LinearBatch::Form::residuals));
-    CHECK((last.damping > 5) == changes);
+    CHECK((last.damping > 0.5) == changes);
   }
 }
 

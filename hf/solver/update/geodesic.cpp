@@ -7,6 +7,12 @@
 #include "hf/core/base/host_algebra.hpp"
 
 namespace hf {
+namespace {
+
+/// Of the predicted fall. A step that gains it needs no more corrections.
+constexpr double enough_share = 0.8;
+
+}  // namespace
 
 GeodesicCorrector::GeodesicCorrector(const Variables& variables, const QuadraticModel& model,
                                      const TrustRegion& region, const WeightDecay& decay,
@@ -23,45 +29,56 @@ GeodesicCorrector::GeodesicCorrector(const Variables& variables, const Quadratic
       corrected_(Buffer::like(variables.backend, corrections_)),
       products_(memory, memory) {}
 
-// The first corrections may overshoot, and still show the mixing where to go.
+// Half the step bends a quarter as far, and still promises three quarters of the fall.
 Candidate GeodesicCorrector::correct(const Candidate& plain, const Cost& before, double predicted_fall,
                                      StepSolver& solver, const Tensor& step) {
+  if (!(predicted_fall > 0) || before.total - plain.cost.total > enough_share * predicted_fall ||
+      std::isinf(plain.cost.total))
+    return plain;
+  for (const double share : {1.0, 0.5, 0.25}) {
+    const Cost cost =
+        follow(plain.iterate.x, share, before, share * (2 - share) * predicted_fall, solver, step);
+    if (cost.total < before.total) return {{plain.iterate.step, plain.iterate.phi, step}, 1, cost};
+  }
+  return plain;
+}
+
+// The first corrections may overshoot, and still show the mixing where to go.
+Cost GeodesicCorrector::follow(const Tensor& plain, double share, const Cost& before, double predicted_fall,
+                               StepSolver& solver, const Tensor& step) {
   constexpr Index most_corrections = 10, trusted_corrections = 2;
-  constexpr double enough_share = 0.8, least_gain_share = 0.02;
+  constexpr double least_gain_share = 0.02;
   // Corrections that are longer than this share of the step may lead into another valley.
   constexpr double largest_change = 0.75;
   const auto is_as_predicted = [&](const Cost& cost) {
     return before.total - cost.total > enough_share * predicted_fall;
   };
-  if (!(predicted_fall > 0) || is_as_predicted(plain.cost) || std::isinf(plain.cost.total)) return plain;
-
   Backend& backend = variables_.backend;
-  const double largest_squared_change =
-      largest_change * largest_change * region_.squared_length(plain.iterate.x);
-  Candidate best = plain;
-  backend.run(op::Copy{plain.iterate.x, trial_});
-  evaluate();
-  for (Index count = 1; count <= most_corrections; ++count) {
+  const double largest_squared_change = std::pow(largest_change * share, 2) * region_.squared_length(plain);
+  backend.run(op::Scale{plain, trial_, share});
+  backend.run(op::Copy{trial_, step});
+  Cost best = evaluate(share);
+  for (Index count = 1; count <= most_corrections && !is_as_predicted(best); ++count) {
     const Tensor correction = corrections_.slice_rows((count - 1) % memory, 1);
     solver.solve_for(defect_, region_.shift() + decay_.value(), predicted_fall, correction);
     model_.vectors.move(trial_, 1, correction, corrected_.slice_rows((count - 1) % memory, 1));
     if (!mix(count)) break;
-    model_.vectors.move(trial_, -1, plain.iterate.x, point_);
+    model_.vectors.move(trial_, -share, plain, point_);
     if (!(region_.squared_length(point_) < largest_squared_change)) break;
-    const Cost cost = evaluate();
-    const double gain = best.cost.total - cost.total;
+    const Cost cost = evaluate(share);
+    const double gain = best.total - cost.total;
     if (gain > 0) {
       backend.run(op::Copy{trial_, step});
-      best = {{plain.iterate.step, plain.iterate.phi, step}, 1, cost};
+      best = cost;
     }
-    if (std::isinf(gain) || std::abs(gain) < least_gain_share * predicted_fall || is_as_predicted(cost) ||
+    if (std::isinf(gain) || std::abs(gain) < least_gain_share * predicted_fall ||
         (gain < 0 && count > trusted_corrections))
       break;
   }
-  return best.cost.total < before.total ? best : plain;
+  return best;
 }
 
-Cost GeodesicCorrector::evaluate() {
+Cost GeodesicCorrector::evaluate(double share) {
   Backend& backend = variables_.backend;
   model_.vectors.move(variables_.values, 1, trial_, point_);
   const double loss = model_.linearization.chord_gradient(point_, defect_);
@@ -71,6 +88,7 @@ Cost GeodesicCorrector::evaluate() {
   } else {
     backend.run(op::Scale{trial_, op::add_to(defect_), region_.shift()});
   }
+  if (share < 1) backend.run(op::Scale{model_.descent, op::add_to(defect_), 1 - share});
   backend.run(op::Scale{defect_, defect_, -1});
   variables_.zero_frozen(defect_);
   return search_.cost_at(point_, loss);

@@ -20,6 +20,8 @@ namespace hf {
 /// algorithm for nonlinear least-squares minimization", 2012. The later ones are mixed as by Anderson,
 /// "Iterative procedures for nonlinear integral equations", 1965. Each costs about one gradient, and together
 /// they let the damping fall by orders of magnitude.
+///
+/// If they find no lower cost, they follow a share t of v instead. The right-hand side is then (1 - t) g.
 class GeodesicCorrector {
  public:
   /// All must outlive it.
@@ -33,8 +35,11 @@ class GeodesicCorrector {
  private:
   static constexpr Index memory = 5;
 
-  /// Writes minus the left-hand side of the equation, and returns the cost.
-  Cost evaluate();
+  /// Corrects that share of the plain step. It returns the lowest cost, and leaves its step in `step`.
+  Cost follow(const Tensor& plain, double share, const Cost& before, double predicted_fall,
+              StepSolver& solver, const Tensor& step);
+  /// Writes the right-hand side of the equation minus the left-hand one, and returns the cost.
+  Cost evaluate(double share);
   /// Makes the trial step the best mixture of the corrected steps so far, and returns whether there is one.
   bool mix(Index count);
 

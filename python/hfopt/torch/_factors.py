@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ._convolution import with_lean_backward
 from ._parameters import Parameters, dense
 
 # The moments of a layer's inputs are taken from about this many rows.
@@ -53,7 +54,7 @@ class LayerRecords:
             for layer in self._module.modules():
                 is_plain = type(layer) in (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
                 if is_plain and getattr(layer, "groups", 1) == 1 and layer.weight in self._parameters.positions:
-                    hooks.enter_context(layer.register_forward_hook(self._record))
+                    hooks.enter_context(layer.register_forward_hook(self._record, prepend=True))
             yield
 
     # The next layer gets a copy, since it may work in place.
@@ -64,6 +65,7 @@ class LayerRecords:
             has_own_bias = layer.bias in self._parameters.positions and layer.bias not in self._covered
             self._uses[layer.weight] = _Uses(layer.bias if has_own_bias else None)
             self._covered |= {layer.weight, layer.bias}
+        outputs = with_lean_backward(layer, arguments[0], outputs)
         self._uses[layer.weight].calls.append((layer, arguments[0].detach(), outputs))
         return outputs.clone()
 
