@@ -67,6 +67,14 @@ def test_the_manual_s_examples_run(page, checkout, tmp_path, monkeypatch):
     assert names["regressor"].fit_.validation.rmse < 6
 
 
+def test_the_pytorch_page_s_examples_run(checkout, capsys):
+    names = {}
+    pytest.importorskip("torch").manual_seed(0)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (checkout / "docs/pytorch.md").read_text(), re.DOTALL)), names)
+    assert capsys.readouterr().out == "exact True\n"
+    assert (names["net"](names["t"]) - (-names["t"]).exp()).abs().max() < 1e-4
+
+
 @pytest.mark.parametrize("page", ["forecasting.md", "identification.md", "control.md", "equations.md"])
 def test_the_worked_examples_print_what_they_say(page, checkout, capsys):
     (snippet,) = re.findall(r"```python\n(.*?)```", (checkout / "docs" / page).read_text(), re.DOTALL)

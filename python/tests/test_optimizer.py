@@ -56,6 +56,7 @@ def check_step(module, inputs, targets, loss="squared", *, route, function=funct
     optimizer.step(inputs, targets)
     assert optimizer.route == route
     assert (flat(module) - before - expected).norm() < 1e-8 * expected.norm()
+    return optimizer
 
 
 class Recurrent(nn.Module):
@@ -244,6 +245,25 @@ def test_minibatches_reach_the_noise_and_resume_exactly(route, dtype):
         train(each, 1)
     assert torch.equal(flat(twin), flat(module))
     assert torch.equal(flat(copied), flat(module))
+
+
+def test_a_product_is_recorded_on_a_gpu_and_a_module_that_reads_from_it_still_trains(device):
+    class Reading(torch.autograd.Function):
+        @staticmethod
+        def forward(_context, x):
+            return 2 * x
+
+        @staticmethod
+        def backward(_context, slopes):
+            return slopes * (2 + 0 * slopes.sum().item())
+
+    for reads in (False, True):
+        module, x = small(), torch.randn(20, 2)
+        if reads:
+            module[2].register_forward_hook(lambda _module, _inputs, outputs: Reading.apply(outputs))
+        optimizer = check_step(module, x, torch.randn(20, 3), route="cg")
+        assert optimizer._solver.replayer.can_record == (device == "cpu" or not reads)
+        assert (optimizer._solver.replayer._graph is not None) == (device == "gpu" and not reads)
 
 
 def test_a_change_of_the_weight_decay_takes_effect():

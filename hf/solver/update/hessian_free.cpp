@@ -134,6 +134,7 @@ void HessianFree::judge(TakenStep last, const Cost& present, Index number) {
     if (!(last.quality.transfer > StepQuality::clear_transfer))
       batches_.next_quarterings = std::max(batches_.quarterings - 1, 0);
     last.quality.may_be_corrected = corrects_;
+    last.quality.is_of_minibatch = shape_.batch_may_change && model_.samples_gradient;
     region_.adapt(last.quality);
   } else if (++batches_.misled_steps == most_misled_steps) {
     double_curvature_batch();

@@ -30,12 +30,19 @@ void Damping::adapt(const StepQuality& step) {
   // Here more damping would only shorten a step that is about right. If the poor ratio comes from rounding in
   // the loss or from a kink, shorter steps do no better, and the damping would climb without end.
   const bool is_damped_enough = step.damping_share > 0.75 && step.length > 0.5;
+  const bool is_poor = !(step.reduction_ratio >= rule_.poor_ratio),
+             may_fall = step.reduction_ratio > rule_.good_ratio && step.damping_share >= rule_.least_share;
   if (step.length < 0.1) {
     multiply_by(sharp_change);
-  } else if (!(step.reduction_ratio >= rule_.poor_ratio) || step.transfer < -clear_transfer) {
+  } else if (step.is_of_minibatch && !is_poor && !std::isnan(step.transfer)) {
+    // These batches cannot grow, so the damping must average their noise out, as a falling learning rate
+    // does. Once steps only fit noise, their mean transfer is 0, and it rises slowly.
+    constexpr double steady_transfer = 0.05;
+    const double factor = std::exp2(steady_transfer - std::clamp(step.transfer, -1.0, 1.0));
+    if (factor > 1 ? !is_damped_enough : may_fall) multiply_by(factor);
+  } else if (is_poor || step.transfer < -clear_transfer) {
     if (!is_damped_enough) multiply_by(rule_.raise);
-  } else if (step.reduction_ratio > rule_.good_ratio && step.transfer > clear_transfer &&
-             step.damping_share >= rule_.least_share) {
+  } else if (may_fall && step.transfer > clear_transfer) {
     multiply_by(step.may_be_corrected ? rule_.lower_if_corrected : rule_.lower);
   }
 }

@@ -14,6 +14,7 @@ struct StepQuality {
   double damping_share = 0.5;  ///< Of the damped model's curvature along the step.
   double transfer = 1;         ///< The fall in the cost on another batch, over the fall on the step's own.
   bool may_be_corrected = false;
+  bool is_of_minibatch = false;  ///< Whether its batch was one of many whose size the solver does not choose.
 };
 
 /// Levenberg and Marquardt's lambda, which never leaves its bounds.

@@ -69,6 +69,10 @@ class LayerRecords:
         self._uses[layer.weight].calls.append((layer, arguments[0].detach(), outputs))
         return outputs.clone()
 
+    def size(self) -> int:
+        """The numbers in all the layers' outputs."""
+        return sum(sums.numel() for uses in self._uses.values() for *_, sums in uses.calls)
+
     def maps(self) -> list[dict[str, Any]]:
         at = self._parameters.positions
         return [

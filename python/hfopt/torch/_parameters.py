@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import accumulate
 
 import torch
@@ -42,15 +43,19 @@ class Parameters:
     def write(self, row: Tensor) -> None:
         torch._foreach_copy_(self.tensors, self.split(row))
 
+    @cached_property
+    def _at_start(self) -> tuple[list[Tensor], list[Tensor]]:
+        return [tensor.data for tensor in self.tensors], self.split(self.read())
+
     @contextmanager
     def moved_to(self, row: Tensor) -> Iterator[None]:
         """An earlier pass has saved the parameters themselves. It stays valid, as autograd does not see `data` change."""
-        values, before = [tensor.data for tensor in self.tensors], self.read()
+        values, before = self._at_start
         torch._foreach_copy_(values, self.split(row))
         try:
             yield
         finally:
-            torch._foreach_copy_(values, self.split(before))
+            torch._foreach_copy_(values, before)
 
     def split(self, row: Tensor) -> list[Tensor]:
         pieces = row.reshape(-1).split(self.sizes)

@@ -82,7 +82,8 @@ class ProductProblem:
         self._batch, self._present, self._records, self._replayer, self._seed = batch, present, records, replayer, seed
         self._tangent = tangent_of(batch.parameters, present.outputs)
         self._hessian = hessian_of(present) if batch.has_own_loss else lambda u: u
-        self._multiply: Callable[[Tensor], Tensor] | None = None
+        # A large pass keeps the GPU busy anyway, and a recording would only double its memory.
+        self._multiply: Callable[[Tensor], Tensor] | None = self._product if records.size() > 2**24 else None
         self.maps = records.maps()
 
     def loss(self, x: Tensor) -> float:
