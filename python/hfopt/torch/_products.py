@@ -1,6 +1,8 @@
 """The conjugate-gradient route: the solver gets products with G, so memory is linear in the module's size."""
 
+import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import torch
 from torch import Tensor
@@ -57,11 +59,13 @@ class Replayer:
             return function
         graph, argument = torch.cuda.CUDAGraph(), torch.empty_like(like)
         try:
-            graph.capture_begin(self._graph.pool() if self._graph else None, capture_error_mode="thread_local")
-            try:
+            with ExitStack() as undo, warnings.catch_warnings(action="ignore"):
+                # A wait that reached CUDA would spoil the recording, and leave PyTorch's generator unusable.
+                undo.callback(torch.cuda.set_sync_debug_mode, torch.cuda.get_sync_debug_mode())
+                torch.cuda.set_sync_debug_mode("error")
+                graph.capture_begin(self._graph.pool() if self._graph else None, capture_error_mode="thread_local")
+                undo.callback(graph.capture_end)
                 result = function(argument)
-            finally:
-                graph.capture_end()
         except RuntimeError:
             self.can_record = False
             return function
