@@ -11,7 +11,7 @@ target_sources(hfopt PRIVATE
   solver/objective/check_table.cpp solver/objective/scaled_inputs.cpp
   solver/precondition/kronecker.cpp solver/precondition/low_rank.cpp solver/precondition/sketched_cholesky.cpp
   solver/problem/check_problem.cpp solver/problem/host_problem.cpp solver/problem/problem.cpp
-  solver/problem/step_problem.cpp solver/problem/stepper.cpp
+  solver/problem/scaled_damping.cpp solver/problem/step_problem.cpp solver/problem/stepper.cpp
   solver/run/run.cpp solver/run/summary.cpp solver/update/first_order.cpp
   solver/update/geodesic.cpp solver/update/hessian_free.cpp solver/update/line_search.cpp solver/update/settings.cpp
   solver/update/sketches.cpp solver/update/step_solver.cpp solver/update/trust_region.cpp solver/update/weight_decay.cpp)

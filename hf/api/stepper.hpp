@@ -38,8 +38,13 @@ struct MapSample {
 ///
 /// Every view is in the backend's memory, and each vector is one row. On a GPU, queue your work on the
 /// backend's stream. With a Jacobian the views are f64, and otherwise they have the parameters' type. A
-/// function must write every element of its result.
+/// function must write every element of its result. A step begins with the residuals or the gradient, and
+/// then the Jacobian, at the parameters that it was given, and asks for no Jacobian or gradient elsewhere.
 struct StepProblem {
+  /// Optional: the size of a batch whose loss is a mean. A smaller batch then gets more damping in
+  /// proportion.
+  Index cases = 0;
+
   std::function<double(ConstView x)> loss{};
   /// Returns the loss too. The products and the sample that follow are for this x.
   std::function<double(ConstView x, View gradient)> gradient{};
@@ -63,7 +68,7 @@ struct StepProblem {
 struct StepperOptions {
   /// Half of this, times the squared norm of all parameters, is added to the loss.
   double weight_decay = 0;
-  DampingOptions damping{};
+  DampingOptions damping{};  ///< `is_scaled` is off by default, and applies to problems with a Jacobian.
   CgOptions cg{};
 };
 

@@ -109,17 +109,20 @@ Update Stepper::step(View parameters, const Architecture& architecture, const Da
           "a stepper works in one process; hf::train takes a group");
 
   // The solver's settings follow from these.
-  StepForm form{
-      parameters.dtype, layout.stored_size(), {}, batch.inputs.rows / std::max<Index>(batch.steps, 1)};
-  for (const Index number : {Index{0}, batch.steps, layout.inputs(), static_cast<Index>(layout.loss().kind)})
-    form.kind.push_back(static_cast<double>(number));
-  for (const auto& layer : layout.layers()) form.kind.push_back(static_cast<double>(layer->stored_end()));
+  StepForm form{StepForm::Kind::net,
+                parameters.dtype,
+                layout.stored_size(),
+                {},
+                batch.inputs.rows / std::max<Index>(batch.steps, 1)};
+  for (const Index number : {batch.steps, layout.inputs(), static_cast<Index>(layout.loss().kind)})
+    form.details.push_back(static_cast<double>(number));
+  for (const auto& layer : layout.layers()) form.details.push_back(static_cast<double>(layer->stored_end()));
 
   auto& objective = dynamic_cast<BatchObjective&>(
       self.objective_for(form, [&](Index cases) { return std::make_unique<BatchObjective>(self, cases); }));
   objective.take(std::move(layout), batch);
   objective.layout().copy_in(self.backend, parameters, self.values);
-  const Update update = self.update();
+  const Update update = self.update(form.capacity);
   objective.layout().copy_out(self.backend, self.values, parameters);
   return update;
 }

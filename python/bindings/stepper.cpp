@@ -36,7 +36,8 @@ struct TorchStepper {
   }
 
   nb::object step(const WritableArray& parameters, nb::handle source) const {
-    StepProblem problem{.rows = from_python<Index>(nb::getattr(source, "rows", nb::int_(0))),
+    StepProblem problem{.cases = from_python<Index>(source.attr("cases")),
+                        .rows = from_python<Index>(nb::getattr(source, "rows", nb::int_(0))),
                         .maps = from_python<std::vector<LinearMap>>(nb::getattr(source, "maps", nb::list()))};
     adopt(source, "loss", problem.loss);
     adopt(source, "gradient", problem.gradient);

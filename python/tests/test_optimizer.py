@@ -266,6 +266,62 @@ def test_a_product_is_recorded_on_a_gpu_and_a_module_that_reads_from_it_still_tr
         assert (optimizer._solver.replayer._graph is not None) == (device == "gpu" and not reads)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_the_units_of_a_formula_s_parameters_do_not_matter(dtype):
+    module = nn.ParameterList([torch.tensor(guess, dtype=dtype) for guess in (1e5, 3e-4, 50)])
+    optimizer, t = HessianFree(module), torch.linspace(0, 5e-4, 50, dtype=dtype)
+    for _ in range(40):
+        optimizer.step(lambda: module[0] * (-t / module[1]).exp() + module[2] - 5e5 * (-t / 1e-4).exp() - 200)
+    assert flat(module).tolist() == pytest.approx([5e5, 1e-4, 200], rel=1e-3)
+
+
+def test_a_converged_run_learns_new_targets():
+    module, x = small().float(), torch.randn(4, 2).float()
+    optimizer = HessianFree(module)
+    for targets, steps in ((torch.zeros(4, 3), 100), (torch.ones(4, 3), 25)):
+        losses = [optimizer.step(x, targets) for _ in range(steps)]
+        assert losses[-1] < 1e-6
+
+
+@pytest.mark.parametrize("route", ["native", "exact", "cg"])
+def test_a_short_batch_gets_more_damping(route):
+    optimizer, x, y = HessianFree(chain(), damping=1, route=route), torch.randn(200, 2), torch.randn(200, 3)
+    optimizer.step(x, y)
+    optimizer.step(x[:2], y[:2])
+    assert 3e3 < optimizer.last_update.damping < 3e4
+
+
+def test_a_module_that_begins_to_mix_its_cases_still_gets_the_right_step():
+    class Mixing(nn.Linear):
+        share = 0
+
+        def forward(self, x):
+            return super().forward(x - self.share * x.mean(0))
+
+    module, x, y = Mixing(2, 1), torch.randn(9, 2) + 1, torch.randn(9, 1)
+    optimizer = HessianFree(module, damping=1e-13)
+    optimizer.step(x, y)
+    module.share = 0.5
+    optimizer.step(x, y)
+    slopes = torch.autograd.grad(functional.mse_loss(module(x), y), module.weight)[0]
+    assert slopes.abs().max() < 1e-10
+
+
+def test_log_softmax_with_nll_is_cross_entropy():
+    x, labels, module = torch.randn(20, 2), torch.randint(3, (20,)), small()
+    twin = nn.Sequential(copy.deepcopy(module), nn.LogSoftmax(1))
+    HessianFree(module, "cross_entropy").step(x, labels)
+    HessianFree(twin, nn.NLLLoss()).step(x, labels)
+    assert torch.allclose(flat(module), flat(twin), atol=1e-10)
+
+
+def test_a_refused_batch_stays_out_of_the_running_statistics():
+    module = nn.BatchNorm1d(2)
+    with pytest.raises(InputError, match="the loss is nan"):
+        HessianFree(module).step(torch.full((4, 2), torch.nan), torch.zeros(4, 2))
+    assert module.running_mean.tolist() == [0, 0]
+
+
 def test_a_change_of_the_weight_decay_takes_effect():
     module, x = nn.Linear(1, 1, bias=False), torch.ones(4, 1)
     optimizer = HessianFree(module, damping=1e-12)
@@ -296,7 +352,7 @@ class Fickle(nn.Linear):
 
 
 @pytest.mark.parametrize(
-    ("make", "message"), [(Opaque, "cannot be differentiated"), (Fickle, "two passes gave different outputs")]
+    ("make", "message"), [(Opaque, "cannot differentiate"), (Fickle, "two passes gave different outputs")]
 )
 def test_a_module_that_would_give_a_wrong_step_is_refused(make, message):
     module = make(2, 1)

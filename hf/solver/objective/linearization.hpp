@@ -13,6 +13,8 @@
 
 namespace hf {
 
+class Archive;
+
 /// A rectangle of a matrix.
 struct Block {
   Index first_row = 0, rows = 0;
@@ -70,6 +72,8 @@ class DampingMetric : Immovable {
   /// D may remember earlier points, and so hold a parameter still. This makes it the present point's, and
   /// returns whether that changed much.
   virtual bool refresh() { return false; }
+  /// What it remembers of those points.
+  virtual void archive(const Archive& /*state*/) {}
 };
 
 /// The loss as a negative log-likelihood, from which the weight decay can be tuned.

@@ -69,8 +69,7 @@ ProblemObjective::ProblemObjective(Backend& backend, HostProblem& problem, Index
       problem_(problem),
       squares_(dynamic_cast<HostLeastSquares*>(&problem)),
       preconditioner_(preconditioner_for(problem, size, options.preconditioner)),
-      frozen_(options.frozen),
-      largest_diagonal_(size) {
+      frozen_(options.frozen) {
   const auto buffer_if = [&](bool is_needed, Index rows, Index cols) {
     return is_needed ? Buffer(backend, DType::f64, rows, cols) : Buffer();
   };
@@ -83,14 +82,15 @@ ProblemObjective::ProblemObjective(Backend& backend, HostProblem& problem, Index
              is_scaled = options.damping.is_scaled.value_or(has_diagonal);
   require(has_diagonal || !is_scaled, "`damping.is_scaled` needs the problem's curvature_diagonal");
   diagonal_ = buffer_if(is_scaled || preconditioner_ == Preconditioner::diagonal, 1, size);
-  scales_ = buffer_if(is_scaled, 1, size);
-  damping_ = buffer_if(is_scaled, 1, size);
+  if (is_scaled) scaling_.emplace(backend, size);
 }
 
 Linearization ProblemObjective::set_batch_sizes(BatchSizes /*sizes*/) {
-  Linearization parts{
-      .curvature = this, .matrix = matrix_, .diagonal = diagonal_, .damping_diagonal = damping_};
-  if (scales_) parts.metric = this;
+  Linearization parts{.curvature = this, .matrix = matrix_, .diagonal = diagonal_};
+  if (scaling_) {
+    parts.metric = &*scaling_;
+    parts.damping_diagonal = scaling_->diagonal();
+  }
   if (squares_ != nullptr)
     parts.chord_gradient = [this](const Tensor& point, const Tensor& gradient) {
       const HostVector x = read(point);
@@ -132,7 +132,7 @@ void ProblemObjective::linearize(const Tensor& parameters) {
     backend_.run(op::Fill{matrix_.slice_rows(first, count), 0});
     backend_.run(op::Fill{matrix_.slice_cols(first, count), 0});
   }
-  if (scales_) update_scales(diagonal);
+  if (scaling_) scaling_->follow(diagonal);
   if (diagonal_) write(diagonal, diagonal_);
 }
 
@@ -154,39 +154,6 @@ HostVector ProblemObjective::form_matrix_from_products() {
   return diagonal;
 }
 
-// A maximum beside which the present entry is lost in rounding belongs to some other place, and would hold
-// its parameter still. A parameter that has had no curvature yet has no scale either, so any positive one
-// must do.
-void ProblemObjective::update_scales(const HostVector& diagonal) {
-  HostVector scales(diagonal.size());
-  for (std::size_t k = 0; k < scales.size(); ++k) {
-    double& largest = largest_diagonal_[k];
-    if (std::isnormal(diagonal[k]))
-      largest = std::clamp(largest, diagonal[k], diagonal[k] / epsilon(DType::f64));
-    scales[k] = largest > 0 ? largest : 1;
-  }
-  write(scales, scales_);
-}
-
-bool ProblemObjective::refresh() {
-  constexpr double stale_ratio = 100;
-  bool is_stale = false;
-  for (std::size_t k = 0; const double present : read(diagonal_)) {
-    double& largest = largest_diagonal_[k++];
-    if (!std::isnormal(present)) continue;
-    is_stale = is_stale || largest > stale_ratio * present;
-    largest = present;
-  }
-  return is_stale;
-}
-
-double ProblemObjective::squared_length(const Tensor& vector) {
-  const HostVector values = read(vector), scales = read(scales_);
-  double sum = 0;
-  for (std::size_t k = 0; k < values.size(); ++k) sum += scales[k] * values[k] * values[k];
-  return sum;
-}
-
 // J'(J v) loses fewer digits than a product with J'J, so CG mends the rounding of that one's factorisation.
 void ProblemObjective::apply(const Tensor& vector, const Tensor& product) {
   if (jacobian_) {
@@ -197,7 +164,7 @@ void ProblemObjective::apply(const Tensor& vector, const Tensor& product) {
   } else {
     write(problem_.curvature_product(point_, read(vector)), product);
   }
-  if (damping_) backend_.run(op::Multiply{vector, damping_, op::add_to(product)});
+  if (scaling_) backend_.run(op::Multiply{vector, scaling_->diagonal(), op::add_to(product)});
 }
 
 Summary minimize(const BackendHandle& backend, const LeastSquares& problem, std::vector<double>& parameters,

@@ -5,6 +5,7 @@
 #include "hf/api/problem.hpp"
 #include "hf/core/backend/buffer.hpp"
 #include "hf/solver/objective/objective.hpp"
+#include "hf/solver/problem/scaled_damping.hpp"
 
 namespace hf {
 
@@ -71,10 +72,7 @@ class HostFunctions final : public HostProblem {
 
 /// A user's problem, as the optimizer sees it. Where its curvature is a matrix, J or the whole of it, that
 /// goes to the backend once an update, and CG stays there. Otherwise each product goes through the host.
-///
-/// Scaled damping is Marquardt's, with the running maximum of More, "The Levenberg-Marquardt algorithm:
-/// implementation and theory" (1978), which keeps a parameter from running off to where it has no effect.
-class ProblemObjective final : public Objective, LinearOperator, DampingMetric {
+class ProblemObjective final : public Objective, LinearOperator {
  public:
   /// Throws InputError if the options ask for what the problem cannot give.
   ProblemObjective(Backend& backend, HostProblem& problem, Index size, const TrainOptions& options);
@@ -92,26 +90,20 @@ class ProblemObjective final : public Objective, LinearOperator, DampingMetric {
   void apply(const Tensor& vector, const Tensor& product) override;
   bool can_be_recorded() const override { return jacobian_ || matrix_; }
 
-  void set_damping(double damping) override { backend_.run(op::Scale{scales_, damping_, damping}); }
-  double squared_length(const Tensor& vector) override;
-  bool replaces_identity() const override { return true; }
-  bool refresh() override;
-
   HostVector read(const Tensor& vector) const;
   void write(const HostVector& values, const Tensor& vector) const;
   /// Returns its diagonal.
   HostVector form_matrix_from_products();
-  void update_scales(const HostVector& diagonal);
 
   Backend& backend_;
   HostProblem& problem_;
   HostLeastSquares* squares_;  ///< The same problem, if it is of that form.
   Preconditioner preconditioner_;
   std::vector<ParameterRange> frozen_;
-  HostVector point_, largest_diagonal_;
+  HostVector point_;
   // Each is left out if it is not needed.
   Buffer jacobian_, changes_, matrix_, diagonal_;
-  Buffer scales_, damping_;  ///< D's diagonal, and that times the damping.
+  std::optional<ScaledDamping> scaling_;
 };
 
 }  // namespace hf

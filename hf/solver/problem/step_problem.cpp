@@ -6,6 +6,7 @@
 #include "hf/core/backend/lowering.hpp"
 #include "hf/core/backend/transfer.hpp"
 #include "hf/core/base/require.hpp"
+#include "hf/solver/problem/scaled_damping.hpp"
 #include "hf/solver/problem/stepper_state.hpp"
 
 namespace hf {
@@ -33,12 +34,18 @@ void validate(const StepProblem& problem, Index size) {
 }
 
 // A Jacobian's products with itself square its condition number, so they are in f64.
-StepForm form_of(const StepProblem& problem, const View& parameters) {
-  if (problem.jacobian) return {DType::f64, parameters.cols, {problem.residuals ? 1.0 : 2.0}, problem.rows};
-  StepForm form{parameters.dtype, parameters.cols, {problem.sample ? 3.0 : 4.0}};
+StepForm form_of(const StepProblem& problem, const View& parameters, bool is_scaled) {
+  using enum StepForm::Kind;
+  if (problem.jacobian)
+    return {problem.residuals ? residuals : jacobian,
+            DType::f64,
+            parameters.cols,
+            {is_scaled ? 1.0 : 0.0},
+            problem.rows};
+  StepForm form{problem.sample ? sampled_products : products, parameters.dtype, parameters.cols};
   for (const auto& [first, rows, cols, bias_first] : problem.maps) {
     for (const Index number : {first, rows, cols, bias_first.value_or(-1)})
-      form.kind.push_back(static_cast<double>(number));
+      form.details.push_back(static_cast<double>(number));
   }
   return form;
 }
@@ -69,17 +76,19 @@ class FunctionObjective : public Objective, protected LinearOperator {
   const StepProblem* problem_ = nullptr;
 };
 
-/// The smaller of J'J and J J' is factorised. A batch with fewer rows than the capacity has zeros for the
-/// rest.
+/// The smaller of J'J and J J' is factorised, or with scaled damping the first. A batch with fewer rows than
+/// the capacity has zeros for the rest.
 class JacobianObjective final : public FunctionObjective {
  public:
-  JacobianObjective(Backend& backend, Index rows, Index size)
+  JacobianObjective(Backend& backend, Index rows, Index size, bool is_scaled)
       : FunctionObjective(backend),
         vectors_(backend),
         jacobian_(backend, DType::f64, rows, size),
-        gram_(rows < size ? Buffer() : Buffer(backend, DType::f64, size, size)),
+        gram_(rows < size && !is_scaled ? Buffer() : Buffer(backend, DType::f64, size, size)),
         residuals_(backend, DType::f64, 1, rows),
-        changes_(Buffer::like(backend, residuals_)) {}
+        changes_(Buffer::like(backend, residuals_)) {
+    if (is_scaled) scaling_.emplace(backend, size);
+  }
 
   ProblemShape shape() const override {
     return {.matrices = {{0, 1, jacobian_.cols, jacobian_.cols}},
@@ -90,9 +99,11 @@ class JacobianObjective final : public FunctionObjective {
 
   Linearization set_batch_sizes(BatchSizes /*sizes*/) override {
     return {.curvature = this,
+            .metric = scaling_ ? &*scaling_ : nullptr,
             .chord_gradient = [this](const Tensor& point,
                                      const Tensor& out) { return chord_gradient(point, out); },
             .matrix = gram_,
+            .damping_diagonal = scaling_ ? scaling_->diagonal() : Tensor{},
             .root = jacobian_};
   }
 
@@ -115,6 +126,9 @@ class JacobianObjective final : public FunctionObjective {
   // The gradient has just been taken there.
   void linearize(const Tensor& /*parameters*/) override {
     if (gram_) backend_.run(sum_outer_products(jacobian_, jacobian_, 1, gram_));
+    if (!scaling_) return;
+    const Matrix diagonal = to_matrix(backend_, gram_.diagonal());
+    scaling_->follow({diagonal.begin(), diagonal.end()});
   }
 
  private:
@@ -129,11 +143,13 @@ class JacobianObjective final : public FunctionObjective {
   void apply(const Tensor& vector, const Tensor& product) override {
     backend_.run(apply_weights(vector, jacobian_, changes_));
     backend_.run(op::MatMul{changes_, jacobian_, product});
+    if (scaling_) backend_.run(op::Multiply{vector, scaling_->diagonal(), op::add_to(product)});
   }
   bool can_be_recorded() const override { return true; }
 
   Vectors vectors_;
   Buffer jacobian_, gram_, residuals_, changes_;
+  std::optional<ScaledDamping> scaling_;
 };
 
 /// Its one case is the whole batch, whose rows the user's sample has already weighted.
@@ -204,11 +220,12 @@ Update Stepper::step(View parameters, const StepProblem& problem) {
   StepperState& self = state();
   parameters = self.checked(parameters);
   validate(problem, parameters.cols);
-  const StepForm form = form_of(problem, parameters);
+  const bool is_scaled = self.options.damping.is_scaled.value_or(false);
+  const StepForm form = form_of(problem, parameters, is_scaled);
   Objective& objective = self.objective_for(form, [&](Index rows) -> std::unique_ptr<Objective> {
     if (!problem.jacobian) return std::make_unique<ProductObjective>(self.backend, form);
     // The Gram matrix, its factor and the factorisation's own copy are three squares.
-    const auto order = static_cast<double>(std::min(rows, form.size));
+    const auto order = static_cast<double>(is_scaled ? form.size : std::min(rows, form.size));
     const double bytes = (static_cast<double>(rows) * static_cast<double>(form.size) + 3 * order * order) *
                          sizeof(double),
                  budget = BackendAccess::allowance(self.handle).memory();
@@ -217,11 +234,11 @@ Update Stepper::step(View parameters, const StepProblem& problem) {
         "the memory budget is {:.7g} MB, but a Jacobian of {} x {} needs {:.0f} MB; give `curvature_product` "
         "in its place",
         budget / 1e6, rows, form.size, bytes / 1e6);
-    return std::make_unique<JacobianObjective>(self.backend, rows, form.size);
+    return std::make_unique<JacobianObjective>(self.backend, rows, form.size, is_scaled);
   });
   dynamic_cast<FunctionObjective&>(objective).take(problem);
   copy_in(self.backend, parameters, self.values);
-  const Update update = self.update();
+  const Update update = self.update(problem.cases);
   copy_out(self.backend, self.values, parameters);
   return update;
 }

@@ -15,7 +15,6 @@ StepperState::StepperState(const BackendHandle& backend_handle, const StepperOpt
               .damping = given.damping,
               .cg = given.cg} {
   validate(options);
-  require(!given.damping.is_scaled.value_or(false), "`damping.is_scaled` is for hf::minimize");
 }
 
 View StepperState::checked(const View& parameters) const {
@@ -28,7 +27,7 @@ View StepperState::checked(const View& parameters) const {
 }
 
 Objective& StepperState::objective_for(const StepForm& form, const MakeObjective& make) {
-  if (solver_ && form_.serves(form)) return *objective_;
+  if (objective_ && form_.serves(form)) return *objective_;
   solver_.reset();
   objective_.reset();
   values = Buffer();
@@ -41,7 +40,7 @@ Objective& StepperState::objective_for(const StepForm& form, const MakeObjective
   return *objective_;
 }
 
-Update StepperState::update() {
+Update StepperState::update(Index cases) {
   const auto start = std::chrono::steady_clock::now();
   if (!solver_) {
     TrainOptions carried = options;
@@ -51,11 +50,20 @@ Update StepperState::update() {
     if (saved.contains("solver.products"))
       solver_->archive(Archive(backend, saved, Archive::Mode::read, "solver."));
   }
+  // The damping holds on to what the earlier batches taught. In mere proportion to their sizes, a few cases
+  // would still decide the stiff directions.
+  if (const Index before = std::exchange(cases_, cases); before > 0 && cases > 0 && before != cases)
+    solver_->multiply_damping(std::pow(static_cast<double>(before) / static_cast<double>(cases), 2));
   const Index products_before = solver_->products();
   auto [record, stop] = solver_->update(updates_ + 1);
   require(stop != StopReason::not_finite, "the loss or its gradient is not finite at the present parameters");
   ++updates_;
   if (record.damping > 0) damping_ = record.damping;
+  // The damping has gone to an extreme on this batch, which would not suit the next one.
+  if (stop) {
+    solver_.reset();
+    damping_.reset();
+  }
   record.products = products_ += record.products - products_before;
   record.seconds = seconds_ +=
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -63,12 +71,14 @@ Update StepperState::update() {
 }
 
 void StepperState::archive(const Archive& state) {
+  state("kind", form_.kind);
   state("dtype", form_.dtype);
   state("size", form_.size);
-  state.numbers("kind", form_.kind);
+  state.numbers("details", form_.details);
   state("capacity", form_.capacity);
   state("updates", updates_);
   state("products", products_);
+  state("cases", cases_);
   state("damping", damping_);
   state("seconds", seconds_);
   state.require_sound("damping", damping_.value_or(1) > 0 && std::isfinite(damping_.value_or(1)));

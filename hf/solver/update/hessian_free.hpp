@@ -18,6 +18,7 @@ class HessianFree final : public Optimizer {
 
   UpdateOutcome update(Index number) override;
   void archive(const Archive& state) override;
+  void multiply_damping(double factor) { region_.multiply_damping(factor); }
   Index products() const { return model_.products; }
 
  private:

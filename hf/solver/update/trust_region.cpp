@@ -106,6 +106,7 @@ bool TrustRegion::reopen(StopReason stop) {
 
 void TrustRegion::archive(const Archive& state) {
   state("last_measurable_step_failed", has_failed_);
+  if (metric() != nullptr) metric()->archive(state.within("metric"));
   if (!state.presence("damping", damping_, DampingOptions(), 1.0, model_.descent.dtype,
                       settings_.damping_rule))
     return;

@@ -70,6 +70,10 @@ class TrustRegion {
   /// For an accepted step, once its quality is known.
   void adapt(const StepQuality& step) { damping_->adapt(step); }
 
+  void multiply_damping(double factor) {
+    if (damping_) damping_->multiply_by(factor);
+  }
+
   /// Before the run stops for that reason, this refreshes the metric. Returns whether the run should go on,
   /// since a stale metric may have been the cause.
   bool reopen(StopReason stop);

@@ -47,6 +47,11 @@ class Batch:
         with self.repeating():
             return self._compute()
 
+    def forget(self) -> None:
+        """Takes the batch out of the running statistics again."""
+        for owner, name, buffer in self._buffers:
+            setattr(owner, name, buffer)
+
     def _compute(self) -> Pass:
         raise NotImplementedError
 

@@ -15,6 +15,13 @@ WriteJacobian: TypeAlias = Callable[[Batch, Pass, Tensor], None]
 
 # The numbers of a Jacobian that are computed at once.
 _CHUNK = {"cpu": 2**20, "cuda": 2**26}
+_LARGEST_JACOBIAN = 2**28
+# An exact step gains as much as several steps of CG do, so it is worth this many multiplications. With fewer rows than
+# parameters CG is nearly as good, and only a GPU's launches make it the slower.
+_MOST_WORK = {"cpu": 1e11, "cuda": 1e12}
+_MOST_WORK_IF_WIDE = {"cpu": 1e10, "cuda": 1e12}
+# Sweeps through the whole batch have the same count, but in operations that are so much slower.
+_COST_OF_SWEEPS = 100
 
 
 def by_case(batch: Batch, _: Pass, jacobian: Tensor) -> None:
@@ -53,17 +60,18 @@ def by_sweeps(batch: Batch, present: Pass, jacobian: Tensor) -> None:
     lines.copy_(torch.vmap(sweep, chunk_size=max(_CHUNK[jacobian.device.type] // 16 // len(outputs), 1))(units))
 
 
-def is_right(write: WriteJacobian, batch: Batch, present: Pass) -> bool:
-    """torch.func refuses random numbers and running statistics. A comparison with autograd finds all the rest."""
-    outputs, parameters = present.outputs, batch.parameters
-    jacobian = outputs.new_empty(len(outputs), parameters.size)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            write(batch, present, jacobian)
-    except Exception:  # A module that cannot take one case may fail in any way.
-        return False
-    signs = random_signs(outputs, 0)
-    return agree(signs @ jacobian, parameters.gradient(outputs, signs)[0])
+def affordable_ways(batch: Batch, rows: int, *, at_any_cost: bool) -> list[WriteJacobian]:
+    size, device = batch.parameters.size, batch.parameters.device.type
+    order = min(rows, size)
+    share = (rows * size * order + 2 * order**3) / (_MOST_WORK if rows >= size else _MOST_WORK_IF_WIDE)[device]
+    costs: dict[WriteJacobian, float] = {by_case: share} if isinstance(batch, Cases) else {}
+    if not batch.has_own_loss:
+        costs[by_sweeps] = _COST_OF_SWEEPS * share
+    return [way for way, cost in costs.items() if at_any_cost or (cost <= 1 and rows * size <= _LARGEST_JACOBIAN)]
+
+
+class UnsuitedError(Exception):
+    """This way to the Jacobian does not suit the module."""
 
 
 class JacobianProblem:
@@ -71,7 +79,7 @@ class JacobianProblem:
 
     def __init__(self, batch: Batch, present: Pass, write: WriteJacobian) -> None:
         self._batch, self._present, self._write = batch, present, write
-        self.rows = len(present.outputs)
+        self.rows = self.cases = len(present.outputs)
         self._is_at_start = True
         if batch.has_residuals:
             self.residuals = self._residuals
@@ -90,6 +98,15 @@ class JacobianProblem:
         out.copy_(self._batch.parameters.gradient(self._present.loss))
         return float(self._present.loss.detach())
 
+    # torch.func refuses random numbers and running statistics. A comparison with autograd finds all the rest.
     def jacobian(self, _: Tensor, out: Tensor) -> None:
         self._is_at_start = False
-        self._write(self._batch, self._present, out)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self._write(self._batch, self._present, out)
+        except Exception as error:  # A module that cannot take one case may fail in any way.
+            raise UnsuitedError from error
+        signs = random_signs(self._present.outputs, 0)
+        expected = self._batch.parameters.gradient(self._present.outputs, signs)[0]
+        if expected.isfinite().all() and not agree(signs.to(out.dtype) @ out, expected):
+            raise UnsuitedError

@@ -9,14 +9,14 @@ from torch.nn import functional
 
 from .._core import InputError
 
-LossName: TypeAlias = Literal["squared", "cross_entropy", "binary_cross_entropy"]
+LossName: TypeAlias = Literal["squared", "cross_entropy", "binary_cross_entropy", "nll"]
 LossFunction: TypeAlias = Callable[[Any, Any], Tensor]
 
 
 class NamedLoss:
     """A mean over terms, of which each case has its own."""
 
-    in_nets: Literal["squared", "softmax", "logistic"]
+    in_nets: Literal["squared", "softmax", "logistic"] | None
 
     def fit_targets(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Broadcasting would compare every output with every target, so only dimensions of 1 may differ."""
@@ -62,7 +62,7 @@ class BinaryCrossEntropy(NamedLoss):
 class CrossEntropy(NamedLoss):
     """As in PyTorch, the classes are dimension 1, and a target is a class, -100 for none, or probabilities."""
 
-    in_nets = "softmax"
+    in_nets: Literal["softmax"] | None = "softmax"
     IGNORED = -100
 
     def fit_targets(self, outputs: Tensor, targets: Tensor) -> Tensor:
@@ -85,10 +85,20 @@ class CrossEntropy(NamedLoss):
         return (weights * p).sqrt() * (outputs - (p * outputs).sum(1, keepdim=True))
 
 
+class NegativeLogLikelihood(CrossEntropy):
+    """It is linear in its log-probabilities. They are also logits, and as such give it the usual curvature."""
+
+    in_nets = None
+
+    def value(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return functional.nll_loss(outputs, targets)
+
+
 _NAMED: list[tuple[LossName, NamedLoss, LossFunction, type[nn.Module]]] = [
     ("squared", Squared(), functional.mse_loss, nn.MSELoss),
     ("cross_entropy", CrossEntropy(), functional.cross_entropy, nn.CrossEntropyLoss),
     ("binary_cross_entropy", BinaryCrossEntropy(), functional.binary_cross_entropy_with_logits, nn.BCEWithLogitsLoss),
+    ("nll", NegativeLogLikelihood(), functional.nll_loss, nn.NLLLoss),
 ]
 
 

@@ -26,7 +26,7 @@ def _is_plain(part: nn.Module) -> bool:
 
 def native_step(batch: Batch) -> NativeStep | None:
     """Returns nothing unless the net and its loss would compute just what the module and its loss do."""
-    if not isinstance(batch, Cases) or not isinstance(batch.inputs, Tensor):
+    if not isinstance(batch, Cases) or not isinstance(batch.inputs, Tensor) or batch.loss.in_nets is None:
         return None
     try:
         width, layers, tensors = _read(_links(batch.module))
@@ -51,4 +51,4 @@ def native_step(batch: Batch) -> NativeStep | None:
         "steps": len(rows) // len(inputs),
     }
     scale = (2 if isinstance(loss, Squared) else 1) * len(inputs) / targets.numel()
-    return NativeStep(Architecture(width, layers, loss.in_nets), cases, scale)
+    return NativeStep(Architecture(width, layers, batch.loss.in_nets), cases, scale)

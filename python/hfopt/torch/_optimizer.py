@@ -5,25 +5,21 @@ from typing import Any, Literal, TypeAlias, get_args
 import torch
 from torch import Tensor, nn
 
+from .. import _core
 from .._core import InputError
 from .._help import with_plain_signatures
 from .._options import CgOptions
 from .._results import Update
-from . import _jacobians
 from ._batch import Batch, Cases, OwnLoss, Pass, Residuals, agree, differentiable_twice
 from ._factors import LayerRecords
-from ._losses import LossFunction, LossName, NamedLoss, loss_of
+from ._jacobians import JacobianProblem, UnsuitedError, WriteJacobian, affordable_ways
+from ._losses import LossFunction, LossName, NamedLoss, Squared, loss_of
 from ._native import native_step
-from ._products import ProductProblem, require_second_derivatives
+from ._products import ProductProblem
 from ._solver import Solver
 
 Route: TypeAlias = Literal["native", "exact", "cg"]
-
-# An exact step gains as much as several steps of CG do, so it is worth this many multiplications.
-_MOST_EXACT_WORK = {"cpu": 1e11, "cuda": 1e12}
-# A Jacobian by sweeps through the whole batch has the same count, but in operations that are so much slower.
-_COST_OF_SWEEPS = 100
-_LARGEST_JACOBIAN = 2**28
+_Outcome: TypeAlias = tuple[Route, dict[str, Any]]
 
 
 @with_plain_signatures
@@ -39,9 +35,10 @@ class HessianFree(torch.optim.Optimizer):
     module : torch.nn.Module
         Its parameters must be all float32 or all float64, on the CPU or on one GPU. Those that do not require
         a gradient stay as they are.
-    loss : {"squared", "cross_entropy", "binary_cross_entropy"} or callable, default="squared"
-        The first three are PyTorch's ``mse_loss``, ``cross_entropy`` and ``binary_cross_entropy_with_logits``.
-        A callable gets the outputs and the targets, and returns one number. It should be convex in the outputs.
+    loss : {"squared", "cross_entropy", "binary_cross_entropy", "nll"} or callable, default="squared"
+        The names are PyTorch's ``mse_loss``, ``cross_entropy``, ``binary_cross_entropy_with_logits`` and
+        ``nll_loss``. A callable gets the outputs and the targets, and returns one number. It should be convex
+        in the outputs.
     weight_decay : float, default=0.0
         As in PyTorch's SGD: half of this, times the parameters' squared norm, is added to the loss.
     damping : float, default=None
@@ -88,10 +85,11 @@ class HessianFree(torch.optim.Optimizer):
         super().__init__(module.parameters(), options)
         self._module, self._loss = module, loss_of(loss)
         self._solver = Solver()
-        self._solver.stepper(torch.device("cpu"), self._stepper_options(1))  # It checks the options.
+        self._stepper(torch.device("cpu"))  # It checks the options.
         self._route: Route | None = None
         self._last_update: Update | None = None
-        self._checked: dict[object, _jacobians.WriteJacobian | None] = {}
+        # The ways to a Jacobian that have failed, for each kind of batch and each mode of the module so far.
+        self._unsuited: dict[object, set[WriteJacobian]] = {}
 
     @property
     def route(self) -> Route | None:
@@ -137,7 +135,11 @@ class HessianFree(torch.optim.Optimizer):
         parameters = batch.parameters
         with self._solver.on_stream(parameters.device), differentiable_twice(self._module, parameters.device):
             row = parameters.read()
-            loss = self._update(batch, row)
+            try:
+                loss = self._update(batch, row)
+            except BaseException:
+                batch.forget()
+                raise
             parameters.write(row)
         return loss
 
@@ -145,6 +147,8 @@ class HessianFree(torch.optim.Optimizer):
         if inputs is None:
             raise TypeError("step needs the batch, as step(inputs, targets), or a closure that returns residuals")
         if callable(inputs):
+            if not isinstance(self._loss, Squared):
+                raise InputError("a closure's residuals are squared, so it cannot have another loss")
             return Residuals(self._module, inputs)
         if isinstance(self._loss, NamedLoss):
             return Cases(self._module, inputs, targets, self._loss)
@@ -159,61 +163,64 @@ class HessianFree(torch.optim.Optimizer):
         if not present.outputs.requires_grad:
             raise InputError("the outputs do not depend on any parameter that requires a gradient")
 
-        wanted = self.param_groups[0]["route"]
-        native = native_step(batch) if wanted in ("auto", "native") else None
-        if native and (wanted == "native" or len(native.architecture.layers) > 1):
-            stepper = self._solver.stepper(row.device, self._stepper_options(native.scale))
-            record = stepper.step_net(row, native.architecture, native.cases)
-            record |= {name: record[name] * native.scale for name in ("loss", "damping", "weight_decay")}
-            self._report("native", record)
-        elif wanted == "native":
-            raise InputError("the native route needs a chain that from_module takes, with a named loss")
-        elif write := self._way_to_jacobian(batch, present):
-            stepper = self._solver.stepper(row.device, self._stepper_options(1))
-            self._report("exact", stepper.step(row, _jacobians.JacobianProblem(batch, present, write)))
-        else:
-            stepper = self._solver.stepper(row.device, self._stepper_options(1))
-            seed = self._last_update.number if self._last_update else 0
-            self._report("cg", stepper.step(row, ProductProblem(batch, present, records, self._solver.replayer, seed)))
+        self._report(
+            *self._native_step(batch, row)
+            or self._exact_step(batch, present, row)
+            or self._cg_step(batch, present, records, row)
+        )
         return present.loss.detach()
 
-    def _way_to_jacobian(self, batch: Batch, present: Pass) -> _jacobians.WriteJacobian | None:
-        """Returns nothing for the CG route. Each kind of batch is checked once, in each mode of the module."""
-        wanted, parameters = self.param_groups[0]["route"], batch.parameters
-        modes = tuple(part.training for part in self._module.modules())
-        key = (wanted, type(batch), len(present.outputs), modes, parameters.dtype, parameters.device, *parameters.named)
-        if key in self._checked:
-            return self._checked[key]
-        if not agree(batch.run().outputs.detach(), present.outputs.detach()):
-            raise InputError(
-                "two passes gave different outputs; a step needs many, so randomness must come from PyTorch's own "
-                "generator, and the state of a module must be in its buffers"
-            )
-        rows = len(present.outputs)
-        order = min(rows, parameters.size)
-        work = (rows * parameters.size * order + 2 * order**3) / _MOST_EXACT_WORK[parameters.device.type]
-        # A short last batch does not leave the CG route, which would lose its preconditioner.
-        is_small = wanted == "auto" and self._route != "cg" and rows * parameters.size <= _LARGEST_JACOBIAN
-        ways = [(_jacobians.by_case, 1)] * isinstance(batch, Cases) + [(_jacobians.by_sweeps, _COST_OF_SWEEPS)]
-        affordable = [way for way, cost in ways if wanted == "exact" or (is_small and cost * work <= 1)]
-        write = next(
-            (way for way in affordable if not batch.has_own_loss and _jacobians.is_right(way, batch, present)), None
-        )
-        if write is None and wanted == "exact":
-            raise InputError("the exact route needs a named loss or a closure, and a module that torch.vmap takes")
-        if write is None:
-            require_second_derivatives(batch, present)
-        self._checked[key] = write
-        return write
+    # Each of these three returns its route and the record of its update, or nothing if another route is the one.
 
-    def _stepper_options(self, scale: float) -> dict[str, Any]:
+    def _native_step(self, batch: Batch, row: Tensor) -> _Outcome | None:
+        wanted = self.param_groups[0]["route"]
+        native = native_step(batch) if wanted in ("auto", "native") else None
+        if native is None and wanted == "native":
+            raise InputError("the native route needs a chain that from_module takes, with a named loss")
+        # A single layer is a linear problem, which the exact route solves at once.
+        if native is None or (wanted == "auto" and len(native.architecture.layers) == 1):
+            return None
+        record = self._stepper(row.device, native.scale).step_net(row, native.architecture, native.cases)
+        return "native", record | {name: record[name] * native.scale for name in ("loss", "damping", "weight_decay")}
+
+    def _exact_step(self, batch: Batch, present: Pass, row: Tensor) -> _Outcome | None:
+        wanted, unsuited = self.param_groups[0]["route"], self._unsuited_ways(batch, present)
+        # A short last batch does not leave the CG route, which would lose its preconditioner.
+        if wanted == "cg" or (wanted == "auto" and self._route == "cg"):
+            return None
+        # A few parameters that are no weight matrices are those of a formula, and each has its own unit.
+        is_scaled = batch.parameters.size <= 1000 and all(tensor.ndim < 2 for tensor in batch.parameters.tensors)
+        for way in affordable_ways(batch, len(present.outputs), at_any_cost=wanted == "exact"):
+            if way not in unsuited:
+                try:
+                    stepper = self._stepper(row.device, is_scaled=is_scaled)
+                    return "exact", stepper.step(row, JacobianProblem(batch, present, way))
+                except UnsuitedError:
+                    unsuited.add(way)
+        if wanted == "exact":
+            raise InputError("the exact route needs a named loss or a closure, and a module that torch.vmap takes")
+        return None
+
+    def _cg_step(self, batch: Batch, present: Pass, records: LayerRecords, row: Tensor) -> _Outcome:
+        seed = self._last_update.number if self._last_update else 0
+        problem = ProductProblem(batch, present, records, self._solver.replayer, seed)
+        return "cg", self._stepper(row.device).step(row, problem)
+
+    def _unsuited_ways(self, batch: Batch, present: Pass) -> set[WriteJacobian]:
+        kind = (type(batch), *(part.training for part in self._module.modules()))
+        if kind not in self._unsuited and not agree(batch.run().outputs.detach(), present.outputs.detach()):
+            raise InputError(
+                "two passes gave different outputs; a step needs many, so a module must take its random numbers from "
+                "PyTorch's own generator, keep its state in buffers, and not change its inputs in place"
+            )
+        return self._unsuited.setdefault(kind, set())
+
+    def _stepper(self, device: torch.device, scale: float = 1, *, is_scaled: bool = False) -> _core.Stepper:
+        """`scale` is the module's loss over the one that the solver sees."""
         group = self.param_groups[0]
-        damping = None if group["damping"] is None else group["damping"] / scale
-        return {
-            "weight_decay": group["weight_decay"] / scale,
-            "damping": {"initial": damping},
-            "cg": dict(group["cg"] or {}),
-        }
+        damping = {"initial": None if group["damping"] is None else group["damping"] / scale, "is_scaled": is_scaled}
+        options = {"weight_decay": group["weight_decay"] / scale, "damping": damping, "cg": dict(group["cg"] or {})}
+        return self._solver.stepper(device, options)
 
     def _report(self, route: Route, record: dict[str, Any]) -> None:
         if route != self._route:
@@ -261,4 +268,4 @@ class HessianFree(torch.optim.Optimizer):
 
     def __getstate__(self) -> dict[str, Any]:
         own = ("_module", "_loss", "_solver", "_route", "_last_update")
-        return {**super().__getstate__(), **{name: getattr(self, name) for name in own}, "_checked": {}}
+        return {**super().__getstate__(), **{name: getattr(self, name) for name in own}, "_unsuited": {}}

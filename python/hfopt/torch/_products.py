@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import torch
 from torch import Tensor
 
+from .._backend import log
 from .._core import InputError
 from ._batch import Batch, Pass, agree, random_signs
 from ._factors import LayerRecords
@@ -28,22 +29,24 @@ def hessian_of(present: Pass) -> Callable[[Tensor], Tensor]:
     return lambda u: torch.autograd.grad(slopes, present.outputs, u, retain_graph=True, materialize_grads=True)[0]
 
 
-def require_second_derivatives(batch: Batch, present: Pass) -> None:
+def checked_tangent(parameters: Parameters, outputs: Tensor) -> Callable[[Tensor], Tensor]:
     """A backward pass that is not differentiable may raise, or may silently leave its part out of J v."""
-    signs = random_signs(present.outputs, 0)
-    vector = batch.parameters.gradient(present.outputs, signs)[0]
+    signs = random_signs(outputs, 0)
+    vector = parameters.gradient(outputs, signs)[0]
     message = (
-        "the module has an operation whose backward pass cannot be differentiated, such as a once_differentiable "
-        "function or the result of torch.compile; write it with ordinary PyTorch operations"
+        "the module has an operation whose backward pass PyTorch cannot differentiate, such as EmbeddingBag, a "
+        "once_differentiable function or the result of torch.compile; write it with simpler operations"
     )
     try:
-        found = signs @ tangent_of(batch.parameters, present.outputs)(vector)
+        tangent = tangent_of(parameters, outputs)
+        found = signs @ tangent(vector)
     except torch.OutOfMemoryError:
         raise
     except RuntimeError as error:
         raise InputError(f"{message}. PyTorch says: {error}") from error
-    if vector.isfinite().all() and not agree(found, vector @ vector):
+    if (vector @ vector).isfinite() and not agree(found, vector @ vector):
         raise InputError(message)
+    return tangent
 
 
 class Replayer:
@@ -84,11 +87,11 @@ class ProductProblem:
 
     def __init__(self, batch: Batch, present: Pass, records: LayerRecords, replayer: Replayer, seed: int) -> None:
         self._batch, self._present, self._records, self._replayer, self._seed = batch, present, records, replayer, seed
-        self._tangent = tangent_of(batch.parameters, present.outputs)
+        self._tangent = checked_tangent(batch.parameters, present.outputs)
         self._hessian = hessian_of(present) if batch.has_own_loss else lambda u: u
         # A large pass keeps the GPU busy anyway, and a recording would only double its memory.
         self._multiply: Callable[[Tensor], Tensor] | None = self._product if records.size() > 2**24 else None
-        self.maps = records.maps()
+        self.cases, self.maps = len(present.outputs), records.maps()
 
     def loss(self, x: Tensor) -> float:
         with self._batch.parameters.moved_to(x):
@@ -111,5 +114,7 @@ class ProductProblem:
         signs = random_signs(self._present.outputs, self._seed)
         if self._batch.has_own_loss:
             curved = self._hessian(signs)
+            if self._seed == 0 and not curved.any():
+                log(b"the loss has no curvature, so HessianFree takes only gradient steps; give it a smooth one")
             signs = (curved * ((signs @ curved).abs() / (curved @ curved)).sqrt()).nan_to_num(0, 0, 0)
         return self._records.sample(self._present.outputs, signs, diagonal)
