@@ -41,8 +41,7 @@ struct MapSample {
 /// function must write every element of its result. A step begins with the residuals or the gradient, and
 /// then the Jacobian, at the parameters that it was given, and asks for no Jacobian or gradient elsewhere.
 struct StepProblem {
-  /// Optional: the size of a batch whose loss is a mean. A smaller batch then gets more damping in
-  /// proportion.
+  /// Optional: the size of a batch whose loss is a mean. A smaller batch then gets more damping.
   Index cases = 0;
 
   std::function<double(ConstView x)> loss{};

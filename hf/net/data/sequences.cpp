@@ -28,7 +28,7 @@ void validate(const std::vector<Series>& all, const WindowOptions& options) {
   }
 }
 
-void cut(const Series& series, const WindowOptions& options, std::vector<Series>& windows) {
+void cut_into_windows(const Series& series, const WindowOptions& options, std::vector<Series>& windows) {
   Matrix targets(series.targets.rows, series.targets.cols);
   copy_on_host(series.targets, targets);
   const Index window = options.window > 0 ? std::min(options.window, targets.rows()) : targets.rows();
@@ -47,7 +47,7 @@ void cut(const Series& series, const WindowOptions& options, std::vector<Series>
 Dataset sequences(const std::vector<Series>& series, const WindowOptions& options) {
   validate(series, options);
   std::vector<Series> windows;
-  for (const Series& each : series) cut(each, options, windows);
+  for (const Series& each : series) cut_into_windows(each, options, windows);
   require(!windows.empty(), "no series has a target after its warm-up of {} steps", options.warm_up);
 
   struct Padded {

@@ -111,10 +111,7 @@ class Cases(Batch):
 
     def whiten(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """For any of the cases."""
-        terms = self.loss.terms(self.targets)
-        return (
-            self.loss.whiten(outputs, targets) / (terms.to(outputs.dtype) if torch.is_tensor(terms) else terms) ** 0.5
-        )
+        return self.loss.whiten(outputs, targets) / self.loss.terms(self.targets, outputs.dtype) ** 0.5
 
 
 class OwnLoss(Batch):

@@ -26,7 +26,7 @@ class NamedLoss:
             )
         return targets.reshape(outputs.shape).to(outputs.dtype)
 
-    def terms(self, targets: Tensor) -> Tensor | int:
+    def terms(self, targets: Tensor, dtype: torch.dtype) -> Tensor | int:
         return targets.numel()
 
     def value(self, outputs: Tensor, targets: Tensor) -> Tensor:
@@ -70,8 +70,8 @@ class CrossEntropy(NamedLoss):
             raise InputError(f"cross_entropy needs two classes or more in dimension 1, not {tuple(outputs.shape)}")
         return super().fit_targets(outputs, targets) if targets.is_floating_point() else targets.long()
 
-    def terms(self, targets: Tensor) -> Tensor | int:
-        return targets[:, 0].numel() if targets.is_floating_point() else (targets != self.IGNORED).sum()
+    def terms(self, targets: Tensor, dtype: torch.dtype) -> Tensor | int:
+        return targets[:, 0].numel() if targets.is_floating_point() else (targets != self.IGNORED).sum(dtype=dtype)
 
     def value(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return functional.cross_entropy(outputs, targets)

@@ -39,9 +39,9 @@ class Parameters:
     def read(self) -> Tensor:
         return self.join([tensor.detach() for tensor in self.tensors])
 
-    @torch.no_grad()
     def write(self, row: Tensor) -> None:
-        torch._foreach_copy_(self.tensors, self.split(row))
+        with torch.no_grad():
+            torch._foreach_copy_(self.tensors, self.split(row))
 
     @cached_property
     def _at_start(self) -> tuple[list[Tensor], list[Tensor]]:
@@ -49,7 +49,7 @@ class Parameters:
 
     @contextmanager
     def moved_to(self, row: Tensor) -> Iterator[None]:
-        """An earlier pass has saved the parameters themselves. It stays valid, as autograd does not see `data` change."""
+        """An earlier pass has saved the parameters. It stays valid, since autograd does not see `data` change."""
         values, before = self._at_start
         torch._foreach_copy_(values, self.split(row))
         try:

@@ -25,7 +25,7 @@ def hessian_of(present: Pass) -> Callable[[Tensor], Tensor]:
     """Returns u -> H u, for the loss's Hessian by the outputs."""
     (slopes,) = torch.autograd.grad(present.loss, present.outputs, create_graph=True)
     if not slopes.requires_grad:
-        return torch.zeros_like
+        return lambda u: 0 * u
     return lambda u: torch.autograd.grad(slopes, present.outputs, u, retain_graph=True, materialize_grads=True)[0]
 
 
