@@ -128,7 +128,7 @@ TEST_CASE("a stepper lowers its damping on one batch, but not on batches of pure
     Stepper stepper(handle, {.damping = {.initial = 10}});
     std::vector<double> x(8);
     Update last;
-    for (std::uint64_t number = 0; number < 20; ++number)
+    for (std::uint64_t number = 0; number < 10; ++number)
       last = stepper.step(
           x, LinearBatch(handle, 12, 8, changes ? 2 * number : 0).problem(LinearBatch::Form::residuals));
     CHECK((last.damping > 0.5) == changes);

@@ -29,7 +29,8 @@ GeodesicCorrector::GeodesicCorrector(const Variables& variables, const Quadratic
       corrected_(Buffer::like(variables.backend, corrections_)),
       products_(memory, memory) {}
 
-// Half the step bends a quarter as far, and still promises three quarters of the fall.
+// Half the step bends a quarter as far, and still promises three quarters of the fall. A formula, whose
+// damping is scaled, may have poles that such a step would jump, so it is left to the line search.
 Candidate GeodesicCorrector::correct(const Candidate& plain, const Cost& before, double predicted_fall,
                                      StepSolver& solver, const Tensor& step) {
   if (!(predicted_fall > 0) || before.total - plain.cost.total > enough_share * predicted_fall ||
@@ -39,6 +40,7 @@ Candidate GeodesicCorrector::correct(const Candidate& plain, const Cost& before,
     const Cost cost =
         follow(plain.iterate.x, share, before, share * (2 - share) * predicted_fall, solver, step);
     if (cost.total < before.total) return {{plain.iterate.step, plain.iterate.phi, step}, 1, cost};
+    if (model_.linearization.damping_diagonal) break;
   }
   return plain;
 }
