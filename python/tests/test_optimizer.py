@@ -1,8 +1,10 @@
 """hfopt.torch.HessianFree. Its oracle is the damped Gauss-Newton step from explicit Jacobians."""
 
 import copy
+import gc
 import io
 import random
+import weakref
 
 import pytest
 import torch
@@ -320,6 +322,21 @@ def test_a_refused_batch_stays_out_of_the_running_statistics():
     with pytest.raises(InputError, match="the loss is nan"):
         HessianFree(module).step(torch.full((4, 2), torch.nan), torch.zeros(4, 2))
     assert module.running_mean.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("route", ["exact", "cg"])
+def test_a_step_frees_its_activations_without_the_garbage_collector(route):
+    module, x, seen = small(), torch.randn(9, 2), []
+    module[2].register_forward_hook(lambda _module, _inputs, outputs: seen.append(weakref.ref(outputs)))
+    optimizer = HessianFree(module, route=route)
+    optimizer.step(x, torch.randn(9, 3))
+    gc.disable()
+    try:
+        seen.clear()
+        optimizer.step(x, torch.randn(9, 3))
+        assert seen and all(reference() is None for reference in seen)
+    finally:
+        gc.enable()
 
 
 def test_a_change_of_the_weight_decay_takes_effect():

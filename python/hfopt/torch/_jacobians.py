@@ -80,12 +80,6 @@ class JacobianProblem:
     def __init__(self, batch: Batch, present: Pass, write: WriteJacobian) -> None:
         self._batch, self._present, self._write = batch, present, write
         self.rows = self.cases = len(present.outputs)
-        self._is_at_start = True
-        if batch.has_residuals:
-            self.residuals = self._residuals
-
-    def _residuals(self, x: Tensor, out: Tensor) -> None:
-        out[0].copy_((self._present if self._is_at_start else self._pass_at(x)).outputs.detach())
 
     def _pass_at(self, x: Tensor) -> Pass:
         with self._batch.parameters.moved_to(x):
@@ -100,7 +94,6 @@ class JacobianProblem:
 
     # torch.func refuses random numbers and running statistics. A comparison with autograd finds all the rest.
     def jacobian(self, _: Tensor, out: Tensor) -> None:
-        self._is_at_start = False
         try:
             with warnings.catch_warnings(action="ignore"):
                 self._write(self._batch, self._present, out)
@@ -110,3 +103,13 @@ class JacobianProblem:
         expected = self._batch.parameters.gradient(self._present.outputs, signs)[0]
         if expected.isfinite().all() and not agree(signs.to(out.dtype) @ out, expected):
             raise UnsuitedError
+
+
+class ResidualProblem(JacobianProblem):
+    """The same for a sum of squares, whose first residuals are those of the present pass."""
+
+    _is_at_start = True
+
+    def residuals(self, x: Tensor, out: Tensor) -> None:
+        out[0].copy_((self._present if self._is_at_start else self._pass_at(x)).outputs.detach())
+        self._is_at_start = False

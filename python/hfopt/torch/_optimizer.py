@@ -12,7 +12,7 @@ from .._options import CgOptions
 from .._results import Update
 from ._batch import Batch, Cases, OwnLoss, Pass, Residuals, agree, differentiable_twice
 from ._factors import LayerRecords
-from ._jacobians import JacobianProblem, UnsuitedError, WriteJacobian, affordable_ways
+from ._jacobians import JacobianProblem, ResidualProblem, UnsuitedError, WriteJacobian, affordable_ways
 from ._losses import LossFunction, LossName, NamedLoss, Squared, loss_of
 from ._native import native_step
 from ._products import ProductProblem
@@ -190,11 +190,12 @@ class HessianFree(torch.optim.Optimizer):
             return None
         # A few parameters that are no weight matrices are those of a formula, and each has its own unit.
         is_scaled = batch.parameters.size <= 1000 and all(tensor.ndim < 2 for tensor in batch.parameters.tensors)
+        kind = ResidualProblem if batch.has_residuals else JacobianProblem
         for way in affordable_ways(batch, len(present.outputs), at_any_cost=wanted == "exact"):
             if way not in unsuited:
                 try:
                     stepper = self._stepper(row.device, is_scaled=is_scaled)
-                    return "exact", stepper.step(row, JacobianProblem(batch, present, way))
+                    return "exact", stepper.step(row, kind(batch, present, way))
                 except UnsuitedError:
                     unsuited.add(way)
         if wanted == "exact":

@@ -56,10 +56,10 @@ class Replayer:
         self._graph: torch.cuda.CUDAGraph | None = None  # Each keeps the memory pool alive for the next.
         self.can_record = True
 
-    def record(self, function: Callable[[Tensor], Tensor], like: Tensor) -> Callable[[Tensor], Tensor]:
-        """Returns the function itself if it cannot be recorded, as when it reads from the GPU."""
+    def record(self, function: Callable[[Tensor], Tensor], like: Tensor) -> Callable[[Tensor], Tensor] | None:
+        """Returns nothing if the function cannot be recorded, as when it reads from the GPU."""
         if not self.can_record or not like.is_cuda:
-            return function
+            return None
         graph, argument = torch.cuda.CUDAGraph(), torch.empty_like(like)
         try:
             with ExitStack() as undo, warnings.catch_warnings(action="ignore"):
@@ -71,7 +71,7 @@ class Replayer:
                 result = function(argument)
         except RuntimeError:
             self.can_record = False
-            return function
+            return None
         self._graph = graph
 
         def replay(vector: Tensor) -> Tensor:
@@ -89,8 +89,9 @@ class ProductProblem:
         self._batch, self._present, self._records, self._replayer, self._seed = batch, present, records, replayer, seed
         self._tangent = checked_tangent(batch.parameters, present.outputs)
         self._hessian = hessian_of(present) if batch.has_own_loss else lambda u: u
+        self._recorded: Callable[[Tensor], Tensor] | None = None
         # A large pass keeps the GPU busy anyway, and a recording would only double its memory.
-        self._multiply: Callable[[Tensor], Tensor] | None = self._product if records.size() > 2**24 else None
+        self._should_record = records.size() <= 2**24
         self.cases, self.maps = len(present.outputs), records.maps()
 
     def loss(self, x: Tensor) -> float:
@@ -106,8 +107,9 @@ class ProductProblem:
 
     # Libraries set themselves up in the first product, which must not happen in a recording.
     def curvature_product(self, vector: Tensor, out: Tensor) -> None:
-        out.copy_((self._multiply or self._product)(vector))
-        self._multiply = self._multiply or self._replayer.record(self._product, vector)
+        out.copy_((self._recorded or self._product)(vector))
+        if self._should_record:
+            self._recorded, self._should_record = self._replayer.record(self._product, vector), False
 
     # A user's loss has no known root. H s serves for H^(1/2) s, once it is scaled to the same mean square.
     def sample(self, diagonal: Tensor) -> list[dict[str, Tensor]]:
