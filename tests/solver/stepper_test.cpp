@@ -112,6 +112,9 @@ TEST_CASE("a restored stepper takes the same steps, on batches of changing sizes
       LinearBatch batch(handle, rows, 6, ++seed);
       const SavedState saved = resumed.save();
       resumed = Stepper(handle);
+      // What it was used for before does not matter.
+      std::vector<double> other(2);
+      resumed.step(other, LinearBatch(handle, 3, 2).problem(form));
       resumed.restore(saved);
       const Update expected = whole.step(x, batch.problem(form)),
                    found = resumed.step(twin, batch.problem(form));

@@ -97,6 +97,7 @@ void StepperState::restore(SavedState saved) {
     require(is_real(array.dtype) && array.bytes.size() == checked_bytes(array.rows, array.cols, array.dtype),
             "the saved run is damaged: '{}' does not fit its shape", name);
   solver_.reset();
+  objective_.reset();
   archive(Archive(backend, saved, Archive::Mode::read));
   restored_ = std::move(saved);
 }
