@@ -137,6 +137,24 @@ class OwnLoss(Batch):
         return Pass(loss.reshape(()), outputs)
 
 
+class StepProblem:
+    """The C++ library's StepProblem, whose routes add their curvature. All but the loss is at the present pass."""
+
+    def __init__(self, batch: Batch, present: Pass) -> None:
+        self._batch, self._present, self.cases = batch, present, len(present.outputs)
+
+    def _pass_at(self, x: Tensor) -> Pass:
+        with self._batch.parameters.moved_to(x):
+            return self._batch.run()
+
+    def loss(self, x: Tensor) -> float:
+        return float(self._pass_at(x).loss.detach())
+
+    def gradient(self, _: Tensor, out: Tensor) -> float:
+        out.copy_(self._batch.parameters.gradient(self._present.loss))
+        return float(self._present.loss.detach())
+
+
 def arguments_in(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     if isinstance(inputs, Mapping):
         return (), dict(inputs)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from ._batch import Batch, Cases, Pass, agree, arguments_in, random_signs
+from ._batch import Batch, Cases, Pass, StepProblem, agree, arguments_in, random_signs
 from ._products import tangent_of
 
 WriteJacobian: TypeAlias = Callable[[Batch, Pass, Tensor], None]
@@ -74,23 +74,10 @@ class UnsuitedError(Exception):
     """This way to the Jacobian does not suit the module."""
 
 
-class JacobianProblem:
-    """A StepProblem of the C++ library. Its gradient and its Jacobian are only asked for at the present pass."""
-
+class JacobianProblem(StepProblem):
     def __init__(self, batch: Batch, present: Pass, write: WriteJacobian) -> None:
-        self._batch, self._present, self._write = batch, present, write
-        self.rows = self.cases = len(present.outputs)
-
-    def _pass_at(self, x: Tensor) -> Pass:
-        with self._batch.parameters.moved_to(x):
-            return self._batch.run()
-
-    def loss(self, x: Tensor) -> float:
-        return float(self._pass_at(x).loss.detach())
-
-    def gradient(self, _: Tensor, out: Tensor) -> float:
-        out.copy_(self._batch.parameters.gradient(self._present.loss))
-        return float(self._present.loss.detach())
+        super().__init__(batch, present)
+        self._write, self.rows = write, len(present.outputs)
 
     # torch.func refuses random numbers and running statistics. A comparison with autograd finds all the rest.
     def jacobian(self, _: Tensor, out: Tensor) -> None:

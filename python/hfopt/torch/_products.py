@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._backend import log
 from .._core import InputError
-from ._batch import Batch, Pass, agree, random_signs
+from ._batch import Batch, Pass, StepProblem, agree, random_signs
 from ._factors import LayerRecords
 from ._parameters import Parameters
 
@@ -82,25 +82,16 @@ class Replayer:
         return replay
 
 
-class ProductProblem:
-    """A StepProblem of the C++ library. All but its loss is only asked for at the present pass."""
-
+class ProductProblem(StepProblem):
     def __init__(self, batch: Batch, present: Pass, records: LayerRecords, replayer: Replayer, seed: int) -> None:
-        self._batch, self._present, self._records, self._replayer, self._seed = batch, present, records, replayer, seed
+        super().__init__(batch, present)
+        self._records, self._replayer, self._seed = records, replayer, seed
         self._tangent = checked_tangent(batch.parameters, present.outputs)
         self._hessian = hessian_of(present) if batch.has_own_loss else lambda u: u
         self._recorded: Callable[[Tensor], Tensor] | None = None
         # A large pass keeps the GPU busy anyway, and a recording would only double its memory.
         self._should_record = records.size() <= 2**24
-        self.cases, self.maps = len(present.outputs), records.maps()
-
-    def loss(self, x: Tensor) -> float:
-        with self._batch.parameters.moved_to(x):
-            return float(self._batch.run().loss.detach())
-
-    def gradient(self, _: Tensor, out: Tensor) -> float:
-        out.copy_(self._batch.parameters.gradient(self._present.loss))
-        return float(self._present.loss.detach())
+        self.maps = records.maps()
 
     def _product(self, vector: Tensor) -> Tensor:
         return self._batch.parameters.gradient(self._present.outputs, self._hessian(self._tangent(vector[0])))
