@@ -28,6 +28,23 @@ Trained train_briefly(const BackendOptions& options, const std::vector<Index>& w
 /// Any cross-check has the host drive the loop, and takes each step apart.
 const BackendOptions step_by_step{.cross_check = true, .checked_operations = {"cg_turn"}};
 
+void check_kronecker_solves(const std::string& activation, Index rows, const CgOptions& cg) {
+  INFO(activation);
+  const Matrix inputs = random_matrix(rows, 5, 1);
+  Matrix targets = random_matrix(rows, 1, 2);
+  for (Index row = 0; row < rows; ++row) targets(row, 0) += 3 * inputs(row, 0) * inputs(row, 1);
+  const auto trained = [&](const BackendOptions& options) {
+    Network net(backend(options), mlp({5, 18, 7, 1}, Activation::named(activation)), {.dtype = DType::f64});
+    const Summary summary = train(net, {inputs, targets},
+                                  {.max_updates = 7, .preconditioner = Preconditioner::kronecker, .cg = cg});
+    return Trained{net.parameters(), summary};
+  };
+  const Trained whole = trained({}), parts = trained({.cross_check = true});
+  CHECK(whole.summary.history.back().weight_decay != whole.summary.history.front().weight_decay);
+  CHECK(whole.summary.products == parts.summary.products);
+  CHECK(relative_distance(whole.parameters, parts.parameters) < 1e-6);
+}
+
 }  // namespace
 
 TEST_CASE("a whole solve takes the steps that its parts do") {
@@ -41,23 +58,13 @@ TEST_CASE("a whole solve takes the steps that its parts do") {
   }
 }
 
+// It is brief because racecheck takes half a second for each product.
 TEST_CASE("so does a whole solve with Kronecker factors, and the decay's review") {
-  const Matrix inputs = random_matrix(600, 5, 1);
-  Matrix targets = random_matrix(600, 1, 2);
-  for (Index row = 0; row < 600; ++row) targets(row, 0) += 3 * inputs(row, 0) * inputs(row, 1);
-  for (const char* activation : {"tanh", "gelu", "silu", "sine"}) {
-    INFO(std::string(activation));
-    const auto trained = [&](const BackendOptions& options) {
-      Network net(backend(options), mlp({5, 18, 7, 1}, Activation::named(activation)), {.dtype = DType::f64});
-      const Summary summary =
-          train(net, {inputs, targets}, {.max_updates = 7, .preconditioner = Preconditioner::kronecker});
-      return Trained{net.parameters(), summary};
-    };
-    const Trained whole = trained({}), parts = trained({.cross_check = true});
-    CHECK(whole.summary.weight_decay > 0);
-    CHECK(whole.summary.products == parts.summary.products);
-    CHECK(relative_distance(whole.parameters, parts.parameters) < 1e-6);
-  }
+  check_kronecker_solves("gelu", 70, {.max_steps = 2});
+}
+
+TEST_CASE("longer solves with Kronecker factors do so with each smooth activation") {
+  for (const char* activation : {"tanh", "gelu", "silu", "sine"}) check_kronecker_solves(activation, 600, {});
 }
 
 TEST_CASE("a large net's recorded loop gives the bits of its parts, in every math" *
