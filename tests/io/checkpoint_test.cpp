@@ -128,7 +128,7 @@ TEST_CASE("so does a run whose curvature batch grows" * doctest::test_suite("slo
 TEST_CASE("so does a run that begins on a part of its cases" * doctest::test_suite("slow")) {
   const Summary summary = check_pieces_give_the_same(noisy_wave(40'000), {.hidden = {8}},
                                                      {0, {.max_updates = 30, .weight_decay = 1e-5}}, 2);
-  CHECK(summary.history.front().curvature_batch == 4096);
+  CHECK(summary.history.front().curvature_batch == 10'000 / 8);
   CHECK(summary.history.back().curvature_batch == 10'000);
 }
 

@@ -40,4 +40,25 @@ TEST_CASE("a curvature batch that misleads is doubled, unless the user chose its
   CHECK(free.loss < 1e-3 * fixed.loss);
 }
 
+TEST_CASE("steps from a small curvature batch are tried at the length that suits them") {
+  // With n cases for d weights, the inverse of their curvature is too large by about n / (n - d).
+  const Matrix inputs = random_matrix(4000, 40, 1);
+  Matrix targets(4000, 1);
+  for (Index k = 0; k < 4000 * inputs.cols(); ++k) targets(k / inputs.cols(), 0) += inputs.data()[k];
+  const auto run = [&](Index curvature_batch, bool backtracking) {
+    Network net(backend(), mlp({40, 1}), {.dtype = DType::f64});
+    return train(net, {inputs, targets},
+                 {.max_updates = 20,
+                  .weight_decay = 0,
+                  .curvature_batch = curvature_batch,
+                  .preconditioner = Preconditioner::kronecker,
+                  .cg = {.backtracking = backtracking}});
+  };
+  const Summary learned = run(100, false);
+  CHECK(learned.history.back().step_length < 0.8);
+  // Backtracking always begins with the whole step.
+  CHECK(learned.loss < 0.1 * run(100, true).loss);
+  CHECK(run(4000, false).history[3].step_length == 1);
+}
+
 }  // namespace hf::test

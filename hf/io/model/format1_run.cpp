@@ -95,9 +95,13 @@ SavedState migrate_run_of_format_1(Backend& backend, SavedState old, bool is_mod
   copy_entries(old, "run.", next, "run.");
   if (next.contains("run.hessian_free.products")) {
     Index none = 0;
-    for (const char* name : {"sketch", "corrects", "quarterings", "next_quarterings"})
+    for (const char* name : {"sketch", "corrects", "halvings", "next_halvings"})
       writer.within("run.hessian_free")(name, none);
+    double whole = 1;
+    writer("run.hessian_free.first_length", whole);
   }
+  if (next.contains("run.hessian_free.step.length"))
+    next["run.hessian_free.step.kept_share"] = next["run.hessian_free.step.length"];
   copy_entries(old, "options.0.", next, "options.");
   next["cases"] = std::exchange(next["options.cases"], {});
   next.erase("options.cases");

@@ -63,10 +63,11 @@ void KroneckerFactor::invert(double shift) {
     backend_.run(op::InverseCholesky{block.of(moments_), block.of(inverse_roots_), shift});
 }
 
-KroneckerPreconditioner::KroneckerPreconditioner(Backend& backend, LayerSampling sampling,
+KroneckerPreconditioner::KroneckerPreconditioner(Backend& backend, LayerSampling sampling, Index period,
                                                  const Tensor& sampled_diagonal)
     : backend_(backend),
       sampling_(std::move(sampling)),
+      period_(period),
       vectors_(backend),
       sampled_diagonal_(sampled_diagonal) {
   // Beyond this many moments, a factor is no larger than its matrix, so memory is linear in the parameters.
@@ -88,13 +89,12 @@ KroneckerPreconditioner::KroneckerPreconditioner(Backend& backend, LayerSampling
 }
 
 void KroneckerPreconditioner::prepare(Index update, double shift) {
-  // A refresh costs about half an update. It comes sooner if the shift has moved by that factor.
-  constexpr Index period = 5;
+  // A refresh comes sooner if the shift has moved by that factor.
   constexpr double drift = 10, weight_of_past = 0.7;
   // The factors are least reliable where they are small. Shifting them further than the system is shifted
   // costs few products, and lowers the error on unseen cases.
   shift *= 4;
-  if (refreshed_ && update < refreshed_->update + period && shift < drift * refreshed_->shift &&
+  if (refreshed_ && update < refreshed_->update + period_ && shift < drift * refreshed_->shift &&
       refreshed_->shift < drift * shift)
     return;
   blend_sample(update, refreshed_ ? weight_of_past : 0);

@@ -43,8 +43,10 @@ class KroneckerFactor {
 /// curvature", ICML 2015). The steps of a sequence count as independent.
 class KroneckerPreconditioner final : public ApproximateInverse {
  public:
-  /// If the sampler also writes an estimate of the curvature's diagonal, that serves all other parameters.
-  KroneckerPreconditioner(Backend& backend, LayerSampling sampling, const Tensor& sampled_diagonal = {});
+  /// The factors are refreshed every `period` updates. If the sampler also writes an estimate of the
+  /// curvature's diagonal, that serves all other parameters.
+  KroneckerPreconditioner(Backend& backend, LayerSampling sampling, Index period,
+                          const Tensor& sampled_diagonal);
 
   void prepare(Index update, double shift) override;
   void forget() override { refreshed_ = {}; }
@@ -71,6 +73,7 @@ class KroneckerPreconditioner final : public ApproximateInverse {
 
   Backend& backend_;
   LayerSampling sampling_;
+  Index period_;
   Vectors vectors_;
   std::vector<Part> parts_;
   Buffer sample_scratch_;

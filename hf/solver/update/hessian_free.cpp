@@ -16,13 +16,13 @@ HessianFree::HessianFree(Objective& objective, const Variables& variables, const
       search_(variables, objective, decay_),
       own_step_(variables.make_vector()),
       corrects_(settings.follows_geodesics && shape_.cases == 0) {
-  batches_.quarterings = batches_.next_quarterings = settings.first_quarterings;
+  batches_.halvings = batches_.next_halvings = settings.first_halvings;
   resize_batches();
   if (settings.follows_geodesics) corrector_.emplace(variables, model_, region_, decay_, search_);
 }
 
 UpdateOutcome HessianFree::update(Index number) {
-  if (batches_.next_quarterings < batches_.quarterings) grow_batches();
+  if (batches_.next_halvings < batches_.halvings) grow_batches();
   objective_.choose_batches(settings_.seed, number);
   auto [present, squared_gradient] = compute_gradient();
   if (shape_.batch_may_change) notice_batch(present.loss);
@@ -36,7 +36,7 @@ UpdateOutcome HessianFree::update(Index number) {
   if (!std::isfinite(present.total) || !std::isfinite(squared_gradient))
     return outcome(StopReason::not_finite);
   if (squared_gradient == 0) {
-    batches_.next_quarterings = 0;
+    batches_.next_halvings = 0;
     return outcome(model_.samples_gradient ? std::nullopt : std::optional(StopReason::converged));
   }
 
@@ -46,7 +46,7 @@ UpdateOutcome HessianFree::update(Index number) {
     region_.start(
         [this, scale = 1 / std::sqrt(squared_gradient)] { return curvature_along(model_.descent, scale); });
   // Only a loss that is a mean over cases is known to share work with its gradient.
-  const bool looks_ahead = last_step_ && last_step_->step.length == 1 && shape_.cases > 0 &&
+  const bool looks_ahead = last_step_ && last_step_->quality.length == 1 && shape_.cases > 0 &&
                            !shape_.batch_may_change && !model_.samples_gradient && !corrects_ &&
                            !solver_->gradient_squares();
   if (last_step_) judge(*std::exchange(last_step_, std::nullopt), present, number);
@@ -66,8 +66,9 @@ UpdateOutcome HessianFree::update(Index number) {
 
 void HessianFree::resize_batches() {
   solver_.reset();
-  const BatchSizes sizes = settings_.batches_after(batches_.quarterings, batches_.doublings);
+  const BatchSizes sizes = settings_.batches_after(batches_.halvings, batches_.doublings);
   model_.cases = sizes.curvature;
+  if (!samples_curvature()) search_.forget_length();
   if (!shape_.batch_may_change) model_.samples_gradient = sizes.gradient < shape_.cases;
   model_.linearization = objective_.set_batch_sizes(sizes);
   solver_ = make_step_solver(variables_, model_, shape_, settings_);
@@ -76,7 +77,7 @@ void HessianFree::resize_batches() {
 // The last step is not judged, since it lies in the memory of the solver that is replaced.
 void HessianFree::grow_batches() {
   last_step_.reset();
-  batches_.quarterings = batches_.next_quarterings;
+  batches_.halvings = batches_.next_halvings;
   resize_batches();
 }
 
@@ -132,7 +133,7 @@ void HessianFree::judge(TakenStep last, const Cost& present, Index number) {
       last.quality.transfer =
           (search_.attempt(iterate, -last.step.length).cost.total - present.total) / last.fall;
     if (!(last.quality.transfer > StepQuality::clear_transfer))
-      batches_.next_quarterings = std::max(batches_.quarterings - 1, 0);
+      batches_.next_halvings = std::max(batches_.halvings - 1, 0);
     last.quality.may_be_corrected = corrects_;
     last.quality.is_of_minibatch = shape_.batch_may_change && model_.samples_gradient;
     region_.adapt(last.quality);
@@ -165,7 +166,7 @@ WeightDecay::Verdict HessianFree::review_weight_decay(Cost& present) {
 }
 
 // An iterate's phi is the damped model, m(p) + penalty(p). The reduction ratio, (cost(p) - cost(0)) / m(p),
-// judges the model without its penalty.
+// judges the model without its penalty. If the search began short of p, a parabola stands in for cost(p).
 std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const Cost& before,
                                                  bool looks_ahead, Update& record) {
   Candidate full = search_.backtrack(solution.iterates, before, looks_ahead);
@@ -192,7 +193,9 @@ std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const
   if (taken.length > 0)
     variables_.backend.run(op::Scale{taken.iterate.x, op::add_to(variables_.values), taken.length});
   record.loss = taken.cost.loss;
-  record.reduction_ratio = predicted_fall > 0 ? (before.total - full.cost.total) / predicted_fall : 0;
+  const Parabola parabola = Parabola::through(full, before, slope);
+  record.reduction_ratio = predicted_fall > 0 ? parabola.fall_of_whole_step() / predicted_fall : 0;
+  if (settings_.learns_step_length && samples_curvature()) search_.learn_length(parabola);
   record.cg_steps = solution.last().step;
   record.cg_exit = solution.exit;
   record.chosen_cg_step = full.iterate.step;
@@ -201,7 +204,7 @@ std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const
   // This is p'(G + shift I)p / 2, of which the penalty is a part.
   const double quadratic_term = full.iterate.phi - slope;
   if (is_negligible || taken.length == 0) solver_->forget_solution();
-  if (is_negligible) batches_.next_quarterings = 0;
+  if (is_negligible) batches_.next_halvings = 0;
   if (is_negligible) return region_.after_negligible_step(2 * penalty > quadratic_term);
   if (taken.length == 0) {
     const std::optional<StopReason> stop = region_.after_rejected_step();
@@ -210,7 +213,7 @@ std::optional<StopReason> HessianFree::take_step(const CgResult& solution, const
   }
   region_.after_accepted_step();
   last_step_ = {taken,
-                {record.reduction_ratio, taken.length, penalty / quadratic_term},
+                {record.reduction_ratio, taken.length / full.length, penalty / quadratic_term},
                 before.total - taken.cost.total,
                 2 * quadratic_term};
   return std::nullopt;
@@ -240,24 +243,24 @@ std::optional<StopReason> HessianFree::confirm(StopReason stop) {
 // The batches follow from the seed and the update's number, so they are no part of the state.
 void HessianFree::archive(const Archive& state) {
   Batches saved = batches_;
-  state("quarterings", saved.quarterings);
-  state("next_quarterings", saved.next_quarterings);
+  state("halvings", saved.halvings);
+  state("next_halvings", saved.next_halvings);
   state("doublings", saved.doublings);
   state("misled_steps", saved.misled_steps);
-  state.require_sound("quarterings", saved.next_quarterings >= 0 &&
-                                         saved.next_quarterings <= saved.quarterings &&
-                                         saved.quarterings <= settings_.first_quarterings);
+  state.require_sound("halvings", saved.next_halvings >= 0 && saved.next_halvings <= saved.halvings &&
+                                      saved.halvings <= settings_.first_halvings);
   if (state.reads()) {
-    batches_.next_quarterings = saved.quarterings;
-    if (batches_.next_quarterings < batches_.quarterings) grow_batches();
+    batches_.next_halvings = saved.halvings;
+    if (batches_.next_halvings < batches_.halvings) grow_batches();
     while (batches_.doublings < saved.doublings && can_double_curvature_batch()) double_curvature_batch();
-    batches_.next_quarterings = saved.next_quarterings;
+    batches_.next_halvings = saved.next_halvings;
     batches_.misled_steps = saved.misled_steps;
   }
   state("products", model_.products);
   if (shape_.cases > 0) state("corrects", corrects_);
   if (shape_.batch_may_change) state("last_loss", last_loss_);
   region_.archive(state);
+  search_.archive(state);
   decay_.archive(state.within("evidence"));
   solver_->archive(state);
   if (!state.presence("step", last_step_)) return;
@@ -265,7 +268,7 @@ void HessianFree::archive(const Archive& state) {
   if (state.reads()) step.iterate.x = own_step_;
   state.tensor("step.direction", step.iterate.x);
   state("step.length", step.length);
-  quality.length = step.length;
+  state("step.kept_share", quality.length);
   state("step.reduction_ratio", quality.reduction_ratio);
   state("step.damping_share", quality.damping_share);
   state("step.fall", fall);

@@ -32,17 +32,17 @@ class HessianFree final : public Optimizer {
 
   /// As in SolverSettings::batches_after.
   struct Batches {
-    int quarterings = 0;
-    int next_quarterings = 0;  ///< For the next update.
+    int halvings = 0;
+    int next_halvings = 0;  ///< For the next update.
     int doublings = 0;
     int misled_steps = 0;  ///< Since the last doubling.
   };
 
   /// The weight decay's curvature is a multiple of the identity too.
   double shift() const { return region_.shift() + decay_.value(); }
+  bool samples_curvature() const { return model_.cases < settings_.batches.gradient >> batches_.halvings; }
   bool can_double_curvature_batch() const {
-    return batches_.quarterings == 0 && model_.cases < settings_.batches.gradient &&
-           model_.cases <= settings_.most_cases_to_double;
+    return batches_.halvings == 0 && samples_curvature() && model_.cases <= settings_.most_cases_to_double;
   }
 
   void resize_batches();

@@ -1,5 +1,6 @@
 #include "hf/solver/update/line_search.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace hf {
@@ -29,10 +30,10 @@ std::optional<double> LineSearch::take_gradient(const Tensor& gradient) {
 
 Candidate LineSearch::backtrack(const std::vector<CgIterate>& iterates, const Cost& before,
                                 bool looks_ahead) {
-  Candidate best = attempt(iterates.back(), 1, looks_ahead && iterates.size() == 1);
+  Candidate best = attempt(iterates.back(), first_length_, looks_ahead && iterates.size() == 1);
   // An iterate with phi >= 0 is a warm start that CG has not yet mended, and so are those before it.
   for (auto earlier = iterates.rbegin() + 1; earlier != iterates.rend() && earlier->phi < 0; ++earlier) {
-    const Candidate step = attempt(*earlier, 1);
+    const Candidate step = attempt(*earlier, first_length_);
     if (step.cost.total < best.cost.total || std::isinf(best.cost.total)) {
       best = step;
     } else if (best.cost.total <= before.total) {
@@ -52,6 +53,21 @@ Candidate LineSearch::shorten(Candidate step, const Cost& before, double slope) 
     step = attempt(step.iterate, shrink * step.length);
   }
   return {step.iterate, 0, before};
+}
+
+// A step a little beyond the minimum loses next to nothing, and gains along the flat directions, as in
+// successive over-relaxation. The geometric mean with the last length smooths the samples' noise.
+void LineSearch::learn_length(const Parabola& parabola) {
+  constexpr double over_relaxation = 1.2, least_length = 0.2;
+  if (!(parabola.slope < 0)) return;
+  const double wanted =
+      parabola.curvature > 0 ? over_relaxation * -parabola.slope / parabola.curvature : INFINITY;
+  first_length_ = std::clamp(std::sqrt(first_length_ * wanted), least_length, 1.0);
+}
+
+void LineSearch::archive(const Archive& state) {
+  state("first_length", first_length_);
+  state.require_sound("first_length", first_length_ > 0 && first_length_ <= 1);
 }
 
 }  // namespace hf

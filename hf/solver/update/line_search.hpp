@@ -13,6 +13,17 @@ struct Candidate {
   Cost cost;
 };
 
+/// The change in the cost along a step p, as the parabola slope t + curvature t^2 / 2 in its length t.
+struct Parabola {
+  double slope, curvature;
+
+  /// The one with the slope g'p that passes through a candidate.
+  static Parabola through(const Candidate& step, const Cost& before, double slope) {
+    return {slope, 2 * ((step.cost.total - before.total) / step.length - slope) / step.length};
+  }
+  double fall_of_whole_step() const { return -slope - curvature / 2; }
+};
+
 /// Turns the solver's iterates into a step, by trying them on the gradient batch. It never changes the
 /// parameters.
 class LineSearch {
@@ -39,6 +50,12 @@ class LineSearch {
   /// g'p. If no length t does, the result has length 0 and the cost `before`.
   Candidate shorten(Candidate step, const Cost& before, double slope);
 
+  /// Moves the length that `backtrack` tries toward the parabola's minimum. The inverse of a sample's
+  /// curvature is too large on average, so its steps overshoot by a factor that changes slowly.
+  void learn_length(const Parabola& parabola);
+  void forget_length() { first_length_ = 1; }
+  void archive(const Archive& state);
+
  private:
   Objective& objective_;
   const WeightDecay& decay_;
@@ -47,6 +64,7 @@ class LineSearch {
   Vectors vectors_;
   Buffer point_, gradient_;
   std::optional<double> loss_with_gradient_;
+  double first_length_ = 1;
 };
 
 }  // namespace hf

@@ -68,13 +68,20 @@ BatchSizes first_batches(const ProblemShape& shape, const TrainOptions& options)
 /// A run that is given its damping goes on from another, and one with a target must know its whole loss.
 /// Below a few times the least curvature batch, the products cost far more than the gradient, and a sample
 /// would save little.
-int first_quarterings(const ProblemShape& shape, const TrainOptions& options) {
-  if (options.method == Method::classic || shape.steps > 1 || options.gradient_batch ||
-      options.curvature_batch || options.damping.initial || options.target_loss)
+int first_halvings(const ProblemShape& shape, const TrainOptions& options) {
+  if (shape.cases < 8 * least_curvature_batch || options.gradient_batch || options.curvature_batch ||
+      options.damping.initial || options.target_loss)
     return 0;
-  int quarterings = 0;
-  while (shape.cases >> 2 * (quarterings + 1) >= 2 * least_curvature_batch) ++quarterings;
-  return quarterings;
+  int halvings = 0;
+  while (shape.cases >> (halvings + 1) >= least_curvature_batch) ++halvings;
+  return halvings;
+}
+
+/// Fresh factors save updates, and lower the error on unseen cases. The smaller a share of the curvature
+/// batch their sample is, the more often that is affordable.
+Index refresh_period(Sketch sample, Index curvature_batch) {
+  return std::clamp<Index>(ceil_div(10 * sample.cases, std::max<Index>(curvature_batch, 1)), 1,
+                           usual_refresh_period);
 }
 
 /// The low-rank preconditioner is the quicker to a precise fit. With noise and weight decay, the Kronecker
@@ -184,11 +191,9 @@ bool tunes_weight_decay(const TrainOptions& options, bool suits_data) {
                                              options.method == Method::hessian_free);
 }
 
-BatchSizes SolverSettings::batches_after(int quarterings, int doublings) const {
-  const Index gradient = batches.gradient >> 2 * quarterings,
-              curvature = std::max(batches.curvature >> 2 * quarterings,
-                                   std::min(batches.curvature, least_curvature_batch));
-  return {gradient, std::min(curvature << doublings, gradient)};
+BatchSizes SolverSettings::batches_after(int halvings, int doublings) const {
+  const Index gradient = batches.gradient >> halvings;
+  return {gradient, std::min(batches.curvature >> halvings << doublings, gradient)};
 }
 
 SolverSettings resolve(const ProblemShape& shape, const TrainOptions& options) {
@@ -207,6 +212,7 @@ SolverSettings resolve(const ProblemShape& shape, const TrainOptions& options) {
   require_suitable(kind, shape);
 
   const bool is_classic = options.method == Method::classic, is_low_rank = kind == Preconditioner::low_rank,
+             is_kronecker_on_rows = kind == Preconditioner::kronecker && shape.steps == 1 && !is_classic,
              samples_gradient = batches.gradient < shape.cases;
   const SolverSettings tuned = defaults_for(kind, shape, batches.curvature),
                        usual = is_classic ? SolverSettings() : tuned;
@@ -224,6 +230,7 @@ SolverSettings resolve(const ProblemShape& shape, const TrainOptions& options) {
   DampingRule rule = usual.damping_rule;
   if (!shape.matrices.empty()) rule.lower_if_corrected = 1.0 / 3;
   const CgOptions& cg = options.cg;
+  const bool backtracks = cg.backtracking.value_or(usual.cg.backtracking);
   // Only corrected steps take the damping so low that a stronger sketch repays its cost.
   std::vector<Sketch> sketches = tuned.sketches;
   if (!follows_geodesics) sketches.resize(1);
@@ -231,15 +238,18 @@ SolverSettings resolve(const ProblemShape& shape, const TrainOptions& options) {
   return {.preconditioner = kind,
           .sketches = sketches,
           .cg = {cg.max_steps.value_or(usual.cg.max_steps), cg.progress_tolerance, cg.residual_tolerance,
-                 cg.warm_start.value_or(usual.cg.warm_start), cg.backtracking.value_or(usual.cg.backtracking),
+                 cg.warm_start.value_or(usual.cg.warm_start), backtracks,
                  cg.gain_tolerance.value_or(usual.cg.gain_tolerance)},
           .damping_rule = rule,
           .damping = options.damping,
+          .refresh_period = is_kronecker_on_rows ? refresh_period(sketches.front(), batches.curvature)
+                                                 : usual_refresh_period,
           .batches = batches,
-          .first_quarterings = kind == Preconditioner::kronecker ? first_quarterings(shape, options) : 0,
+          .first_halvings = is_kronecker_on_rows ? first_halvings(shape, options) : 0,
           .most_cases_to_double = is_classic || options.curvature_batch ? 0 : shape.most_cases_to_double,
           .validates_steps = !is_classic,
           .follows_geodesics = follows_geodesics,
+          .learns_step_length = is_kronecker_on_rows && !backtracks,
           .weight_decay = options.weight_decay.value_or(0),
           .tunes_weight_decay = tunes,
           .seed = options.seed};

@@ -10,6 +10,8 @@ namespace hf {
 
 /// The limit of a run whose options give none.
 inline constexpr Index usual_max_updates = 200;
+/// On a small batch, a refresh of the Kronecker factors costs about half an update.
+inline constexpr Index usual_refresh_period = 5;
 
 /// Throw an InputError that names the field and its value.
 void validate(const CgOptions& options);
@@ -40,22 +42,25 @@ struct DampingRule {
 struct SolverSettings {
   Preconditioner preconditioner = Preconditioner::none;
   std::vector<Sketch> sketches{{}};  ///< The preconditioner begins with the first.
+
   CgSettings cg{};
   DampingRule damping_rule{};
   DampingOptions damping{};
-  BatchSizes batches{};  ///< Neither quartered nor doubled.
-  int first_quarterings = 0;
-  Index most_cases_to_double = 0;  ///< As in ProblemShape, or 0 if the curvature batch keeps its size.
-  bool validates_steps = false;    ///< Whether a step from a sample is also tried on the next one.
-  bool follows_geodesics = false;  ///< Whether steps are corrected for the curving of the residuals.
-  double weight_decay = 0;         ///< At the start.
+  Index refresh_period = usual_refresh_period;  ///< The most updates that Kronecker factors serve.
+  BatchSizes batches{};                         ///< Neither halved nor doubled.
+  int first_halvings = 0;
+  Index most_cases_to_double = 0;   ///< As in ProblemShape, or 0 if the curvature batch keeps its size.
+  bool validates_steps = false;     ///< Whether a step from a sample is also tried on the next one.
+  bool follows_geodesics = false;   ///< Whether steps are corrected for the curving of the residuals.
+  bool learns_step_length = false;  ///< As LineSearch::learn_length, while the curvature is sampled.
+  double weight_decay = 0;          ///< At the start.
   bool tunes_weight_decay = false;
   std::uint64_t seed = 0;
 
   /// Far from a minimum, a sample points the same way as all the cases do (Byrd, Chin, Nocedal and Wu,
   /// "Sample size selection in optimization methods for machine learning", 2012). So a run may begin with
-  /// both batches quartered a few times. Once they are whole, the curvature batch alone may double.
-  BatchSizes batches_after(int quarterings, int doublings) const;
+  /// both batches halved a few times. Once they are whole, the curvature batch alone may double.
+  BatchSizes batches_after(int halvings, int doublings) const;
 };
 
 /// The options must be valid. Throws InputError if they ask for what the problem does not suit.

@@ -207,7 +207,8 @@ std::unique_ptr<ApproximateInverse> make_preconditioner(const Variables& variabl
       return std::make_unique<JacobiPreconditioner>(backend, linearization.diagonal,
                                                     linearization.damping_diagonal);
     case Preconditioner::kronecker:
-      return std::make_unique<KroneckerPreconditioner>(backend, sampling(), linearization.diagonal);
+      return std::make_unique<KroneckerPreconditioner>(backend, sampling(), settings.refresh_period,
+                                                       linearization.diagonal);
     case Preconditioner::low_rank:
       if (size.rank > 0) return std::make_unique<LowRankPreconditioner>(backend, sampling(), size.rank);
       [[fallthrough]];
