@@ -29,7 +29,8 @@ std::optional<double> parse_time(const char* text) {
 
 std::optional<double> parse_in(const std::string& text, const char* format) {
   using namespace std::chrono;
-  if (*format == 0) return text.find(':') != std::string::npos ? parse_time(text.c_str()) : std::nullopt;
+  // A time that stands alone has a colon after its hour. Without one, the year 1995 would pass for 19:9:5.
+  if (*format == 0) return text.find(':') <= 2 ? parse_time(text.c_str()) : std::nullopt;
   std::tm parts{};
   parts.tm_mday = 1;
   const char* rest = strptime(text.c_str(), format, &parts);

@@ -150,6 +150,17 @@ TEST_CASE("a time of day is a fraction of its date") {
   CHECK_FALSE(parse_date("1970-01-03 or so", "%Y-%m-%d"));
 }
 
+TEST_CASE("no year of a time stamp is taken for a time of day") {
+  for (const char* stamp :
+       {"1959-06-0{} 03:00:00", "1995-06-0{} 03:00:00", "2065-06-0{}T03:00", "2020060{} 03:00"}) {
+    INFO(std::string(stamp));
+    const auto row = [&](Index k) {
+      return fmt::format(fmt::runtime(stamp), k + 1) + fmt::format(",{}.5", k);
+    };
+    check_contains(Model(backend(), table_from("at,y", 9, row)).describe(), {"at (dates)"});
+  }
+}
+
 TEST_CASE("dates whose days cannot be told from their months are left out") {
   const LoggedModel logged(table_of("day,x,y\n01/02/2020,1,2.5\n03/02/2020,2,3.5\n"));
   check_contains(logged.log, {"('day') is left out", "days cannot be told from its months"});
