@@ -44,8 +44,9 @@ class ChainRule {
 Matrix jacobian_of_rows(const Model& model, const TableData& table) {
   const Encoder encoder(model, table, Targets::unneeded);
   const Index size = encoder.input_cols() * model.network().architecture().layers.back().width;
+  constexpr Index numbers_in_block = Index{1} << 21;
   ChainRule chain(model, table);
-  for (const Interval block : cut({0, table.rows()}, ceil_div(Index{1} << 21, size))) {
+  for (const Interval block : cut({0, table.rows()}, ceil_div(numbers_in_block, size))) {
     const RowList rows = block.numbers();
     const Matrix of_net = model.network().jacobian(encoder.encode(rows).inputs),
                  slopes = encoder.slopes(rows);

@@ -134,6 +134,40 @@ def test_a_model_runs_as_onnx_on_raw_numbers(targets, frame):
     assert_close(through_onnx(module, raw.astype("float32")), predicted(model, rows), 2e-2)
 
 
+def test_a_cast_rounds_the_net_but_not_the_scaling(rng):
+    x, dose = rng.normal(size=200), rng.choice([0.1, 0.2, 0.7], 200)
+    table = {"x": np.where(x > 1.3, -999.9, x), "dose": dose, "far": 1e7 + rng.random(200), "y": x + 10 * dose}
+    model = hfopt.Model(table, hidden=4, activation="gelu", categorical="dose", dtype="float64", backend="cpu")
+    model.fit(table, max_updates=5)
+    raw, module = np.column_stack([table[name] for name in model.inputs]), hfopt.torch.to_module(model).float()
+    assert {parameter.dtype for parameter in module.parameters()} == {torch.float32}
+    assert_close(through_onnx(module, raw), predicted(model, table), 1e-5)
+
+
+@pytest.mark.parametrize("categorical", [(), "shop"])
+def test_inputs_that_float32_would_merge_are_refused(categorical, rng):
+    table = {"shop": rng.choice([20240103, 20240104, 20240105], 60), "y": rng.normal(size=60)}
+    module = hfopt.torch.to_module(hfopt.Model(table, categorical=categorical, backend="cpu"))
+    with pytest.raises(hfopt.InputError, match="values of 'shop' apart"):
+        module(torch.ones(3, 1))
+
+
+def test_a_huge_input_does_not_overflow_in_float32(frame):
+    model, _, raw = fitted(frame, ["y"], backend="cpu")
+    raw[:, 0] = 1e25
+    module, inputs = hfopt.torch.to_module(model), torch.tensor(raw)
+    assert_close(module(inputs.float()).detach(), module(inputs).detach().numpy(), 2e-2)
+
+
+def test_a_module_keeps_a_fixed_bias_and_draws_no_random_numbers(rng):
+    net = hfopt.Network(hfopt.Architecture(2, [Layer(3, "tanh", learns_bias=False), Layer(1)]), backend="cpu")
+    inputs, state = rng.normal(size=(5, 2)).astype("float32"), torch.get_rng_state()
+    assert isinstance(hfopt.torch.to_module(net), torch.nn.Sequential)
+    assert torch.equal(torch.get_rng_state(), state)
+    net.parameters = rng.normal(size=net.parameters.shape)
+    assert_close(hfopt.torch.to_module(net)(torch.tensor(inputs)).detach(), net.predict(inputs), 1e-5)
+
+
 def test_a_simulation_keeps_its_dead_time_and_its_running_sum(rng, caplog):
     u = rng.normal(size=1000)
     record = {"u": u, "y": np.concatenate([np.zeros(40), u[:-40]])}
@@ -152,7 +186,7 @@ def test_the_file_of_a_bare_net_gives_a_module_without_scaling(tmp_path, rng):
     module = hfopt.torch.to_module(hfopt.Model.load(tmp_path / "net", backend="cpu"))
     assert_close(module(torch.tensor(inputs)).detach(), net.predict(inputs), 1e-5)
     for wrong in (torch.ones(5, 3), torch.ones(5, 2, dtype=torch.int64)):
-        with pytest.raises(hfopt.InputError, match="takes 2 columns of floats"):
+        with pytest.raises(hfopt.InputError, match="takes 2 columns of float32 or float64"):
             module(wrong)
 
 
@@ -183,4 +217,4 @@ def test_the_manual_s_examples_run(checkout, tmp_path, monkeypatch):
     shutil.copytree(checkout / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     exec("\n".join(snippets), {})
-    assert onnx_session("concrete.onnx").get_inputs()[0].shape == ["rows", 8]
+    assert onnx_session((tmp_path / "concrete.onnx").read_bytes()).get_inputs()[0].shape == ["rows", 8]

@@ -157,6 +157,7 @@ TEST_CASE("exported C linearises a step by its inputs and its state") {
     }
   }
   check_same(jacobian, differences, 1e-7);
+  CHECK(jacobian(size - 1, size - 1) == 0);  // Otherwise the system could not be stabilised.
 }
 
 TEST_CASE("exported C computes random graphs of every cell and activation") {
@@ -220,6 +221,14 @@ int main(void) {
       hfopt export line --c --prefix second > second.c
       )" + strict_cc + "-O2 main.c -lm && ./a.out");
   CHECK_MESSAGE(outcome.out == "6.50 3.00", outcome.err);
+  const auto built = [&](const std::string& command) {
+    return shell("cd " + folder.path("") + " && " + command);
+  };
+  const Outcome linked = built(
+      "cc -c first.c second.c && c++ -x c++ -Wall -Werror -DHFOPT_HEADER -DSECOND_HEADER main.c "
+      "-x none first.o second.o -o linked && ./linked");
+  CHECK_MESSAGE(linked.out == "6.50 3.00", linked.err);
+  check_contains(built("cc -Ofast -c first.c").err, {"without -ffast-math"});
   const Outcome vague = shell("hfopt export " + folder.path("line"));
   CHECK(vague.status == 2);
   check_contains(vague.err, {"--c"});

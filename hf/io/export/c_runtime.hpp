@@ -8,14 +8,16 @@
 namespace hf::c_runtime {
 
 inline constexpr std::string_view end_of_heading = R"c(
-   This is C99. Link it with -lm, and do not compile it with -ffast-math, which cannot see NAN. It allocates
-   nothing and keeps nothing between calls, so any number of threads may use it. */
-
-#include <math.h>
+   This is C99. Link it with -lm. It allocates nothing and keeps nothing between calls, so any number of threads
+   may use it. To use this file as its own header, in C or C++, define HFOPT_HEADER before you include it. */
 
 )c";
 
 inline constexpr std::string_view declarations = R"c(
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* Writes the outputs for one row of inputs. */
 void hfopt_predict(const double *inputs, double *outputs);
 
@@ -39,6 +41,18 @@ void hfopt_step_jacobian(const double *state, const double *inputs, double *jaco
 )c";
 
 inline constexpr std::string_view types = R"c(
+#ifdef __cplusplus
+}
+#endif
+
+#ifndef HFOPT_HEADER
+
+#if defined __FINITE_MATH_ONLY__ && __FINITE_MATH_ONLY__
+#error "NAN stands for a missing value here, so compile this file without -ffast-math and -Ofast"
+#endif
+
+#include <math.h>
+
 /* The model is a list of operations on one array of HFOPT_VALUES values. A prediction keeps that array on the
    stack, and a Jacobian two. It begins with the inputs, the state and HFOPT_MEASURED measured outputs. The outputs
    and the next state lie at HFOPT_RESULTS. The initial state lies among the constants, at HFOPT_INITIAL_STATE. */
@@ -48,7 +62,7 @@ enum hfopt_kind {
   /* The rest are functions of one number. */
   hfopt_linear, hfopt_tanh, hfopt_logistic, hfopt_relu, hfopt_exponential, hfopt_gaussian, hfopt_softplus,
   hfopt_sine, hfopt_silu, hfopt_gelu, hfopt_soft_lif, hfopt_cosine, hfopt_asinh, hfopt_clip, hfopt_weekday,
-  hfopt_equals, hfopt_below, hfopt_keep, hfopt_drop, hfopt_missing, hfopt_fill
+  hfopt_equals, hfopt_below, hfopt_count, hfopt_keep, hfopt_drop, hfopt_missing, hfopt_fill
 };
 
 struct hfopt_operation {
@@ -106,6 +120,7 @@ static double hfopt_value(const struct hfopt_operation *op, double x) {
     case hfopt_weekday: return fmod(floor(x) + 3 - c[0], 7) == 0;
     case hfopt_equals: return x == c[0];
     case hfopt_below: return x < c[0];
+    case hfopt_count: return fmin(x + 1, c[0]);
     case hfopt_keep: return hfopt_is_among(x, c, op->b) ? x : (double)NAN;
     case hfopt_drop: return hfopt_is_among(x, c, op->b) ? (double)NAN : x;
     case hfopt_missing: return 0;
@@ -132,7 +147,7 @@ static double hfopt_slope(const struct hfopt_operation *op, double x, double y) 
     case hfopt_clip: return 1 / hypot(hfopt_excess(x, c[0], c[1]) / c[2], 1);
     case hfopt_linear: case hfopt_drop: return 1;
     case hfopt_fill: return !isnan(x);
-    default: return 0;
+    default: return 0; /* Tests and counts have none. */
   }
 }
 
@@ -241,5 +256,7 @@ void hfopt_step_jacobian(const double *state, const double *inputs, double *jaco
   hfopt_linearise(state, inputs, HFOPT_OUTPUTS + HFOPT_STATES, HFOPT_INPUTS + HFOPT_STATES, jacobian);
 }
 )c";
+
+inline constexpr std::string_view ending = "\n#endif /* HFOPT_HEADER */\n";
 
 }  // namespace hf::c_runtime

@@ -36,7 +36,8 @@ std::string c_literal(double number) {
 
 std::string input_comment(Index position, const Variable& input) {
   std::string text = fmt::format("     inputs[{}]  {}", position, for_comment(input.name));
-  if (input.date_format) text += ", in days since the start of 1970";
+  if (input.date_format)
+    text += input.date_format->empty() ? ", as a fraction of the day" : ", in days since the start of 1970";
   if (std::isfinite(input.low)) text += fmt::format(", trained from {:g} to {:g}", input.low, input.high);
   for (const double code : input.missing_codes) text += fmt::format("; {} counts as missing", code);
   if (!input.classes.empty()) text += ", as one of these numbers; any other counts as missing";
@@ -58,7 +59,7 @@ std::string heading_comment(const Preprocessing& preprocessing, const Network& n
   text += "\n   It gives:\n";
   for (Index k = 0; const ModelOutput& output : model_outputs(preprocessing, network.architecture().loss))
     text += fmt::format("     outputs[{}]  {}\n", k++, for_comment(output.name));
-  return text.append(c_runtime::end_of_heading);
+  return text;
 }
 
 std::string program_tables(const VectorProgram& program) {
@@ -81,8 +82,9 @@ std::string c_code(const Preprocessing& preprocessing, const Network& network) {
   const ModelProgram model = write_program(preprocessing, network, program);
   const Index initial_state = program.keep(model.initial_state);
   const bool has_state = !model.initial_state.empty();
-  std::string code = c_macro("INPUTS", model.inputs) + c_macro("OUTPUTS", model.outputs) +
-                     c_macro("STATES", std::ssize(model.initial_state));
+  std::string code(c_runtime::end_of_heading);
+  code += c_macro("INPUTS", model.inputs) + c_macro("OUTPUTS", model.outputs) +
+          c_macro("STATES", std::ssize(model.initial_state));
   if (has_state) code += c_macro("WARM_UP", model.targets > 0 ? preprocessing.warm_up : 0);
   code.append(c_runtime::declarations).append(has_state ? c_runtime::recurrent_declarations : "");
   code += c_runtime::types;
@@ -90,7 +92,8 @@ std::string c_code(const Preprocessing& preprocessing, const Network& network) {
           c_macro("RESULTS", model.results) + c_macro("INITIAL_STATE", initial_state) +
           c_macro("OPERATIONS", std::ssize(program.operations()));
   code += program_tables(program);
-  return code.append(c_runtime::interpreter).append(has_state ? c_runtime::recurrent_functions : "");
+  code.append(c_runtime::interpreter).append(has_state ? c_runtime::recurrent_functions : "");
+  return code.append(c_runtime::ending);
 }
 
 std::string with_replaced(std::string_view text, std::string_view old, std::string_view replacement) {

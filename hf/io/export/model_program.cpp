@@ -1,5 +1,6 @@
 #include "hf/io/export/model_program.hpp"
 
+#include <algorithm>
 #include <numbers>
 
 #include "hf/core/base/require.hpp"
@@ -11,6 +12,9 @@ namespace {
 
 /// offset + factor * x, for one number.
 Slots rescaled(Slots x, double offset, double factor) { return x.program->affine({{factor}}, x, {{offset}}); }
+
+/// Of a condition, which is 0 or 1.
+Slots opposite(Slots condition) { return rescaled(condition, 1, -1); }
 
 /// Numbers that are standardised together. NaN stands for a missing one.
 class Standardiser {
@@ -77,7 +81,8 @@ class SimulationStep {
     return model.read_steps > 0 || !model.delays.empty() || !model.integrators.empty();
   }
 
-  /// A running sum has its level, and whether the step before gave that level.
+  /// The state is each delay's line of the past, then each running sum's level and whether the step before
+  /// gave that level, and last the number of steps so far.
   static void add_initial_state(const Preprocessing& model, std::vector<double>& state) {
     for (const Delay& delay : model.delays) state.resize(state.size() + delay.steps);
     for (const Integrator& sum : model.integrators) state.insert(state.end(), {sum.start, 0});
@@ -90,26 +95,28 @@ class SimulationStep {
         program_(*state.program),
         state_(state),
         count_(state[state.size - 1]),
+        sums_(state.part(state.size - 1 - 2 * std::ssize(model.integrators),
+                         2 * std::ssize(model.integrators))),
         is_first_(program_.apply("below", count_, {1})),
         targets_(program_.apply("fill", targets)) {
     const Slots is_warming_up = program_.apply("below", count_, {static_cast<double>(model.warm_up)});
     for (Index k = 0; k < std::ssize(model.targets); ++k)
       is_given_.push_back(targets.size == 0
                               ? program_.constant({0})
-                              : is_warming_up * rescaled(program_.apply("missing", targets[k]), 1, -1));
+                              : is_warming_up * opposite(program_.apply("missing", targets[k])));
   }
 
   Slots net_inputs(Slots encoded) {
     std::vector<Slots> all{encoded};
-    for (const auto& [input, steps] : model_.delays) {
+    for (Index at = 0; const auto& [input, steps] : model_.delays) {
       // The first step fills the line of the past, which starts as zeros.
       const Slots past =
-          state_.part(taken_, steps) +
+          state_.part(at, steps) +
           program_.affine(std::vector(steps, 1.0), is_first_ * encoded[input], std::vector(steps, 0.0));
       const Slots line = program_.join({encoded[input], past});
       all.push_back(line[steps]);
       next_state_.push_back(line.part(0, steps));
-      taken_ += steps;
+      at += steps;
     }
     if (model_.read_steps > 0) all.push_back(revealed_targets());
     return program_.join(all);
@@ -120,20 +127,23 @@ class SimulationStep {
     std::vector<Slots> all;
     all.reserve(predictions.size);
     for (Index k = 0; k < predictions.size; ++k) all.push_back(predictions[k]);
-    for (Index at = taken_; const auto& [k, mean, scale, start] : model_.integrators) {
-      const Slots change = rescaled(all[k], mean, scale);
-      all[k] = state_[at] + change * rescaled(is_first_, 1, -1);
+    for (Index sum = 0; const auto& [k, mean, scale, start] : model_.integrators) {
+      all[k] = level_of(sum++) + rescaled(all[k], mean, scale) * opposite(is_first_);
       if (targets_.size > 0) all[k] = all[k] + is_given_[k] * (targets_[k] - all[k]);
       next_state_.insert(next_state_.end(), {all[k], is_given_[k]});
-      at += 2;
     }
-    next_state_.push_back(rescaled(count_, 1, 1));
+    // A count that went on would be a mode of the linearised system that no controller can reach.
+    const Index last_count = std::max({model_.warm_up, model_.read_steps, Index{1}});
+    next_state_.push_back(program_.apply("count", count_, {static_cast<double>(last_count)}));
     return program_.join(all);
   }
 
   Slots next_state() const { return program_.join(next_state_); }
 
  private:
+  Slots level_of(Index sum) const { return sums_[2 * sum]; }
+  Slots was_given(Index sum) const { return sums_[2 * sum + 1]; }
+
   // A running sum shows its change, which is known only if the level before it was given too.
   Slots revealed_targets() const {
     const Slots reads = program_.apply("below", count_, {static_cast<double>(model_.read_steps)});
@@ -142,10 +152,9 @@ class SimulationStep {
       values.push_back(targets_[k]);
       marks.push_back(reads * is_given_[k]);
     }
-    for (Index at = taken_; const auto& [k, mean, scale, start] : model_.integrators) {
-      values[k] = rescaled(values[k] - state_[at], -mean / scale, 1 / scale);
-      marks[k] = marks[k] * state_[at + 1];
-      at += 2;
+    for (Index sum = 0; const auto& [k, mean, scale, start] : model_.integrators) {
+      values[k] = rescaled(values[k] - level_of(sum), -mean / scale, 1 / scale);
+      marks[k] = marks[k] * was_given(sum++);
     }
     const Slots all_marks = program_.join(marks);
     return program_.join({program_.join(values) * all_marks, all_marks});
@@ -153,9 +162,8 @@ class SimulationStep {
 
   const Preprocessing& model_;
   VectorProgram& program_;
-  Slots state_, count_, is_first_, targets_;
+  Slots state_, count_, sums_, is_first_, targets_;
   std::vector<Slots> is_given_, next_state_;
-  Index taken_ = 0;  ///< Of the state, by the delays.
 };
 
 Slots in_raw_units(const std::vector<ModelOutput>& outputs, Slots predictions) {

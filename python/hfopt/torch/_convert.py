@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import replace
+from operator import attrgetter
 from typing import TypeAlias
 
 import torch
@@ -13,8 +14,8 @@ from .._backend import Backend, Device, log
 from .._core import InputError
 from .._help import with_plain_signatures
 from .._model import Model
-from .._network import Network, checked
-from ._graph import LayerGraph
+from .._network import Network
+from ._graph import LayerGraph, layer_names
 from ._scaling import ScaledNet
 
 Chain: TypeAlias = nn.Module | Iterable[nn.Module]
@@ -164,18 +165,20 @@ def from_module(chain: Chain, *, loss: Loss = "squared", backend: Backend | Devi
     return network
 
 
-def _chain_of(architecture: Architecture) -> list[Layer]:
-    """The layers, with no more than PyTorch's modules can say of them."""
-    before = "input"
-    for k, layer in enumerate(architecture.layers):
-        name = layer.name or f"layers.{k}"
-        known = ("tanh", "relu") if layer.cell in _CELLS else ("linear", *_ACTIVATIONS) if layer.cell == "none" else ()
+def _has_module(layer: Layer) -> bool:
+    if layer.cell == "none":
+        return layer.activation in ("linear", *_ACTIVATIONS)
+    return layer.cell in _CELLS and layer.activation in ("tanh", "relu") and not layer.learns_initial_state
+
+
+def _why_no_chain(architecture: Architecture) -> str | None:
+    names = layer_names(architecture)
+    for layer, name, before in zip(architecture.layers, names, ["input", *names], strict=False):
         if layer.adds or tuple(layer.sources) not in ((), (before,)):
-            raise InputError(f"{name} is no link of a chain; take its weights from the net's state_dict")
-        if layer.activation not in known or layer.learns_initial_state:
-            raise InputError(f"PyTorch has no module for {layer}; take its weights from the net's state_dict")
-        before = name
-    return [Layer(layer.width, layer.activation, cell=layer.cell) for layer in architecture.layers]
+            return f"{name} is no link of a chain"
+        if not _has_module(layer):
+            return f"PyTorch has no module for {layer}"
+    return None
 
 
 @with_plain_signatures
@@ -195,7 +198,10 @@ def copy_weights(network: Network, chain: Chain) -> None:
         If the modules do not match the net. They are then left as they were.
     """
     _, layers, tensors = _read(chain)
-    if [replace(layer, learns_bias=True) for layer in layers] != _chain_of(network.architecture):
+    if reason := _why_no_chain(network.architecture):
+        raise InputError(f"{reason}; take its weights from the net's state_dict")
+    form = attrgetter("width", "activation", "cell")
+    if list(map(form, layers)) != list(map(form, network.architecture.layers)):
         raise InputError(f"the modules' layers or activations are not those of {network}")
     pairs = list(zip(network.state_dict().items(), tensors, strict=True))
     for (name, ours), theirs in pairs:
@@ -209,21 +215,30 @@ def copy_weights(network: Network, chain: Chain) -> None:
                 theirs.copy_(torch.from_numpy(ours))
 
 
-def _sequential(network: Network, layers: list[Layer]) -> nn.Sequential:
-    """`layers` are the net's, as `_chain_of` gives them."""
+def _holds_fixed_biases(network: Network) -> bool:
+    """PyTorch's modules either learn their biases or have none."""
+    layers = dict(zip(layer_names(network.architecture), network.architecture.layers, strict=True))
+    for key, values in network.state_dict().items():
+        name, _, part = key.rpartition(".")
+        if part.startswith("bias") and not layers[name].learns_bias and values.any():
+            return True
+    return False
+
+
+def _sequential(network: Network) -> nn.Sequential:
     dtype = getattr(torch, network.dtype.name)
     modules = nn.Sequential()
     inputs = network.architecture.inputs
-    for layer, whole in zip(layers, network.architecture.layers, strict=True):
+    for layer in network.architecture.layers:
         if layer.cell == "none":
-            modules.append(nn.Linear(inputs, layer.width, bias=whole.learns_bias, dtype=dtype))
+            modules.append(nn.Linear(inputs, layer.width, bias=layer.learns_bias, dtype=dtype))
             if layer.activation != "linear":
                 modules.append(deepcopy(_ACTIVATIONS[layer.activation]))
         else:
             settings = {"nonlinearity": layer.activation} if layer.cell == "elman" else {}
             cells = _CELLS[layer.cell]
             modules.append(
-                cells(inputs, layer.width, bias=whole.learns_bias, batch_first=True, dtype=dtype, **settings)
+                cells(inputs, layer.width, bias=layer.learns_bias, batch_first=True, dtype=dtype, **settings)
             )
             modules.append(StepOutputs())
         inputs = layer.width
@@ -266,8 +281,9 @@ def to_module(network: Network | Model) -> nn.Module:
     """
     if isinstance(network, Model):
         return ScaledNet(network, to_module(network.network))
-    try:
-        layers = _chain_of(checked(network).architecture)
-    except InputError:
-        return LayerGraph(network)
-    return _sequential(network, layers)
+    if not isinstance(network, Network):
+        raise TypeError(f"expected a Network or a Model, such as an estimator's model_, not {type(network).__name__}")
+    # PyTorch's modules draw first weights, which should not move the caller's random numbers on.
+    with torch.random.fork_rng(devices=[]):
+        is_chain = not _why_no_chain(network.architecture) and not _holds_fixed_biases(network)
+        return _sequential(network) if is_chain else LayerGraph(network)

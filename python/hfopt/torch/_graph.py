@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from .._architecture import Activation, Layer, SoftLif
+from .._architecture import Activation, Architecture, Layer, SoftLif
 from .._arrays import Array
 from .._core import InputError
 from .._custom import CustomActivation
@@ -41,6 +41,10 @@ _FUNCTIONS = {
 def activate(activation: Activation, sums: torch.Tensor) -> torch.Tensor:
     assert not isinstance(activation, CustomActivation)
     return _firing_rate(sums, activation) if isinstance(activation, SoftLif) else _FUNCTIONS[activation](sums)
+
+
+def layer_names(architecture: Architecture) -> list[str]:
+    return [layer.name or f"layers.{k}" for k, layer in enumerate(architecture.layers)]
 
 
 class Weighted(nn.Module):
@@ -108,7 +112,7 @@ class LayerGraph(nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()
         layers = network.architecture.layers
-        names = [layer.name or f"layers.{k}" for k, layer in enumerate(layers)]
+        names = layer_names(network.architecture)
         positions = {name: k for k, name in enumerate(names)} | {"input": -1}
         self.sources = [[positions[name] for name in layer.sources] or [k - 1] for k, layer in enumerate(layers)]
         self.addends = [[positions[name] for name in layer.adds] for layer in layers]

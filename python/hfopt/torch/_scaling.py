@@ -4,8 +4,10 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from itertools import compress
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -14,11 +16,14 @@ from .._core import InputError
 from .._model import Model
 from ._graph import activate
 
+_UNSCALED = {"mean": 0, "scale": 1}
+
 
 def _asinh(x: torch.Tensor) -> torch.Tensor:
     # ONNX Runtime has no asinh in float64. Unlike abs, this sign keeps the derivative at 0.
     sign = 1 - 2 * (x < 0).to(x.dtype)
-    return sign * torch.log(sign * x + torch.sqrt(x * x + 1))
+    size = (sign * x).detach().clamp(min=1)  # It is factored out, so that no square overflows.
+    return sign * (size.log() + torch.log(sign * x / size + torch.sqrt((x / size) ** 2 + size**-2)))
 
 
 def _clip(x: torch.Tensor, low: torch.Tensor, high: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
@@ -49,6 +54,20 @@ def _preprocessing_of(model: Model) -> dict[str, Any]:
     return json.loads(header["__metadata__"]["hfopt.model"])["preprocessing"] or {}
 
 
+def _needs_float64(variable: dict[str, Any], codes: list[float]) -> bool:
+    """Whether float32 would merge a column's categories, or round its numbers by a hundredth of their spread."""
+    if codes:
+        return len(np.unique(np.float32(codes))) < len(codes)
+    return bool(0 < variable["scale"] < 100 * np.finfo(np.float32).eps * abs(variable["mean"]))
+
+
+class Unrounded(nn.Module):
+    """A module whose buffers follow it to another device, but keep their type under `float()` and the like."""
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
+        return super()._apply(lambda tensor: tensor.to(fn(tensor).device), recurse)
+
+
 class Features(nn.Module):
     """All of a net's inputs that have one formula. Each is (formula(column, constants) - mean) / scale."""
 
@@ -69,17 +88,17 @@ class Features(nn.Module):
         return (_FORMULAS[self.kind](cells.index_select(-1, self.columns), *constants) - mean) * factor * known
 
 
-class Encoder(nn.Module):
+class Encoder(Unrounded):
     """Turns raw numbers into a net's inputs."""
 
     def __init__(self, variables: list[dict[str, Any]], categories: list[list[float]]) -> None:
         """`categories` has the numbers that stand for each variable's categories, if it has any."""
         super().__init__()
         rows: dict[str, list[list[float]]] = defaultdict(list)
-        places: list[tuple[str, int]] = []
+        kinds: list[str] = []
 
         def add(kind: str, column: int, mean: float, scale: float, *constants: float) -> None:
-            places.append((kind, len(rows[kind])))
+            kinds.append(kind)
             rows[kind].append([column, mean, 1 / scale if scale else 0, *constants])
 
         for column, (variable, codes) in enumerate(zip(variables, categories, strict=True)):
@@ -92,8 +111,9 @@ class Encoder(nn.Module):
             for feature in variable.get("features", []):
                 add(feature["kind"], column, feature["mean"], feature["scale"], feature["constant"])
         self.features = nn.ModuleList(Features(kind, each) for kind, each in rows.items())
-        positions = {place: k for k, place in enumerate((kind, k) for kind in rows for k in range(len(rows[kind])))}
-        self.register_buffer("order", torch.tensor([positions[place] for place in places]))
+        # The features come out sorted by kind, and `order` undoes that.
+        ranks = torch.tensor([list(rows).index(kind) for kind in kinds])
+        self.register_buffer("order", ranks.argsort(stable=True).argsort())
 
         # A category is known if it is in its column's list, and a number if it is not. NaN pads the lists.
         lists = [codes or each.get("missing_codes", []) for each, codes in zip(variables, categories, strict=True)]
@@ -109,8 +129,31 @@ class Encoder(nn.Module):
         return torch.cat([features(filled, marks) for features in self.features], -1).index_select(-1, self.order)
 
 
+class Decoder(Unrounded):
+    """Turns a net's predictions into raw units."""
+
+    def __init__(self, targets: list[dict[str, Any]], integrators: list[dict[str, Any]]) -> None:
+        """Classes have no scale, and a single target's serves all of a net's outputs."""
+        super().__init__()
+        self.integrators = integrators
+        scales = [[target.get(key, default) for target in targets] for key, default in _UNSCALED.items()]
+        self.register_buffer("scales", torch.tensor(scales, dtype=torch.float64))
+
+    def forward(self, outputs: torch.Tensor) -> torch.Tensor:
+        mean, scale = self.scales.to(outputs.dtype).unbind()
+        return mean + scale * (self._sum_up(outputs) if self.integrators else outputs)
+
+    def _sum_up(self, outputs: torch.Tensor) -> torch.Tensor:
+        """A running sum has its start at the first step, and adds each later step's change."""
+        columns = list(outputs.unbind(-1))
+        for each in self.integrators:
+            changes = each["mean"] + each["scale"] * columns[each["target"]]
+            columns[each["target"]] = each["start"] + changes.cumsum(-1) - changes[..., :1]
+        return torch.stack(columns, -1)
+
+
 class ScaledNet(nn.Module):
-    """A model: `encoder`, `net`, and the way back to raw units. All but the net computes in the inputs' dtype."""
+    """A model: `encoder`, `net` and `decoder`. All but the net computes in the inputs' dtype."""
 
     def __init__(self, model: Model, net: nn.Module) -> None:
         super().__init__()
@@ -119,26 +162,28 @@ class ScaledNet(nn.Module):
             raise InputError(
                 "a forecast cannot be exported, since it builds on a baseline that is computed from the whole series"
             )
-        unscaled = {"mean": 0, "scale": 1}
-        inputs = preprocessing.get("inputs", [unscaled] * len(model.inputs))
-        targets = preprocessing.get("targets", [unscaled])
+        inputs = preprocessing.get("inputs", [_UNSCALED] * len(model.inputs))
+        targets = preprocessing.get("targets", [_UNSCALED])
         categories = model.categories
-        self.encoder = Encoder(inputs, [list(categories.get(name, {}).values()) for name in model.inputs])
+        codes = [list(categories.get(name, {}).values()) for name in model.inputs]
+        self.fine_inputs = list(compress(model.inputs, map(_needs_float64, inputs, codes)))
+        self.encoder = Encoder(inputs, codes)
         self.net = net
+        self.decoder = Decoder(targets, preprocessing.get("integrators", []))
         loss = model.network.architecture.loss
         self.link: Activation = "softmax" if loss == "softmax" else "logistic" if loss == "logistic" else "linear"
         self.gives_pairs = loss == "logistic" and "classes" in targets[0]
         self.delays = [(delay["input"], delay["steps"]) for delay in preprocessing.get("delays", [])]
-        self.integrators = preprocessing.get("integrators", [])
         self.unread_inputs = 2 * len(targets) if preprocessing.get("read_steps") else 0
-        scales = [[target.get(key, default) for target in targets] for key, default in unscaled.items()]
-        self.register_buffer("scales", torch.tensor(scales, dtype=torch.float64))
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        if not inputs.is_floating_point() or inputs.shape[-1] != len(self.encoder.codes):
+        if inputs.dtype not in (torch.float32, torch.float64) or inputs.shape[-1] != len(self.encoder.codes):
             raise InputError(
-                f"the model takes {len(self.encoder.codes)} columns of floats, not {inputs.shape[-1]} of {inputs.dtype}"
+                f"the model takes {len(self.encoder.codes)} columns of float32 or float64, "
+                f"not {inputs.shape[-1]} of {inputs.dtype}"
             )
+        if self.fine_inputs and inputs.dtype != torch.float64:
+            raise InputError(f"float32 cannot tell the values of {self.fine_inputs[0]!r} apart; give float64 inputs")
         encoded = self.encoder(inputs)
         parts = [encoded]
         for column, steps in self.delays:
@@ -150,13 +195,4 @@ class ScaledNet(nn.Module):
         outputs = activate(self.link, self.net(net_inputs)).to(inputs.dtype)
         if self.gives_pairs:
             return torch.stack([1 - outputs, outputs], -1).flatten(-2)
-        mean, scale = self.scales.to(inputs.dtype).unbind()
-        return mean + scale * (self._sum_up(outputs) if self.integrators else outputs)
-
-    def _sum_up(self, outputs: torch.Tensor) -> torch.Tensor:
-        """A running sum has its start at the first step, and adds each later step's change."""
-        columns = list(outputs.unbind(-1))
-        for each in self.integrators:
-            changes = each["mean"] + each["scale"] * columns[each["target"]]
-            columns[each["target"]] = each["start"] + changes.cumsum(-1) - changes[..., :1]
-        return torch.stack(columns, -1)
+        return self.decoder(outputs)
