@@ -33,7 +33,9 @@ def trees(rng):
 def test_scikit_learn_s_checks(estimator, device):
     # Which rows are held out follows their order, and so differs between weighted and repeated rows.
     unequal = {"check_sample_weight_equivalence_on_dense_data": "the fit is randomised"}
-    results = check_estimator(estimator(backend=device), on_skip=None, expected_failed_checks=unequal)
+    # Default fits of the checks' tiny tables make some 200,000 updates in all, which takes a GPU many minutes.
+    hidden = None if device == "cpu" else 16
+    results = check_estimator(estimator(hidden, backend=device), on_skip=None, expected_failed_checks=unequal)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
