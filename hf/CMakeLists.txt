@@ -44,10 +44,11 @@ target_sources(hfopt PRIVATE
   equation/solve_plan.cpp equation/system.cpp)
 
 target_sources(hfopt PRIVATE
-  model/answers.cpp model/calibration.cpp model/collocation.cpp model/columns.cpp
+  model/answers.cpp model/calibration.cpp model/columns.cpp
   model/distinct_rows.cpp model/encoder.cpp
   model/error_bars.cpp model/extrapolation.cpp model/fit.cpp model/input_variable.cpp model/labels.cpp
-  model/measure.cpp model/model.cpp model/preprocessing.cpp model/solution.cpp model/solve.cpp
+  model/measure.cpp model/model.cpp model/preprocessing.cpp
+  model/equations/collocation.cpp model/equations/solution.cpp model/equations/solve.cpp
   model/split.cpp model/task.cpp model/jacobian.cpp model/signature.cpp)
 
 target_sources(hfopt PRIVATE

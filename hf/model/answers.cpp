@@ -6,9 +6,9 @@
 #include "hf/core/backend/transfer.hpp"
 #include "hf/core/base/machine.hpp"
 #include "hf/core/base/require.hpp"
+#include "hf/model/equations/solution.hpp"
 #include "hf/model/series/forecast.hpp"
 #include "hf/model/series/series.hpp"
-#include "hf/model/solution.hpp"
 
 namespace hf {
 namespace {

@@ -9,7 +9,7 @@
 #include "hf/core/base/text.hpp"
 #include "hf/equation/assessment.hpp"
 #include "hf/io/report/chart.hpp"
-#include "hf/model/solution.hpp"
+#include "hf/model/equations/solution.hpp"
 
 namespace hf {
 namespace {

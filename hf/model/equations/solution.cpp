@@ -1,4 +1,4 @@
-#include "hf/model/solution.hpp"
+#include "hf/model/equations/solution.hpp"
 
 #include "hf/core/backend/backend_access.hpp"
 #include "hf/core/base/require.hpp"

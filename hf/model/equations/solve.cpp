@@ -9,7 +9,7 @@
 #include "hf/core/backend/transfer.hpp"
 #include "hf/core/base/require.hpp"
 #include "hf/equation/solve_plan.hpp"
-#include "hf/model/solution.hpp"
+#include "hf/model/equations/solution.hpp"
 #include "hf/net/network_state.hpp"
 #include "hf/solver/run/run.hpp"
 

@@ -4,7 +4,7 @@
 #include "hf/core/backend/transfer.hpp"
 #include "hf/core/base/require.hpp"
 #include "hf/equation/attempt.hpp"
-#include "hf/model/solution.hpp"
+#include "hf/model/equations/solution.hpp"
 
 namespace hf {
 namespace {
