@@ -23,6 +23,7 @@ bool are_one_file(const fs::path& output, const fs::path& other) {
 }  // namespace
 
 void check_outputs(const TrainRequest& request) {
+  if (!(request.checkpoint_seconds >= 0)) throw InputError("--checkpoint-seconds must be 0 or more");
   std::vector<std::pair<std::optional<fs::path>, std::string>> taken{
       {request.data, "the data"},
       {request.test, "the data"},

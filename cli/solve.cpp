@@ -102,7 +102,6 @@ int solve_command(const Arguments& arguments, const Group& group) {
   const std::optional<Arguments> files = flags.parse(arguments, 1, 1);
   if (!files) return 0;
   if (group.size() > 1) throw InputError("solve runs in one process; start it without mpirun");
-  if (!(request.checkpoint_seconds >= 0)) throw InputError("--checkpoint-seconds must be 0 or more");
   request.data = files->front();
   return solve_file(request, options);
 }

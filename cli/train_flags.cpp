@@ -231,7 +231,6 @@ std::optional<TrainRequest> parse_train_flags(const Arguments& arguments) {
   const std::optional<Arguments> files = flags.parse(arguments, 1, 1);
   if (!files) return std::nullopt;
   settle_run_flags(flags, arguments, request);
-  if (!(request.checkpoint_seconds >= 0)) throw InputError("--checkpoint-seconds must be 0 or more");
   if (request.resume && !request.saves_run)
     throw InputError("a resumed run stays resumable; for --weights-only, use --from MODEL --updates 0");
   request.fit.training.resumes = request.resume.has_value();
