@@ -39,6 +39,8 @@ Results time_rows(const Settings& settings) {
   // Each size then does the same work for each row.
   FitOptions options{.validation_fraction = 0.1, .training = settings.training};
   options.training.max_updates = 3;
+  options.training.gradient_batch =
+      options.training.gradient_batch.value_or(std::numeric_limits<Index>::max());
   options.training.weight_decay = options.training.weight_decay.value_or(1e-6);
   options.training.cg.progress_tolerance = 0;
   Results results = Results::array();
