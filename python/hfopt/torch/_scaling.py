@@ -57,7 +57,7 @@ def _preprocessing_of(model: Model) -> dict[str, Any]:
 def _needs_float64(variable: dict[str, Any], codes: list[float]) -> bool:
     """Whether float32 would merge a column's categories, or round its numbers by a hundredth of their spread."""
     if codes:
-        return len(np.unique(np.float32(codes))) < len(codes)
+        return len(np.unique(np.array(codes, np.float32))) < len(codes)
     return bool(0 < variable["scale"] < 100 * np.finfo(np.float32).eps * abs(variable["mean"]))
 
 
@@ -65,7 +65,8 @@ class Unrounded(nn.Module):
     """A module whose buffers follow it to another device, but keep their type under `float()` and the like."""
 
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
-        return super()._apply(lambda tensor: tensor.to(fn(tensor).device), recurse)
+        super()._apply(lambda tensor: tensor.to(fn(tensor).device), recurse)
+        return self
 
 
 class Features(nn.Module):
