@@ -112,7 +112,9 @@ def test_any_graph_becomes_a_module_with_the_same_jacobian(kind, device, rng):
 @pytest.mark.parametrize("kind", GRAPHS)
 def test_any_graph_runs_as_onnx(kind, rng):
     net, inputs = graph_net(kind, rng, backend="cpu"), rng.normal(size=(6, 7, 3)).astype("float32")
-    free_dimensions = (0,) if kind == "stepped" else (0, 1)
+    # Before version 2.13, PyTorch's exporter fixes the number of steps of its own GRU and LSTM too.
+    has_fixed_steps = kind == "stepped" or (kind == "gated" and torch.__version__ < "2.13")
+    free_dimensions = (0,) if has_fixed_steps else (0, 1)
     assert_close(through_onnx(hfopt.torch.to_module(net), inputs, free_dimensions), net.predict(inputs), 1e-4)
 
 
