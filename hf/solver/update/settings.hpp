@@ -42,7 +42,6 @@ struct DampingRule {
 struct SolverSettings {
   Preconditioner preconditioner = Preconditioner::none;
   std::vector<Sketch> sketches{{}};  ///< The preconditioner begins with the first.
-
   CgSettings cg{};
   DampingRule damping_rule{};
   DampingOptions damping{};
