@@ -15,7 +15,7 @@ from .._core import InputError
 from .._help import with_plain_signatures
 from .._model import Model
 from .._network import Network
-from ._graph import LayerGraph, layer_names
+from ._graph import LayerGraph, layer_names, layers_with_tensors
 from ._scaling import ScaledNet
 
 Chain: TypeAlias = nn.Module | Iterable[nn.Module]
@@ -217,12 +217,11 @@ def copy_weights(network: Network, chain: Chain) -> None:
 
 def _holds_fixed_biases(network: Network) -> bool:
     """PyTorch's modules either learn their biases or have none."""
-    layers = dict(zip(layer_names(network.architecture), network.architecture.layers, strict=True))
-    for key, values in network.state_dict().items():
-        name, _, part = key.rpartition(".")
-        if part.startswith("bias") and not layers[name].learns_bias and values.any():
-            return True
-    return False
+    return any(
+        not layer.learns_bias and name.startswith("bias") and values.any()
+        for layer, tensors in layers_with_tensors(network)
+        for name, values in tensors.items()
+    )
 
 
 def _sequential(network: Network) -> nn.Sequential:

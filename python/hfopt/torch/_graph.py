@@ -47,6 +47,15 @@ def layer_names(architecture: Architecture) -> list[str]:
     return [layer.name or f"layers.{k}" for k, layer in enumerate(architecture.layers)]
 
 
+def layers_with_tensors(network: Network) -> list[tuple[Layer, dict[str, Array]]]:
+    """Each layer with its own tensors, under names such as "weight" and "bias"."""
+    tensors: dict[str, dict[str, Array]] = {name: {} for name in layer_names(network.architecture)}
+    for key, values in network.state_dict().items():
+        name, _, part = key.rpartition(".")
+        tensors[name][part] = values
+    return list(zip(network.architecture.layers, tensors.values(), strict=True))
+
+
 class Weighted(nn.Module):
     """A layer with its tensors as parameters, under the names that they have in the net."""
 
@@ -119,13 +128,9 @@ class LayerGraph(nn.Module):
         reads = {k: self.sources[k] + self.addends[k] for k in range(len(layers))}
         self.order = [k for k in TopologicalSorter(reads).static_order() if k >= 0]
 
-        tensors: dict[str, dict[str, Array]] = {name: {} for name in names}
-        for key, values in network.state_dict().items():
-            name, _, part = key.rpartition(".")
-            tensors[name][part] = values
         kinds = {"none": Dense, "elman": Stepped, "leaky": Stepped, "gru": Gated, "lstm": Gated}
         self.layers = nn.ModuleList(
-            kinds[layer.cell](layer, tensors[name]) for layer, name in zip(layers, names, strict=True)
+            kinds[layer.cell](layer, tensors) for layer, tensors in layers_with_tensors(network)
         )
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
