@@ -40,6 +40,7 @@ void check_kronecker_solves(const std::string& activation, Index rows, const CgO
     return Trained{net.parameters(), summary};
   };
   const Trained whole = trained({}), parts = trained({.cross_check = true});
+  CHECK(whole.summary.weight_decay > 0);
   CHECK(whole.summary.history.back().weight_decay != whole.summary.history.front().weight_decay);
   CHECK(whole.summary.products == parts.summary.products);
   CHECK(relative_distance(whole.parameters, parts.parameters) < 1e-6);
