@@ -11,6 +11,9 @@ endif()
 # These only show that the benchmarks run and validate. No test looks at a time.
 add_test(NAME bench.cg COMMAND hfopt_bench cg --backend cpu --only tabular --scale 2)
 add_test(NAME bench.kernels COMMAND hfopt_bench kernels --backend cpu --only column_sum)
+add_test(NAME bench.replaces_results COMMAND sh -c
+  "for run in 1 2; do \"$0\" cg --backend cpu --only tabular --json results.json || exit; done; grep tabular results.json"
+  $<TARGET_FILE:hfopt_bench>)
 add_test(NAME bench.compare COMMAND hfopt_bench compare --backend cpu --only tabular --peers manual,jax
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME bench.surrogate COMMAND hfopt_bench surrogate --backend cpu --no-peer --runs 1 --goals 1e-3)

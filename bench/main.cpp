@@ -1,11 +1,11 @@
 #include <cstdlib>
-#include <fstream>
 #include <map>
 
 #include "bench/bench.hpp"
 #include "cli/backend_flags.hpp"
 #include "cli/solver_flags.hpp"
 #include "hf/core/backend/backend_access.hpp"
+#include "hf/io/file/output_file.hpp"
 
 namespace hf::bench {
 
@@ -102,7 +102,10 @@ int run(const cli::Arguments& arguments, cli::Ranks& ranks) {
       std::ranges::any_of(arguments, [](const std::string& word) { return word.starts_with("--math"); });
   if (suite->front() == "cg") settings.group = ranks.join();
   if (!ranks.is_first()) json_path.reset();
-  if (json_path) check_can_save(*json_path);
+  if (json_path) {
+    require_replaceable(*json_path, "a benchmark's results",
+                        [](std::string_view start) { return start.starts_with("[\n {") || start == "[]\n"; });
+  }
 
   const BackendHandle probe = make_backend(settings.backend, settings.group);
   fmt::print("on {}\n", probe.description());
@@ -112,8 +115,7 @@ int run(const cli::Arguments& arguments, cli::Ranks& ranks) {
   settings.backend.log = {};
   Results results;
   settings.group.together([&] { results = suites.at(suite->front())(settings); });
-  if (json_path && !(std::ofstream(*json_path) << results.dump(1) << '\n' << std::flush))
-    throw Error("writing " + *json_path + " failed");
+  if (json_path) write_file(*json_path, results.dump(1) + '\n');
   return 0;
 }
 
