@@ -43,8 +43,9 @@ void ask_for_huge_pages([[maybe_unused]] unsigned char* block, [[maybe_unused]] 
 }
 
 void copy_rows(const Tensor& source, const Tensor& target) {
-  const auto bytes = static_cast<std::size_t>(source.cols * element_size(source.dtype));
-  for (Index row = 0; row < source.rows && bytes > 0; ++row) {
+  const Index rows_at_once = source.is_contiguous() && target.is_contiguous() ? source.rows : 1;
+  const auto bytes = static_cast<std::size_t>(rows_at_once * source.cols * element_size(source.dtype));
+  for (Index row = 0; row < source.rows && bytes > 0; row += rows_at_once) {
     std::memcpy(target.slice_rows(row, 1).data, source.slice_rows(row, 1).data, bytes);
   }
 }

@@ -9,7 +9,7 @@ hfopt_add_program(hfopt_tests hfopt-tests
   support/main.cpp support/ranks.cpp support/testing.cpp
   core/backend_test.cpp core/cross_check_test.cpp core/kernels_test.cpp core/ops_test.cpp core/reduce_test.cpp
   core/half_test.cpp core/scan_test.cpp core/softmax_test.cpp
-  core/block_pool_test.cpp core/mlp_test.cpp core/selection_test.cpp
+  core/block_pool_test.cpp core/mlp_test.cpp core/selection_test.cpp core/transfer_test.cpp
   solver/cg_test.cpp solver/run_test.cpp solver/problem_test.cpp solver/stepper_test.cpp
   net/activation_test.cpp net/closed_loop_test.cpp net/curvature_test.cpp net/graph_test.cpp net/loss_test.cpp
   net/derivatives_test.cpp net/network_test.cpp net/recurrent_derivatives_test.cpp net/recurrent_test.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <utility>
 #include <vector>
 
 #include "hf/core/backend/buffer.hpp"
@@ -20,13 +21,23 @@ void with_view_element(DType dtype, Function&& function) {
 }
 
 template <class To, class From>
-To convert(From value, Index row) {
-  if constexpr (std::is_integral_v<To> && !std::is_same_v<To, From>) {
+bool is_whole_number_of(From value) {
+  if constexpr (std::is_integral_v<From>) {
+    return std::in_range<To>(value);
+  } else {
     const auto wide = static_cast<double>(value);
-    const double past_largest = std::ldexp(1.0, std::numeric_limits<To>::digits);
-    require(wide == std::floor(wide) && wide >= std::numeric_limits<To>::min() && wide < past_largest,
-            "row {} (from 0) holds {}, which is not a whole number that fits {}", row, +value,
-            to_string(detail::dtype_of<To>()));
+    return wide == std::floor(wide) && wide >= std::numeric_limits<To>::min() &&
+           wide < std::ldexp(1.0, std::numeric_limits<To>::digits);
+  }
+}
+
+template <class To, class From>
+To convert(From value, Index row) {
+  if constexpr (std::is_integral_v<To>) {
+    if (!is_whole_number_of<To>(value)) {
+      reject("row {} (from 0) holds {}, which is not a whole number that fits {}", row, +value,
+             to_string(detail::dtype_of<To>()));
+    }
   }
   return static_cast<To>(value);
 }
